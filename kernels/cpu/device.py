@@ -1,0 +1,42 @@
+"""NumPy arrays as a device."""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phi.kernels.dtypes import numpy_dtype
+from phi.kernels.strided import StridedDevice, strides_of
+from phi.registry import ArraySpec, register_device
+
+
+class Cpu(StridedDevice):
+    def owns(self, array: object) -> bool:
+        return isinstance(array, np.ndarray) and not hasattr(type(array), "mask")
+
+    def allocator(self, spec: ArraySpec) -> Callable[[Any], NDArray[Any]]:
+        dtype = numpy_dtype(spec.dtype)
+        strides = strides_of(spec, dtype.itemsize)
+        return lambda like: np.ndarray(spec.shape, dtype, None, 0, strides)
+
+    def from_numpy(self, array: NDArray[Any]) -> NDArray[Any]:
+        return array
+
+    def to_numpy(self, array: NDArray[Any]) -> NDArray[Any]:
+        return array
+
+    def fingerprint(self, array: NDArray[Any]) -> Hashable:
+        return array.shape, array.strides, array.dtype, array.flags.aligned
+
+    def address(self, array: NDArray[Any]) -> tuple[Hashable, int]:
+        return None, array.ctypes.data
+
+    def is_writable(self, array: NDArray[Any]) -> bool:
+        return array.flags.writeable and super().is_writable(array)
+
+    def overlap(self, first: NDArray[Any], second: NDArray[Any]) -> bool:
+        return np.may_share_memory(first, second) and super().overlap(first, second)
+
+
+register_device("cpu", Cpu())

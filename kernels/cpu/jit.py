@@ -1,0 +1,90 @@
+"""Compiles a kernel for one set of constants, as -D does for C, and keeps the result on disk.
+
+A kernel file declares its constants as module variables and marks its functions `@compiled`.
+Each specialisation compiles copies of those functions that see other values for those variables,
+so Numba drops the branches not taken and LLVM unrolls the loops.
+
+Numba's own disk cache is not used: it raises in a folder that cannot be written, trusts damaged
+files, and mixes up the specialisations that two processes store at once.
+"""
+
+import functools
+import pickle
+import sys
+from collections.abc import Callable, Mapping
+from importlib import resources
+from types import FunctionType
+from typing import Any, TypeVar
+
+import llvmlite
+import numba
+from numba.core import serialize
+from numba.core.compiler import CompileResult
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+
+from phi.kernels import cache
+
+FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
+
+# Kernels allocate nothing, so they can do without reference counts in their loops.
+_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+_marked: set[Callable[..., Any]] = set()
+_loaded: dict[Any, Any] = {}
+
+
+def compiled(function: FunctionT) -> FunctionT:
+    """Mark a function as kernel code."""
+    _marked.add(function)
+    return function
+
+
+def specialise(entry: Any, arguments: tuple[Any, ...], **constants: Any) -> Callable[..., Any]:
+    """`entry` as machine code, for arguments of exactly these Numba types. It checks none."""
+    key = (entry, arguments, *sorted(constants.items()))
+    with global_compiler_lock:
+        if key not in _loaded:
+            name = cache.digest(_toolchain(), entry.__qualname__, str(key[1:]))
+            _loaded[key] = _from_disk(name) or _compile(name, entry, arguments, constants)
+    entry_point: Callable[..., Any] = _loaded[key].entry_point
+    return entry_point
+
+
+def processor_features() -> str:
+    """LLVM's list of what the processor compiled for can do, such as "+avx2,-avx512f"."""
+    return str(cpu_target.target_context.codegen().magic_tuple()[2])
+
+
+@functools.cache
+def _toolchain() -> str:
+    files = sorted(resources.files(__package__).iterdir(), key=lambda file: file.name)
+    sources = [file.read_bytes() for file in files if file.name.endswith(".py")]
+    processor = cpu_target.target_context.codegen().magic_tuple()
+    versions = sys.version, numba.__version__, llvmlite.__version__
+    return cache.digest(sources, processor, versions, numba.config.BOUNDSCHECK)
+
+
+def _from_disk(name: str) -> Any:
+    stored = cache.read(name)
+    return stored and CompileResult._rebuild(cpu_target.target_context, *pickle.loads(stored))
+
+
+def _compile(name: str, entry: Any, arguments: tuple[Any, ...], constants: Mapping[str, Any]) -> Any:
+    @functools.cache
+    def copy(function: Any) -> Any:
+        names = function.__globals__ | dict(constants)
+        for used in function.__code__.co_names:
+            if isinstance(names.get(used), FunctionType) and names[used] in _marked:
+                names[used] = copy(names[used])
+        twin = FunctionType(function.__code__, names)
+        # Symbols are named after this, and those of two specialisations must never meet.
+        twin.__qualname__ = f"{function.__name__}_{name}"
+        inner = function is not entry
+        return numba.njit(forceinline=inner, no_cpython_wrapper=inner, **_OPTIONS)(twin)
+
+    dispatcher = copy(entry)
+    dispatcher.compile(arguments)
+    (result,) = dispatcher.overloads.values()
+    cache.write(name, serialize.dumps(result._reduce()))
+    return result

@@ -1,0 +1,72 @@
+"""The pooling kernels of `cpu`. Each imports Numba only when it is first built."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phi.kernels.dtypes import FLOATS, numpy_dtype, sum_dtype
+from phi.plans.pool import INDEX_GRAD_OPS, INDEX_OPS, POOL_GRAD_OPS, POOL_OPS, PoolPlan
+from phi.registry import register_kernel
+from phi.registry.records import Run
+
+Array = NDArray[Any]
+
+
+@register_kernel(POOL_OPS + INDEX_OPS, "cpu", FLOATS)
+def pool(plan: PoolPlan, dtype: str) -> Run:
+    from phi.kernels.cpu import pool_passes as passes
+
+    forward = passes.forward(plan, plan.lower(), plan.mask_dtype, writes_y=True)
+    return lambda *arrays: forward(*[array.ravel("K") for array in arrays])
+
+
+@register_kernel(POOL_GRAD_OPS, "cpu", FLOATS)
+def pool_grad(plan: PoolPlan, dtype: str) -> Run:
+    from phi.kernels.cpu import pool_passes as passes
+
+    pooling = plan.lower()
+    if plan.pooling_type == "avg":
+        spread = passes.spread(plan, pooling)
+        return lambda x, y, dy, dx: spread(dy.ravel("K"), dx.ravel("K"))
+
+    # Max and lp first run forward, for the trace that their gradient needs.
+    is_max = plan.pooling_type == "max"
+    trace_dtype = passes.index_dtype(pooling) if is_max else sum_dtype(dtype)
+    batches = list(pooling.batches(*(numpy_dtype(name).itemsize for name in (trace_dtype, dtype))))
+    steps = {}
+    for planes in {planes for _, planes in batches}:
+        part = pooling._replace(planes=planes)
+        backward = passes.scatter(plan, part, trace_dtype) if is_max else passes.spread(plan, part)
+        steps[planes] = passes.forward(plan, part, trace_dtype, writes_y=False), backward
+    inputs, outputs = pooling.cells * pooling.channels, pooling.windows * pooling.channels
+
+    def run(x: Array, y: Array | None, dy: Array, dx: Array) -> None:
+        x, dy, dx = x.ravel("K"), dy.ravel("K"), dx.ravel("K")
+        trace = np.empty(batches[0][1] * outputs, trace_dtype)
+        for first, planes in batches:
+            forward, backward = steps[planes]
+            forward(x[first * inputs :], trace=trace)
+            if is_max:
+                backward(trace, dy[first * outputs :], dx[first * inputs :])
+            else:
+                backward(dy[first * outputs :], dx[first * inputs :], x[first * inputs :], trace)
+
+    return run
+
+
+@register_kernel(INDEX_GRAD_OPS, "cpu", FLOATS)
+def max_with_index_grad(plan: PoolPlan, dtype: str) -> Run:
+    from phi.kernels.cpu import pool_passes as passes
+
+    problem = plan, plan.lower(), str(plan.mask_dtype)
+    scatter = passes.scatter(*problem)
+    finds_stray = passes.scatter(*problem, only_checks=True) if plan.check_indices else None
+
+    def run(x: object, mask: Array, dy: Array, dx: Array) -> None:
+        arrays = mask.ravel("K"), dy.ravel("K"), dx.ravel("K")
+        if finds_stray and finds_stray(*arrays):
+            raise plan.stray_entry(mask)
+        scatter(*arrays)
+
+    return run

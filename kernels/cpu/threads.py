@@ -1,0 +1,123 @@
+"""The pool of threads on which kernels run with the GIL released.
+
+Numba's own `parallel=True` kills a forked child and aborts under concurrent callers. This pool
+starts afresh after a fork, and the caller works too, so a call never waits for a busy pool.
+"""
+
+import numbers
+import os
+import queue
+import threading
+from collections import deque
+from collections.abc import Callable
+
+from phi.registry import InvalidArgumentError
+
+# Waking a thread costs up to 90 µs, in which one core moves about this much.
+BYTES_PER_SHARE = 512 << 10
+_SHARES_PER_THREAD = 4  # evens out threads that start late or are interrupted
+
+_thread_count: int | None = None
+
+
+def set_num_threads(count: int) -> None:
+    """Set how many threads a call on the CPU may use. Results do not depend on it.
+
+    The default is `PHI_NUM_THREADS`, or else the number of cores that the process may use.
+    """
+    global _thread_count
+    if isinstance(count, bool) or not isinstance(count, numbers.Integral) or count < 1:
+        raise InvalidArgumentError(f"the thread count must be an int of at least 1, got {count!r}")
+    _thread_count = int(count)
+
+
+def get_num_threads() -> int:
+    """How many threads a call on the CPU may use."""
+    if _thread_count is not None:
+        return _thread_count
+    if setting := os.environ.get("PHI_NUM_THREADS", "").strip():
+        if not setting.isdecimal() or int(setting) < 1:
+            raise InvalidArgumentError(
+                f"PHI_NUM_THREADS must be an int of at least 1, got {setting!r}"
+            )
+        return int(setting)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def share_out(work: Callable[[int, int], None], units: int, cost: int) -> None:
+    """Call `work(start, stop)` over `range(units)`, in parallel if `cost`, in bytes, is worth it."""
+    shares = min(units, cost // BYTES_PER_SHARE)
+    threads = min(shares, get_num_threads()) if shares > 1 else 1
+    if threads == 1:
+        work(0, units)
+        return
+    job = _Job(work, units, min(shares, threads * _SHARES_PER_THREAD))
+    try:
+        _pool.invite(job, threads - 1)
+        job.take_part()
+    finally:
+        job.close()
+
+
+class _Job:
+    """One call's shares. Any thread may claim the next."""
+
+    def __init__(self, work: Callable[[int, int], None], units: int, shares: int) -> None:
+        self.work: Callable[[int, int], None] | None = work
+        self.shares = deque((units * i // shares, units * (i + 1) // shares) for i in range(shares))
+        self.helpers: list[threading.Lock] = []
+        self.error: BaseException | None = None
+
+    def take_part(self) -> None:
+        while work := self.work:
+            try:
+                start, stop = self.shares.popleft()
+            except IndexError:
+                return
+            work(start, stop)
+
+    def help(self) -> None:
+        with (busy := threading.Lock()):
+            self.helpers.append(busy)
+            try:
+                self.take_part()
+            except BaseException as error:
+                self.error = error
+
+    def close(self) -> None:
+        """Wait for the shares under way, also after Ctrl-C, and let go of the arrays."""
+        self.work = None
+        for busy in self.helpers:
+            with busy:
+                pass
+        if self.error:
+            raise self.error
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.invitations: queue.SimpleQueue[_Job] = queue.SimpleQueue()
+        self.growing = threading.Lock()
+        self.size = 0
+
+    def invite(self, job: _Job, helpers: int) -> None:
+        with self.growing:
+            while self.size < helpers:
+                threading.Thread(target=self._serve, name="phi", daemon=True).start()
+                self.size += 1
+        for _ in range(helpers):
+            self.invitations.put(job)
+
+    def _serve(self) -> None:
+        while True:
+            self.invitations.get().help()
+
+
+_pool = _Pool()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.reset)

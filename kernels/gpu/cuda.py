@@ -1,0 +1,130 @@
+"""CuPy arrays as a device: kernels run on the array's own GPU and that GPU's current stream."""
+
+import functools
+import sys
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phi.kernels import cache
+from phi.kernels.dtypes import numpy_dtype
+from phi.kernels.gpu.device import GpuDevice
+from phi.kernels.gpu.launch import WIDEST_ACCESS, Launch, Program
+from phi.kernels.strided import strides_of
+from phi.registry import ArraySpec, register_device
+
+
+def compile_cubin(program: Program, aligned: bool, architecture: str) -> bytes:
+    """Compile through NVRTC, which needs no GPU. CuPy's RawKernel would flush subnormals."""
+    from cupy.cuda import nvrtc
+
+    source = program.source("prelude_cuda.h")
+    options = [f"-arch=sm_{architecture}", "--fmad=false", *program.options(aligned)]
+    name = cache.digest(source, options, nvrtc.getVersion())
+    if cubin := cache.read(name):
+        return cubin
+    handle = nvrtc.createProgram(source, program.name, (), ())
+    try:
+        nvrtc.compileProgram(handle, options)
+        cubin = bytes(nvrtc.getCUBIN(handle)) + b"\0"  # CuPy drops the last byte, as of a string
+    except nvrtc.NVRTCError as error:
+        error.add_note(nvrtc.getProgramLog(handle))
+        raise
+    finally:
+        nvrtc.destroyProgram(handle)
+    cache.write(name, cubin)
+    return cubin
+
+
+@functools.lru_cache(maxsize=1024)
+def _load(program: Program, gpu: int, aligned: bool) -> Any:
+    import cupy
+
+    module = cupy.cuda.Module()
+    module.load(compile_cubin(program, aligned, cupy.cuda.Device(gpu).compute_capability))
+    return module.get_function(program.name)
+
+
+@functools.cache
+def _why_unavailable() -> str | None:
+    try:
+        import cupy
+    except ImportError as error:
+        return f"CuPy cannot be imported ({error}); install the extra cuda12 or cuda13"
+    try:
+        cupy.cuda.runtime.getDeviceCount()
+    except RuntimeError as error:
+        return f"no NVIDIA GPU answers ({error}); install its driver"
+    try:
+        cupy.cuda.nvrtc.getVersion()
+    except (RuntimeError, ImportError) as error:
+        return f"NVRTC cannot be loaded ({error}); install the extra cuda12 or cuda13"
+    return None
+
+
+class Cuda(GpuDevice):
+    def owns(self, array: object) -> bool:
+        return isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ()))
+
+    def why_unavailable(self) -> str | None:
+        return _why_unavailable()
+
+    def place(self, array: Any) -> Hashable:
+        return f"cuda:{array.data.device_id}"
+
+    def address(self, array: Any) -> tuple[Hashable, int]:
+        return None, array.data.ptr
+
+    def fingerprint(self, array: Any) -> Hashable:
+        memory, dtype = array.data, array.dtype
+        return array.shape, array.strides, dtype, memory.device_id, memory.ptr % dtype.alignment
+
+    def allocator(self, spec: ArraySpec) -> Callable[[Any], Any]:
+        import cupy
+
+        dtype = numpy_dtype(spec.dtype)
+        strides, size = strides_of(spec, dtype.itemsize), spec.size * dtype.itemsize
+        current_gpu = cupy.cuda.runtime.getDevice
+
+        def allocate(like: Any) -> Any:
+            if like.data.device_id != current_gpu():
+                with like.device:
+                    return allocate(like)
+            return cupy.ndarray(spec.shape, dtype, cupy.cuda.alloc(size), strides)
+
+        return allocate
+
+    def upload(
+        self, block: NDArray[Any], shape: tuple[int, ...], strides: tuple[int, ...], like: Any = None
+    ) -> Any:
+        import cupy
+
+        with cupy.cuda.Device() if like is None else like.device:
+            memory = cupy.asarray(block.view(np.uint8), blocking=True).data
+            return cupy.ndarray(shape, block.dtype, memory, strides)
+
+    def download(self, array: Any, block: NDArray[Any]) -> None:
+        import cupy
+
+        with array.device:
+            cupy.ndarray(block.shape, np.uint8, array.data).get(out=block)
+
+    def run(self, launch: Launch, arrays: Sequence[Any], skips: Sequence[int] = ()) -> None:
+        gpu = arrays[0].data.device_id
+        if gpu != sys.modules["cupy"].cuda.runtime.getDevice():
+            with arrays[0].device:
+                return self.run(launch, arrays, skips)
+        pointers = [None if array is None else array.data for array in arrays]
+        for position, skip in enumerate(skips):
+            if skip:
+                pointers[position] += skip * arrays[position].itemsize
+        aligned = not any(pointer.ptr % WIDEST_ACCESS for pointer in pointers if pointer is not None)
+        if (kernel := launch.loaded.get((gpu, aligned))) is None:
+            kernel = launch.loaded[gpu, aligned] = _load(launch.program, gpu, aligned)
+        kernel((launch.blocks,), (launch.block_size,), (*pointers, launch.sizes))
+
+
+CUDA = Cuda()
+register_device("cuda", CUDA)

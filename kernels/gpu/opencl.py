@@ -1,0 +1,154 @@
+"""PyOpenCL arrays as a device: kernels run on the array's own queue, after its events."""
+
+import functools
+import itertools
+import os
+import sys
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phi.kernels.dtypes import numpy_dtype
+from phi.kernels.gpu.device import GpuDevice
+from phi.kernels.gpu.launch import WIDEST_ACCESS, Launch, Program
+from phi.kernels.strided import strides_of
+from phi.registry import ArraySpec, InvalidArgumentError, UnimplementedError, register_device
+
+_starting = threading.Lock()
+_launching = threading.Lock()  # a Kernel object holds its arguments, so it is not thread-safe
+
+
+def _default_queue() -> tuple[Any, Any]:
+    """The queue and the memory pool of the arrays that `to_device` makes."""
+    with _starting:
+        return _start()
+
+
+@functools.cache
+def _start() -> tuple[Any, Any]:
+    import pyopencl as cl
+    import pyopencl.tools
+
+    if "PYOPENCL_CTX" in os.environ:
+        context = cl.create_some_context(interactive=False)
+    else:
+        devices = [device for platform in cl.get_platforms() for device in platform.get_devices()]
+        context = cl.Context([max(devices, key=lambda d: bool(d.type & cl.device_type.GPU))])
+    queue = cl.CommandQueue(context)
+    return queue, pyopencl.tools.MemoryPool(pyopencl.tools.ImmediateAllocator(queue))
+
+
+@functools.cache
+def _why_unavailable() -> str | None:
+    try:
+        import pyopencl as cl
+    except ImportError as error:
+        return f"PyOpenCL cannot be imported ({error}); install the extra opencl"
+    try:
+        _default_queue()
+    except (cl.Error, RuntimeError, ValueError) as error:
+        return (
+            f"no OpenCL device answers ({error}); install your GPU's driver, "
+            "or for the CPU, PoCL (Debian: pocl-opencl-icd)"
+        )
+    return None
+
+
+@functools.lru_cache(maxsize=1024)
+def _load(program: Program, context: Any, device: Any, aligned: bool, arrays: int) -> Any:
+    import pyopencl as cl
+
+    if ("CELL_BYTES", 8) in program.constants and not device.double_fp_config:
+        raise UnimplementedError(f"{device.name} has no float64. Devices that can run it: cpu")
+    options = ["-cl-std=CL1.2", "-w", *program.options(aligned)]
+    if device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
+        options.append("-cl-fp32-correctly-rounded-divide-sqrt")
+    built = cl.Program(context, program.source("prelude_opencl.h")).build(options, [device])
+    kernel = cl.Kernel(built, program.name)
+    kernel.set_scalar_arg_dtypes([None, np.int64] * arrays + [None])
+    return kernel
+
+
+def _queue_of(array: Any) -> Any:
+    if array.queue is None:
+        raise InvalidArgumentError("a PyOpenCL array must have a queue; pass a.with_queue(queue)")
+    return array.queue
+
+
+class OpenCl(GpuDevice):
+    def owns(self, array: object) -> bool:
+        return isinstance(array, getattr(sys.modules.get("pyopencl.array"), "Array", ()))
+
+    def why_unavailable(self) -> str | None:
+        return _why_unavailable()
+
+    def place(self, array: Any) -> Hashable:
+        return f"OpenCL context {_queue_of(array).context.int_ptr:#x}"
+
+    def address(self, array: Any) -> tuple[Hashable, int]:
+        memory = array.base_data
+        if hasattr(memory, "svm_ptr"):
+            return None, memory.svm_ptr + array.offset
+        return memory and memory.int_ptr, array.offset
+
+    def fingerprint(self, array: Any) -> Hashable:
+        context = array.queue and array.context.int_ptr
+        return array.shape, array.strides, array.dtype, context, array.offset % array.dtype.alignment
+
+    def allocator(self, spec: ArraySpec) -> Callable[[Any], Any]:
+        dtype = numpy_dtype(spec.dtype)
+        strides = strides_of(spec, dtype.itemsize)
+        return lambda like: self._new(spec.shape, dtype, strides, like)
+
+    def _new(self, shape: tuple[int, ...], dtype: Any, strides: tuple[int, ...], like: Any) -> Any:
+        import pyopencl as cl
+        from pyopencl.array import Array
+
+        queue, pool = _default_queue() if like is None else (_queue_of(like), like.allocator)
+        try:
+            return Array(queue, shape, dtype, allocator=pool, strides=strides)
+        except cl.Error as error:
+            raise MemoryError(f"no room for a {dtype} array of shape {shape}: {error}") from None
+
+    def upload(
+        self, block: NDArray[Any], shape: tuple[int, ...], strides: tuple[int, ...], like: Any = None
+    ) -> Any:
+        import pyopencl as cl
+
+        array = self._new(shape, block.dtype, strides, like)
+        if block.size:
+            cl.enqueue_copy(array.queue, array.base_data, block.view(np.uint8))
+        return array
+
+    def download(self, array: Any, block: NDArray[Any]) -> None:
+        import pyopencl as cl
+
+        cl.enqueue_copy(
+            _queue_of(array), block, array.base_data, src_offset=array.offset, wait_for=array.events
+        )
+
+    def run(self, launch: Launch, arrays: Sequence[Any], skips: Sequence[int] = ()) -> None:
+        queue, given = _queue_of(arrays[0]), [array for array in arrays if array is not None]
+        arguments: list[Any] = []
+        for array, skip in itertools.zip_longest(arrays, skips, fillvalue=0):
+            if array is None:
+                arguments += None, 0
+            else:
+                arguments += array.base_data, array.offset + skip * array.dtype.itemsize
+        aligned = not any(offset % WIDEST_ACCESS for offset in arguments[1::2])
+        key = (queue.context, queue.device, aligned)
+        if (kernel := launch.loaded.get(key)) is None:
+            kernel = launch.loaded[key] = _load(launch.program, *key, len(arrays))
+        grid = (launch.blocks * launch.block_size,), (launch.block_size,)
+        earlier = [event for array in given for event in array.events]
+        with _launching:
+            done = kernel(queue, *grid, *arguments, launch.sizes, wait_for=earlier)
+        for array in given:  # the inputs too, so that a later write to one waits for this read
+            array.add_event(done)
+
+
+OPENCL = OpenCl()
+register_device("opencl", OPENCL)

@@ -1,0 +1,84 @@
+"""The pooling kernels of `cuda` and `opencl`."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from phi.kernels.dtypes import FLOATS, numpy_dtype, sum_dtype
+from phi.kernels.gpu.cuda import CUDA
+from phi.kernels.gpu.device import GpuDevice
+from phi.kernels.gpu.launch import index_dtype
+from phi.kernels.gpu.opencl import OPENCL
+from phi.kernels.gpu.pool_launches import Forward, Launcher, fits_tiles
+from phi.plans.pool import INDEX_GRAD_OPS, INDEX_OPS, POOL_GRAD_OPS, POOL_OPS, PoolPlan
+from phi.registry import register_kernel
+from phi.registry.records import Run
+
+
+def pool(device: GpuDevice, plan: PoolPlan, dtype: str) -> Run:
+    forward = Launcher(plan, plan.lower(), plan.mask_dtype).forward(write_y=True)
+    return lambda x, y, mask=None: _run_forward(device, forward, dtype, (x, y, mask))
+
+
+def pool_grad(device: GpuDevice, plan: PoolPlan, dtype: str) -> Run:
+    pooling = plan.lower()
+    if plan.pooling_type == "avg":
+        launch = Launcher(plan, pooling, None).gradient()
+        return lambda x, y, dy, dx: device.run(launch, (dy, dx, None, None))
+
+    # Max and lp first run forward, for the trace that their gradient needs.
+    if plan.pooling_type == "lp":
+        trace_dtype = sum_dtype(dtype)
+    else:
+        trace_dtype = "uint8" if fits_tiles(pooling) else index_dtype(pooling.cells)
+    batches = list(pooling.batches(*(numpy_dtype(name).itemsize for name in (trace_dtype, dtype))))
+    launches = {}
+    for planes in {planes for _, planes in batches}:
+        launcher = Launcher(plan, pooling._replace(planes=planes), trace_dtype)
+        launches[planes] = launcher.forward(write_y=False), launcher.gradient()
+    inputs, outputs = pooling.cells * pooling.channels, pooling.windows * pooling.channels
+
+    def run(x: Any, y: Any, dy: Any, dx: Any) -> None:
+        trace = device.scratch(batches[0][1] * outputs, trace_dtype, x)
+        for first, planes in batches:
+            forward, gradient = launches[planes]
+            _run_forward(device, forward, dtype, (x, None, trace), [first * inputs])
+            skips = first * outputs, first * inputs, first * inputs
+            device.run(gradient, (dy, dx, x, trace), skips)
+
+    return run
+
+
+def max_with_index_grad(device: GpuDevice, plan: PoolPlan, dtype: str) -> Run:
+    launcher = Launcher(plan, plan.lower(), plan.mask_dtype)
+    gradient, check = launcher.gradient(), launcher.mask_check()
+
+    def run(x: Any, mask: Any, dy: Any, dx: Any) -> None:
+        if plan.check_indices:
+            flag = device.upload(np.zeros(1, np.int32), (1,), (4,), like=mask)
+            device.run(check, (mask, flag))
+            if device.to_numpy(flag).item():
+                raise plan.stray_entry(device.to_numpy(mask))
+        device.run(gradient, (dy, dx, None, mask))
+
+    return run
+
+
+def _run_forward(
+    device: GpuDevice, forward: Forward, dtype: str, arrays: Sequence[Any], skips: Sequence[int] = ()
+) -> None:
+    if forward.pieces:
+        dtypes = sum_dtype(dtype), forward.index
+        arrays = (*arrays, *(device.scratch(forward.pieces, name, arrays[0]) for name in dtypes))
+    elif forward.index:
+        arrays = (*arrays, None, None)
+    for launch in forward.launches:
+        device.run(launch, arrays, skips)
+
+
+for _name, _device in (("cuda", CUDA), ("opencl", OPENCL)):
+    register_kernel(POOL_OPS + INDEX_OPS, _name, FLOATS)(functools.partial(pool, _device))
+    register_kernel(POOL_GRAD_OPS, _name, FLOATS)(functools.partial(pool_grad, _device))
+    register_kernel(INDEX_GRAD_OPS, _name, FLOATS)(functools.partial(max_with_index_grad, _device))

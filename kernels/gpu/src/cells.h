@@ -1,0 +1,94 @@
+// The stored type `cell`, the type `real` in which it is summed, and wide loads and stores.
+//
+// Constants: CELL_BYTES, and BFLOAT to tell the two half types apart.
+
+#if CELL_BYTES == 8
+typedef double cell;
+typedef double real;
+#elif CELL_BYTES == 4
+typedef float cell;
+typedef float real;
+#else
+typedef u16 cell;
+typedef float real;
+#endif
+
+#if CELL_BYTES > 2
+#define LOWEST_CELL ((cell)-INFINITY)
+INLINE real widen(cell value) { return value; }
+INLINE cell narrow(real value) { return value; }
+#elif BFLOAT
+#define LOWEST_CELL ((cell)0xff80)
+INLINE real widen(cell bits) { return as_float((u32)bits << 16); }
+INLINE cell narrow(real value) {
+#ifdef HAS_BFLOAT_ROUNDING
+  return float_to_bfloat(value);
+#else
+  const u32 bits = as_uint(value);
+  return value != value ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;  // ties to even
+#endif
+}
+#else
+#define LOWEST_CELL ((cell)0xfc00)
+INLINE real widen(cell bits) { return half_to_float(bits); }
+INLINE cell narrow(real value) { return float_to_half(value); }
+#endif
+
+// Division by a count of at least 1. A full float division costs a call and a branch, and is slow
+// on zeros. One Newton step on the hardware's estimate is as good, and exact where it can be.
+#if CELL_BYTES == 8
+INLINE real one_over(real count) { return 1 / count; }
+INLINE real over_count(real sum, real count) { return sum / count; }
+#else
+INLINE real one_over(real count) {
+  const real estimate = native_recip(count);
+  return fma(fma(-count, estimate, 1.0f), estimate, estimate);
+}
+INLINE real over_count(real sum, real count) {
+  const real inverse = one_over(count), estimate = sum * inverse;
+  return fabs(sum) == INFINITY ? sum : fma(fma(-count, estimate, sum), inverse, estimate);
+}
+#endif
+
+// Defines the type `name`, a pack of `count` neighbours in `.at[]`, with name_filled, name_load
+// and name_store. A pack moves in the widest words that fit, so it must start at a multiple of
+// `count` elements. Where the arrays are not ALIGNED it moves element by element.
+#define DEFINE_PACK(name, type, count)                                                   \
+  typedef union {                                                                        \
+    type at[count];                                                                      \
+    uint4 by16[((count) * sizeof(type) + 15) / 16];                                      \
+    uint2 by8;                                                                           \
+    u32 by4;                                                                             \
+  } name;                                                                                \
+  enum { name##_bytes = ALIGNED && (count) > 1 ? (count) * sizeof(type) : 0 };           \
+  INLINE name name##_filled(type value) {                                                \
+    name pack;                                                                           \
+    UNROLL for (int i = 0; i < (count); i++) pack.at[i] = value;                         \
+    return pack;                                                                         \
+  }                                                                                      \
+  INLINE name name##_load(GLOBAL const type* from) {                                     \
+    name pack;                                                                           \
+    if (name##_bytes >= 16) {                                                            \
+      UNROLL for (int i = 0; i < name##_bytes / 16; i++)                                 \
+        pack.by16[i] = ((GLOBAL const uint4*)from)[i];                                   \
+    } else if (name##_bytes == 8) {                                                      \
+      pack.by8 = *(GLOBAL const uint2*)from;                                             \
+    } else if (name##_bytes == 4) {                                                      \
+      pack.by4 = *(GLOBAL const u32*)from;                                               \
+    } else {                                                                             \
+      UNROLL for (int i = 0; i < (count); i++) pack.at[i] = from[i];                     \
+    }                                                                                    \
+    return pack;                                                                         \
+  }                                                                                      \
+  INLINE void name##_store(GLOBAL type* to, name pack) {                                 \
+    if (name##_bytes >= 16) {                                                            \
+      UNROLL for (int i = 0; i < name##_bytes / 16; i++)                                 \
+        ((GLOBAL uint4*)to)[i] = pack.by16[i];                                           \
+    } else if (name##_bytes == 8) {                                                      \
+      *(GLOBAL uint2*)to = pack.by8;                                                     \
+    } else if (name##_bytes == 4) {                                                      \
+      *(GLOBAL u32*)to = pack.by4;                                                       \
+    } else {                                                                             \
+      UNROLL for (int i = 0; i < (count); i++) to[i] = pack.at[i];                       \
+    }                                                                                    \
+  }

@@ -1,0 +1,48 @@
+// Indices and fast division, for every kernel.
+//
+// Constants: BLOCK (threads in a block), INDEX_BYTES (4 or 8), and ALIGNED (whether every array
+// starts on a 16-byte boundary).
+
+#if INDEX_BYTES == 4
+typedef int idx;
+typedef u32 unsigned_idx;
+#else
+typedef i64 idx;
+typedef u64 unsigned_idx;
+#endif
+
+#define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
+
+// For constants, which may be negative.
+#define FLOOR_DIV(a, b) ((a) >= 0 ? (a) / (b) : -((-(a) + (b) - 1) / (b)))
+#define CEIL_DIV(a, b) FLOOR_DIV((a) + (b) - 1, b)
+
+#define THREAD_IN_GRID ((idx)BLOCK_IN_GRID * BLOCK + (idx)THREAD_IN_BLOCK)
+
+INLINE idx smaller(idx a, idx b) { return a < b ? a : b; }
+INLINE idx larger(idx a, idx b) { return a > b ? a : b; }
+INLINE bool within(idx position, idx size) { return (unsigned_idx)position < (unsigned_idx)size; }
+
+typedef struct {
+  idx value, multiplier, shift;
+} Divisor;
+
+// For n >= 0. A multiply and a shift, since a GPU has no instruction that divides integers.
+INLINE idx divide(idx n, Divisor by) {
+#if INDEX_BYTES == 4
+  const u32 high = (u32)(((u64)(u32)n * (u32)by.multiplier) >> 32);
+  return (idx)((high + (u32)n) >> by.shift);
+#else
+  return n / by.value;
+#endif
+}
+
+INLINE idx modulo(idx n, Divisor by) { return n - divide(n, by) * by.value; }
+
+// Takes the fastest coordinate off a flat position.
+INLINE idx peel(idx* position, Divisor size) {
+  const idx whole = *position;
+  *position = divide(whole, size);
+  return whole - *position * size.value;
+}

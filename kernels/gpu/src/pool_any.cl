@@ -1,0 +1,126 @@
+// Pooling with any window: large, adaptive or global. The window comes at run time.
+//
+// Threads share a window, each taking every n-th cell, and join their parts in a fixed tree. A
+// window too large for one block is cut into pieces, which a second launch (JOIN_PIECES) joins in
+// the same way. A thread does the same cells of REPEAT planes, which spreads the cost of the
+// geometry and keeps several loads in flight.
+
+#define SLOTS (REPEAT * LANES)
+
+DEFINE_PACK(Cells, cell, LANES)
+DEFINE_PACK(Traces, trace_t, LANES)
+
+// A thread's number in its block is, from the lowest bits up: `inner_bits` of its grid place,
+// `sharer_bits` of its share in the window, and the rest of its grid place. Of a window's sharers
+// over all its pieces, the lowest `column_bits` go along the width and the rest along the height.
+typedef struct {
+  Pooling pooling;
+  Grid grid;
+  idx inner_bits, sharer_bits, piece_bits, column_bits;
+} Sizes;
+
+// Joins two parts whose cells interleave.
+INLINE Partial join(Partial a, Partial b) {
+  return KIND == MAX && b.where < a.where ? fold(b, a) : fold(a, b);
+}
+
+KERNEL void pool_any(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace),
+                     ARRAY(real, piece_values), ARRAY(idx, piece_wheres), Sizes sizes) {
+  SEEK(const cell, x);
+  SEEK(cell, y);
+  SEEK(trace_t, trace);
+  SEEK(real, piece_values);
+  SEEK(idx, piece_wheres);
+  SHARED real values[SLOTS][BLOCK];
+  SHARED idx wheres[KIND == MAX ? SLOTS : 1][BLOCK];
+
+  const Pooling p = specialised(sizes.pooling);
+  const int thread = THREAD_IN_BLOCK, inner_bits = sizes.inner_bits, sharer_bits = sizes.sharer_bits;
+  const int sharers = 1 << sharer_bits, sharer = thread >> inner_bits & (sharers - 1);
+  const int pieces = 1 << sizes.piece_bits, grid_bits = JOIN_PIECES ? 0 : sizes.piece_bits;
+  const int piece = BLOCK_IN_GRID & ((1 << grid_bits) - 1);
+  const idx item = (idx)(BLOCK_IN_GRID >> grid_bits) * (BLOCK >> sharer_bits) +
+                   (thread >> (inner_bits + sharer_bits) << inner_bits) +
+                   (thread & ((1 << inner_bits) - 1));
+  const Place at = place_in(sizes.grid, item);
+  const bool active = item < sizes.grid.threads && at.channel < p.channels;
+  const Run deep = window(p.depth, at.d), tall = window(p.height, at.h), wide = window(p.width, at.w);
+
+  // Every part starts at the window's first cell, which is right if all its cells are -inf.
+  const bool empty = deep.count == 0 || tall.count == 0 || wide.count == 0;
+  const idx first_cell = empty ? -1 : cell_offset(p, deep.first, tall.first, wide.first);
+  Partial parts[SLOTS];
+  UNROLL for (int slot = 0; slot < SLOTS; slot++) parts[slot] = partial(widen(PADDING), first_cell);
+
+  if (active && JOIN_PIECES) {
+    for (int next = sharer; next < pieces; next += sharers) {
+      UNROLL for (int slot = 0; slot < SLOTS; slot++) {
+        const idx from = (item * pieces + next) * SLOTS + slot;
+        const idx where = KIND == MAX ? piece_wheres[from] : 0;
+        parts[slot] = join(parts[slot], partial(piece_values[from], where));
+      }
+    }
+  } else if (active) {
+    idx planes[REPEAT];  // past the last plane, the last is read again and nothing is written
+    UNROLL for (int r = 0; r < REPEAT; r++)
+      planes[r] = input_offset(p, smaller(at.plane * REPEAT + r, p.planes - 1), 0, 0, 0) + at.channel;
+    const int share = piece * sharers + sharer, columns = 1 << sizes.column_bits;
+    const int rows = pieces * sharers >> sizes.column_bits;
+    for (idx kd = 0; kd < deep.count; kd++) {
+      for (idx kh = share >> sizes.column_bits; kh < tall.count; kh += rows) {
+        const idx row = cell_offset(p, deep.first + kd * p.depth.dilation.value,
+                                    tall.first + kh * p.height.dilation.value, wide.first);
+        _Pragma("unroll 2") for (idx kw = share & (columns - 1); kw < wide.count; kw += columns) {
+          const idx where = row + kw * p.width.dilation.value;
+          UNROLL for (int r = 0; r < REPEAT; r++) {
+            const Cells loaded = Cells_load(x + (planes[r] + where * p.channels));
+            UNROLL for (int lane = 0; lane < LANES; lane++)
+              parts[r * LANES + lane] = fold(parts[r * LANES + lane], partial(term(loaded.at[lane]), where));
+          }
+        }
+      }
+    }
+  }
+
+  // Each step, the upper half of the sharers that are left hands its parts to the lower half.
+  for (int left = sharers / 2; left > 0; left /= 2) {
+    if (sharer >= left && sharer < 2 * left) {
+      UNROLL for (int slot = 0; slot < SLOTS; slot++) {
+        values[slot][thread] = parts[slot].value;
+        if (KIND == MAX) wheres[slot][thread] = parts[slot].where;
+      }
+    }
+    BARRIER();
+    if (sharer < left) {
+      const int other = thread + (left << inner_bits);
+      UNROLL for (int slot = 0; slot < SLOTS; slot++) {
+        const idx where = KIND == MAX ? wheres[slot][other] : 0;
+        parts[slot] = join(parts[slot], partial(values[slot][other], where));
+      }
+    }
+  }
+  if (!active || sharer > 0) return;
+
+  if (grid_bits > 0) {
+    UNROLL for (int slot = 0; slot < SLOTS; slot++) {
+      const idx to = (item * pieces + piece) * SLOTS + slot;
+      piece_values[to] = parts[slot].value;
+      if (KIND == MAX) piece_wheres[to] = parts[slot].where;
+    }
+    return;
+  }
+  const real count = row_divisor(p, at.d, at.h) * divisor(p.width, at.w);
+  UNROLL for (int r = 0; r < REPEAT; r++) {
+    if (at.plane * REPEAT + r >= p.planes) continue;
+    Cells results;
+    Traces traces;
+    UNROLL for (int lane = 0; lane < LANES; lane++) {
+      const real result = result_of(parts[r * LANES + lane], count);
+      results.at[lane] = narrow(result);
+      traces.at[lane] = trace_of(parts[r * LANES + lane], result);
+    }
+    const idx to = output_offset(p, at.plane * REPEAT + r, at.d, at.h, at.w) + at.channel;
+    if (WRITE_Y) Cells_store(y + to, results);
+    if (TRACE_BYTES) Traces_store(trace + to, traces);
+  }
+}

@@ -1,0 +1,33 @@
+// The words in which OpenCL C 1.2 differs from CUDA. prelude_cuda.h defines the same ones.
+
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+#pragma OPENCL FP_CONTRACT OFF
+
+typedef uchar u8;
+typedef ushort u16;
+typedef uint u32;
+typedef ulong u64;
+typedef long i64;
+
+#define KERNEL __kernel __attribute__((reqd_work_group_size(BLOCK, 1, 1)))
+#define INLINE static inline __attribute__((always_inline))
+#define GLOBAL __global
+#define SHARED __local
+#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
+#define THREAD_IN_BLOCK get_local_id(0)
+#define BLOCK_IN_GRID get_group_id(0)
+
+// An array argument is a buffer and an offset in bytes; SEEK joins them.
+#define ARRAY(type, name) __global type* restrict name, long name##_offset
+#define SEEK(type, name) name = (__global type*)((__global char*)name + name##_offset)
+
+// These two need no fp16 extension, which NVIDIA's driver lacks.
+INLINE float half_to_float(u16 bits) { return vload_half(0, (const half*)&bits); }
+
+INLINE u16 float_to_half(float value) {
+  u16 bits;
+  vstore_half_rte(value, 0, (half*)&bits);
+  return bits;
+}

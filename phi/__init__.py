@@ -1,0 +1,69 @@
+"""Pooling and its gradients on CPU, CUDA and OpenCL: the same bits on every run, at memory speed."""
+
+import os as _os
+
+# `registry/` and `kernels/` lie beside this package in a checkout, and inside it once installed.
+_root = _os.path.dirname(_os.path.dirname(_os.path.abspath(__file__)))
+if _os.path.isfile(_os.path.join(_root, "setup.cfg")):
+    __path__.append(_root)
+
+from phi import registry
+from phi.arrays import device_of, to_device, to_numpy
+from phi.autodiff import vjp
+from phi.dispatch import call
+from phi.kernels.cpu.threads import get_num_threads, set_num_threads
+from phi.ops.pool import (
+    max_pool1d_with_index,
+    max_pool1d_with_index_grad,
+    max_pool2d_with_index,
+    max_pool2d_with_index_grad,
+    max_pool3d_with_index,
+    max_pool3d_with_index_grad,
+    pool1d,
+    pool1d_grad,
+    pool2d,
+    pool2d_grad,
+    pool3d,
+    pool3d_grad,
+)
+from phi.registry import (
+    AlreadyExistsError,
+    InvalidArgumentError,
+    NotFoundError,
+    OutOfRangeError,
+    PhiError,
+    UnavailableError,
+    UnimplementedError,
+)
+from phi.resolve import explain
+
+__all__ = [
+    "AlreadyExistsError",
+    "InvalidArgumentError",
+    "NotFoundError",
+    "OutOfRangeError",
+    "PhiError",
+    "UnavailableError",
+    "UnimplementedError",
+    "call",
+    "device_of",
+    "explain",
+    "get_num_threads",
+    "max_pool1d_with_index",
+    "max_pool1d_with_index_grad",
+    "max_pool2d_with_index",
+    "max_pool2d_with_index_grad",
+    "max_pool3d_with_index",
+    "max_pool3d_with_index_grad",
+    "pool1d",
+    "pool1d_grad",
+    "pool2d",
+    "pool2d_grad",
+    "pool3d",
+    "pool3d_grad",
+    "registry",
+    "set_num_threads",
+    "to_device",
+    "to_numpy",
+    "vjp",
+]

@@ -1,0 +1,39 @@
+"""Pairing of an op with its gradient, by the names of their inputs."""
+
+from collections.abc import Callable
+from typing import Any
+
+from phi.dispatch import call
+from phi.registry import InvalidArgumentError, NotFoundError
+from phi.registry.lookup import get_op
+from phi.resolve import bind
+
+
+def vjp(op: str, /, *args: Any, out: Any = None, **attributes: Any) -> tuple[Any, Callable[..., Any]]:
+    """Run an op, and return its result with the function that maps `dy` to the inputs' gradients.
+
+    The pullback reads the arrays of this call, so do not change them in between.
+
+    >>> y, pullback = phi.vjp("pool1d", np.array([[[1.0, 5.0, 2.0, 4.0]]]), kernel_size=2)
+    >>> pullback(np.ones_like(y))
+    array([[[0., 1., 0., 1.]]])
+    """
+    forward = get_op(op)
+    if forward.grad is None:
+        raise NotFoundError(f"{op}: this op has no gradient")
+    backward = get_op(forward.grad)
+    result = call(op, *args, out=out, **attributes)
+    known, settings = bind(forward, args, attributes)
+    known.update(zip(forward.outputs, result if len(forward.outputs) > 1 else [result], strict=True))
+    shared = {name: settings[name] for name in backward.signature.parameters if name in settings}
+    wanted = [name for name in backward.inputs if name not in known]
+
+    def pullback(*gradients: Any) -> Any:
+        if len(gradients) != len(wanted):
+            raise InvalidArgumentError(
+                f"{op}: the pullback takes ({', '.join(wanted)}), got {len(gradients)} arguments"
+            )
+        arrays = known | dict(zip(wanted, gradients, strict=True))
+        return call(backward.name, *(arrays[name] for name in backward.inputs), **shared)
+
+    return result, pullback

@@ -1,0 +1,166 @@
+"""The fast half of a call: one look-up in a bounded cache, then allocate and run."""
+
+import contextlib
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from phi.registry import ArraySpec, Device, InvalidArgumentError, Layout, PhiError, table
+from phi.registry.lookup import get_device, get_op
+from phi.registry.records import Run
+from phi.resolve import blame, check_together, explain, is_array
+
+CACHE_SIZE = 1024
+
+_calls: dict[Hashable, "_PreparedCall"] = {}
+_array_types: dict[type, Device] = {}
+
+
+def call(op: str, /, *args: Any, out: Any = None, **attributes: Any) -> Any:
+    """Run an op by name, on the device of its arrays.
+
+    The arrays come first, by position. `out` receives the result; for several it is a tuple.
+
+    >>> phi.call("pool1d", np.array([[[1.0, 5.0, 2.0, 4.0]]]), kernel_size=2)
+    array([[[5., 4.]]])
+    """
+    try:
+        prepared = _calls[_key(op, args, attributes)]
+    except (KeyError, TypeError):
+        prepared = None
+    if prepared is None:
+        prepared = _prepare(op, args, attributes)
+    try:
+        return prepared.run(args, out)
+    except PhiError as error:
+        raise blame(op, error) from None
+
+
+def _key(op: str, args: Sequence[Any], attributes: Mapping[str, Any]) -> Hashable:
+    key: list[Hashable] = [op, *attributes]
+    for value in args:
+        device = _array_types.get(type(value))
+        key.append((device, device.fingerprint(value)) if device else _freeze(value))
+    for value in attributes.values():
+        key.append(value if type(value) is int else _freeze(value))
+    # An array given as an attribute by position is told apart by its values, not by its shape.
+    for value in args[len(table.ops[op].inputs) :]:
+        key.append(_freeze(value))
+    return tuple(key)
+
+
+def _freeze(value: Any) -> Hashable:
+    """A key that tells 2 from 2.0 and 1 from True. Raises TypeError if there is none."""
+    kind = type(value)
+    if kind is int or value is None:
+        return value
+    if kind in (str, bool, float) or isinstance(value, str | float | np.generic):
+        return kind, value
+    if isinstance(value, tuple | list):
+        return tuple, *map(_freeze, value)
+    if kind is np.ndarray and value.size <= 16 and value.dtype.kind in "iu":
+        return value.dtype, value.shape, value.tobytes()
+    raise TypeError
+
+
+def _prepare(op: str, args: Sequence[Any], attributes: Mapping[str, Any]) -> "_PreparedCall":
+    # Taken first: if the registry changes meanwhile, the entry goes into a cache nobody reads.
+    calls, array_types = _calls, _array_types
+    prepared = _PreparedCall(op, args, attributes)
+    for position in prepared.arrays.values():
+        array_types[type(args[position])] = prepared.device
+    if len(calls) >= CACHE_SIZE:
+        for oldest in list(calls)[: CACHE_SIZE // 4]:
+            calls.pop(oldest, None)
+    with contextlib.suppress(KeyError, TypeError):
+        calls[_key(op, args, attributes)] = prepared
+    return prepared
+
+
+def _forget() -> None:
+    global _calls, _array_types
+    _calls, _array_types = {}, {}
+
+
+table.listeners.append(_forget)
+
+
+class _PreparedCall:
+    """All that is the same for calls with one key. It holds no arrays."""
+
+    def __init__(self, op: str, args: Sequence[Any], attributes: Mapping[str, Any]) -> None:
+        report = explain(op, *args, **attributes)
+        self.op, self.plan, self.kernel = get_op(op), report.plan, report.kernel
+        self.device = get_device(self.kernel.device).backend
+        self.arrays = {name: i for i, name in enumerate(self.op.inputs) if is_array(args[i])}
+        self.first_array = min(self.arrays.values())
+        self.layout = Layout.CHANNELS_LAST if self.plan.channels_last else Layout.ROW_MAJOR
+        self.to_pack = [
+            position
+            for name, position in self.arrays.items()
+            if name not in self.plan.as_given and not self._is_dense(args[position])
+        ]
+        self.allocators = [self.device.allocator(spec) for spec in self.plan.outputs]
+        self.is_empty = not any(spec.size for spec in self.plan.outputs)
+        self.runner: Run | None = None
+
+    def run(self, args: Sequence[Any], out: Any) -> Any:
+        device, like = self.device, args[self.first_array]
+        if out is None:
+            results = targets = [allocate(like) for allocate in self.allocators]
+        else:
+            results = self._check_out(out, args)
+            targets = [
+                result if self._is_dense(result) else allocate(like)
+                for result, allocate in zip(results, self.allocators, strict=True)
+            ]
+        if not self.is_empty:
+            inputs = list(args[: len(self.op.inputs)])
+            for position in self.to_pack:
+                inputs[position] = self._pack(inputs[position])
+            # Built after the outputs exist, so that an impossible size fails before any table.
+            if self.runner is None:
+                self.runner = self.kernel.build(self.plan, self.plan.dtype)
+            self.runner(*inputs, *targets)
+            if out is not None:
+                for result, target in zip(results, targets, strict=True):
+                    if result is not target:
+                        device.copy(result, target)
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def _is_dense(self, array: Any) -> bool:
+        return self.layout in self.device.layout(array)
+
+    def _pack(self, array: Any) -> Any:
+        spec = ArraySpec(array.shape, table.dtype_name(array.dtype), self.plan.channels_last)
+        dense = self.device.empty(spec, array)
+        self.device.copy(dense, array)
+        return dense
+
+    def _check_out(self, out: Any, args: Sequence[Any]) -> list[Any]:
+        results = list(out) if isinstance(out, tuple | list) else [out]
+        if len(results) != len(self.plan.outputs):
+            raise InvalidArgumentError(
+                f"out must hold one array for each of ({', '.join(self.op.outputs)}), "
+                f"got {len(results)}"
+            )
+        taken = {name: args[position] for name, position in self.arrays.items()}
+        for number, (result, spec) in enumerate(zip(results, self.plan.outputs, strict=True)):
+            name = "out" if len(results) == 1 else f"out[{number}]"
+            check_together({**taken, name: result})
+            found = (tuple(result.shape), table.dtype_name(result.dtype))
+            if found != (spec.shape, spec.dtype):
+                raise InvalidArgumentError(
+                    f"{name} must be {spec.dtype} of shape {spec.shape}, "
+                    f"got {found[1]} of shape {found[0]}"
+                )
+            if not self.device.is_writable(result):
+                raise InvalidArgumentError(f"{name} is read-only or broadcast; it must be writable")
+            for other_name, other in taken.items():
+                if self.device.overlap(result, other):
+                    raise InvalidArgumentError(
+                        f"{name} overlaps {other_name}; it must have memory of its own"
+                    )
+            taken[name] = result
+        return results

@@ -1,0 +1,138 @@
+"""Reading of attributes as people give them, each with a message that says what would be right."""
+
+import numbers
+import reprlib
+from collections.abc import Sequence
+from typing import Any, NoReturn, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phi.registry import ArraySpec, InvalidArgumentError
+
+Integer: TypeAlias = int | np.integer[Any]
+PerAxis: TypeAlias = Integer | Sequence[Integer] | NDArray[np.integer[Any]]
+Paddings: TypeAlias = PerAxis | Sequence[Sequence[Integer]]
+
+MAX_SIZE = 2**31 - 1
+DATA_FORMATS = {1: "NCL", 2: "NCHW", 3: "NCDHW"}
+
+
+def refuse(name: str, expected: str, value: object) -> NoReturn:
+    raise InvalidArgumentError(f"{name} must be {expected}, got {reprlib.repr(value)}")
+
+
+def plain(value: Any) -> Any:
+    """NumPy's scalars and small arrays as Python's numbers and lists."""
+    if isinstance(value, np.generic | np.ndarray) and value.size <= 16:
+        return value.tolist()
+    return value
+
+
+def is_sequence(value: object) -> bool:
+    return isinstance(value, Sequence) and not isinstance(value, str | bytes)
+
+
+def integer(name: str, value: Any, least: int) -> int:
+    value = plain(value)
+    if isinstance(value, bool) or not isinstance(value, int):
+        refuse(name, "an int", value)
+    if value < least:
+        refuse(name, f"at least {least}", value)
+    if value > MAX_SIZE:
+        refuse(name, f"at most {MAX_SIZE}", value)
+    return int(value)
+
+
+def per_axis(name: str, value: Any, rank: int, least: int = 1) -> tuple[int, ...]:
+    """One int for all axes, or one for each."""
+    value = plain(value)
+    if not is_sequence(value):
+        return (integer(name, value, least),) * rank
+    if len(value) != rank:
+        refuse(name, f"one int, or {rank} (one per spatial axis)", value)
+    return tuple(integer(f"{name}[{axis}]", item, least) for axis, item in enumerate(value))
+
+
+def begin_and_end(name: str, value: Any, rank: int) -> list[tuple[int, ...]]:
+    """One int, one per axis, or begin and end per axis, flat or as pairs."""
+    value = plain(value)
+    if isinstance(value, str):
+        refuse(name, "made of ints (SAME and VALID go in padding_algorithm)", value)
+    if not is_sequence(value):
+        return [per_axis(name, value, 2, least=0)] * rank
+    if len(value) == 2 * rank:
+        flat = per_axis(name, value, 2 * rank, least=0)
+        return [flat[2 * axis : 2 * axis + 2] for axis in range(rank)]
+    if len(value) != rank or any(is_sequence(plain(item)) and len(item) != 2 for item in value):
+        refuse(name, f"one int, {rank} ints or pairs, or {2 * rank} ints (begin, end, ...)", value)
+    return [per_axis(f"{name}[{axis}]", item, 2, least=0) for axis, item in enumerate(value)]
+
+
+def flag(name: str, value: Any) -> bool:
+    """True or False; also 1 or 0, as ONNX and configuration files have them."""
+    value = plain(value)
+    if not isinstance(value, int) or value not in (0, 1):
+        refuse(name, "True or False", value)
+    return bool(value)
+
+
+def positive(name: str, value: Any) -> float:
+    value = plain(value)
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        refuse(name, "a number", value)
+    if not 0 < value < 2**1023:
+        refuse(name, "positive and finite", value)
+    return float(value)
+
+
+def word(name: str, value: Any, choices: Sequence[str]) -> str:
+    """One of `choices`, in any letter case."""
+    for choice in choices:
+        if isinstance(value, str) and value.lower() == choice.lower():
+            return choice
+    refuse(name, f"one of {', '.join(map(repr, choices))}", value)
+
+
+def check_data_format(value: Any, rank: int) -> None:
+    expected = DATA_FORMATS[rank]
+    if not isinstance(value, str) or value.upper() != expected:
+        order = (0, rank + 1, *range(1, rank + 1))
+        raise InvalidArgumentError(
+            f"data_format must be {expected!r}, got {reprlib.repr(value)}. For channels-last data "
+            f"pass x.transpose{order}, a view that runs with no copy"
+        )
+
+
+def required(name: str, spec: ArraySpec | None) -> ArraySpec:
+    """An input whose values are needed, so that neither None nor a shape will do."""
+    if spec is None or not spec.dtype:
+        refuse(name, "an array", spec and spec.shape)
+    return spec
+
+
+def spatial_sizes(x: ArraySpec, rank: int) -> tuple[int, ...]:
+    if len(x.shape) != rank + 2:
+        raise InvalidArgumentError(
+            f"x must have {rank + 2} axes ({DATA_FORMATS[rank]}), got shape {x.shape}"
+        )
+    if 0 in x.shape[2:]:
+        raise InvalidArgumentError(f"x must have spatial sizes of at least 1, got shape {x.shape}")
+    return x.shape[2:]
+
+
+def gradient_spec(x: ArraySpec | None, dy: ArraySpec) -> ArraySpec:
+    """The spec of dx: that of `x`, or where `x` is a bare shape, that shape in the form of `dy`."""
+    if x is None:
+        refuse("x", "an array or its shape", x)
+    if not x.dtype:
+        return ArraySpec(x.shape, dy.dtype, dy.channels_last)
+    check_same_dtype("dy", dy, "x", x)
+    return x
+
+
+def check_same_dtype(name: str, spec: ArraySpec, other_name: str, other: ArraySpec) -> None:
+    if spec.dtype != other.dtype:
+        raise InvalidArgumentError(
+            f"{name} must have the dtype of {other_name}, {other.dtype}, got {spec.dtype}"
+        )

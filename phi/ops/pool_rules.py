@@ -1,0 +1,161 @@
+"""Validation of pooling calls. All padding and sizes are worked out here, once, for every device."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from phi.ops import attributes as read
+from phi.plans.axis import Axis
+from phi.plans.pool import PoolPlan
+from phi.registry import ArraySpec, InvalidArgumentError, NotFoundError
+
+Input = ArraySpec | None
+Attributes = dict[str, Any]
+
+
+def plan_pool(rank: int, x: Input, given: Attributes) -> PoolPlan:
+    x = read.required("x", x)
+    read.check_data_format(given["data_format"], rank)
+    axes = _forward_axes(rank, x, given)
+    return _plan(x, axes, outputs=(_pooled(x, axes),), **_values(given))
+
+
+def plan_pool_grad(rank: int, x: Input, y: Input, dy: Input, given: Attributes) -> PoolPlan:
+    dy = read.required("dy", dy)
+    read.check_data_format(given["data_format"], rank)
+    values = _values(given)
+    averages = values["pooling_type"] == "avg"
+    if not averages and (x is None or not x.dtype):
+        read.refuse("x", f"an array for the gradient of {values['pooling_type']}", x and x.shape)
+    dx = read.gradient_spec(x, dy)
+    axes = _gradient_axes(rank, dx, dy, given)
+    if y is not None:
+        read.check_same_dtype("y", read.required("y", y), "dy", dy)
+        _check_shape_of_dy("y", y, dy)
+    return _plan(dx, axes, outputs=(dx,), as_given=("x", "y") if averages else ("y",), **values)
+
+
+def plan_max_with_index(rank: int, x: Input, given: Attributes) -> PoolPlan:
+    x = read.required("x", x)
+    axes = _forward_axes(rank, x, given)
+    if math.prod(x.shape[2:]) > read.MAX_SIZE:
+        raise InvalidArgumentError(
+            f"a plane of x must have at most {read.MAX_SIZE} cells for an int32 mask, "
+            f"got shape {x.shape}"
+        )
+    y = _pooled(x, axes)
+    return _plan(x, axes, outputs=(y, replace(y, dtype="int32")), mask_dtype="int32")
+
+
+def plan_max_with_index_grad(
+    rank: int, x: Input, mask: Input, dy: Input, given: Attributes
+) -> PoolPlan:
+    if mask is None:
+        raise NotFoundError(f"mask is None; pass the one that max_pool{rank}d_with_index returned")
+    mask, dy = read.required("mask", mask), read.required("dy", dy)
+    dx = read.gradient_spec(x, dy)
+    axes = _gradient_axes(rank, dx, dy, given)
+    _check_shape_of_dy("mask", mask, dy)
+    if mask.dtype not in ("int32", "int64"):
+        raise InvalidArgumentError(f"mask must be int32 or int64, got {mask.dtype}")
+    checked = read.flag("check_indices", given["check_indices"])
+    return _plan(
+        dx, axes, outputs=(dx,), as_given=("x",), mask_dtype=mask.dtype, check_indices=checked
+    )
+
+
+def _plan(x: ArraySpec, axes: tuple[Axis, ...], **fields: Any) -> PoolPlan:
+    return PoolPlan(batch=x.shape[0], channels=x.shape[1], axes=axes, **fields)
+
+
+def _pooled(x: ArraySpec, axes: tuple[Axis, ...]) -> ArraySpec:
+    return replace(x, shape=(*x.shape[:2], *(axis.count for axis in axes)))
+
+
+def _values(given: Attributes) -> Attributes:
+    """The attributes that say what is made of a window's cells."""
+    divisor = given["divisor_override"]
+    return {
+        "pooling_type": read.word("pooling_type", given["pooling_type"], ("max", "avg", "lp")),
+        "exclusive": read.flag("exclusive", given["exclusive"]),
+        "divisor_override": None if divisor is None else read.integer("divisor_override", divisor, 1),
+        "norm_type": read.positive("norm_type", given["norm_type"]),
+    }
+
+
+def _check_shape_of_dy(name: str, spec: ArraySpec, dy: ArraySpec) -> None:
+    if spec.shape != dy.shape:
+        raise InvalidArgumentError(f"{name} must have the shape of dy, {dy.shape}, got {spec.shape}")
+
+
+def _forward_axes(rank: int, x: ArraySpec, given: Attributes) -> tuple[Axis, ...]:
+    axes = _axes(rank, x, given, read.flag("paddle_sizes", given["paddle_sizes"]))
+    for number, axis in enumerate(axes, start=2):
+        if axis.count < 1:
+            raise InvalidArgumentError(
+                f"kernel_size gives a window of {axis.span} cells on axis {number}, which has "
+                f"{axis.size + axis.begin + axis.end} with its padding; use a shorter window, "
+                "more padding, or paddle_sizes=True to clamp it"
+            )
+    return axes
+
+
+def _gradient_axes(rank: int, x: ArraySpec, dy: ArraySpec, given: Attributes) -> tuple[Axis, ...]:
+    """The axes of whichever size rule `dy` follows."""
+    read.flag("paddle_sizes", given["paddle_sizes"])
+    candidates = [_axes(rank, x, given, paddle_sizes) for paddle_sizes in (False, True)]
+    by_shape = {_pooled(x, a).shape: a for a in candidates if all(axis.count > 0 for axis in a)}
+    if dy.shape not in by_shape:
+        raise InvalidArgumentError(
+            f"dy must have the result's shape, {' or '.join(map(str, by_shape))}, got {dy.shape}"
+        )
+    return by_shape[dy.shape]
+
+
+def _axes(rank: int, x: ArraySpec, given: Attributes, paddle_sizes: bool) -> tuple[Axis, ...]:
+    sizes = read.spatial_sizes(x, rank)
+    whole, adaptive, ceil_mode = (
+        read.flag(name, given[name]) for name in ("global_pooling", "adaptive", "ceil_mode")
+    )
+    if given["kernel_size"] is None and not whole:
+        read.refuse("kernel_size", "given unless global_pooling=True", None)
+    kernel_size = 1 if given["kernel_size"] is None else given["kernel_size"]
+    kernels = read.per_axis("kernel_size", kernel_size, rank)
+    strides = kernels if given["strides"] is None else read.per_axis("strides", given["strides"], rank)
+    dilations = read.per_axis("dilations", given["dilations"], rank)
+    paddings = read.begin_and_end("paddings", given["paddings"], rank)
+    algorithm = read.word(
+        "padding_algorithm", given.get("padding_algorithm", "EXPLICIT"), ("EXPLICIT", "SAME", "VALID")
+    )
+    if whole or adaptive:
+        if set(dilations) != {1}:
+            read.refuse("dilations", "1 with global_pooling or adaptive", given["dilations"])
+        return _divided_axes(sizes, (1,) * rank if whole else kernels)
+    return tuple(
+        _sized(Axis(size, 0, kernel, stride, dilation, begin, end), algorithm, ceil_mode, paddle_sizes)
+        for size, kernel, stride, dilation, (begin, end) in zip(
+            sizes, kernels, strides, dilations, paddings, strict=True
+        )
+    )
+
+
+def _divided_axes(sizes: tuple[int, ...], counts: tuple[int, ...]) -> tuple[Axis, ...]:
+    axes = tuple(map(Axis.divided, sizes, counts))
+    if any(axis.size % axis.count for axis in axes):
+        return axes
+    return tuple(replace(axis, adaptive=False) for axis in axes)
+
+
+def _sized(axis: Axis, algorithm: str, ceil_mode: bool, paddle_sizes: bool) -> Axis:
+    """The axis with its padding resolved and its windows counted. The count may be under 1."""
+    if algorithm == "SAME":
+        count = -(-axis.size // axis.stride)
+        padding = max((count - 1) * axis.stride + axis.span - axis.size, 0)
+        return replace(axis, count=count, begin=padding // 2, end=padding - padding // 2)
+    if algorithm == "VALID":
+        axis = replace(axis, begin=0, end=0)
+    steps, left_over = divmod(axis.size + axis.begin + axis.end - axis.span, axis.stride)
+    count = steps + 1
+    if ceil_mode and left_over and (paddle_sizes or count * axis.stride - axis.begin < axis.size):
+        count += 1
+    return replace(axis, count=max(count, 1) if paddle_sizes else count)

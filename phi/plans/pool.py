@@ -1,0 +1,140 @@
+"""The plan of a pooling call, and the one form to which every rank and memory order lowers."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phi.plans.axis import Axis
+from phi.registry import OutOfRangeError, Plan
+
+_RANKS = (1, 2, 3)
+POOL_OPS = tuple(f"pool{rank}d" for rank in _RANKS)
+INDEX_OPS = tuple(f"max_pool{rank}d_with_index" for rank in _RANKS)
+POOL_GRAD_OPS = tuple(f"{name}_grad" for name in POOL_OPS)
+INDEX_GRAD_OPS = tuple(f"{name}_grad" for name in INDEX_OPS)
+
+
+class Pooling(NamedTuple):
+    """Windows over a dense array of shape (planes, depth, height, width, channels).
+
+    Row-major arrays have N * C planes of one channel; channels-last ones have N planes.
+    """
+
+    planes: int
+    depth: Axis
+    height: Axis
+    width: Axis
+    channels: int
+
+    @property
+    def axes(self) -> tuple[Axis, Axis, Axis]:
+        return self.depth, self.height, self.width
+
+    @property
+    def rank(self) -> int:
+        """How many axes are left once the leading ones of one cell are dropped."""
+        return 3 if self.depth != Axis() else 2 if self.height != Axis() else 1
+
+    @property
+    def dilated(self) -> bool:
+        return any(axis.dilation > 1 for axis in self.axes)
+
+    @property
+    def cells(self) -> int:
+        """The input positions in one plane."""
+        return math.prod(axis.size for axis in self.axes)
+
+    @property
+    def windows(self) -> int:
+        """The output positions in one plane."""
+        return math.prod(axis.count for axis in self.axes)
+
+    @property
+    def taps(self) -> int:
+        """The most real cells that one window can hold."""
+        return math.prod(min(axis.kernel, axis.size) for axis in self.axes)
+
+    def batches(self, scratch_itemsize: int, itemsize: int) -> Iterator[tuple[int, int]]:
+        """(first plane, planes) in batches whose scratch, one item an output, stays small.
+
+        That is under a tenth of the input, but not under 4 MiB, where more steps only cost time.
+        """
+        per_plane = self.windows * self.channels * scratch_itemsize
+        allowed = max(self.planes * self.cells * self.channels * itemsize // 11, 4 << 20)
+        size = max(allowed // per_plane, 1)
+        if size > 8:
+            size -= size % 8  # keeps every batch on a 16-byte boundary
+        for first in range(0, self.planes, size):
+            yield first, min(size, self.planes - first)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PoolPlan(Plan):
+    """A validated pooling call, forward or gradient, with its padding resolved."""
+
+    batch: int
+    channels: int
+    axes: tuple[Axis, ...]
+    pooling_type: str = "max"
+    exclusive: bool = True
+    divisor_override: int | None = None
+    norm_type: float = 2.0
+    mask_dtype: str | None = None
+    check_indices: bool = False
+
+    @property
+    def kernel_size(self) -> tuple[int, ...]:
+        return tuple(axis.kernel for axis in self.axes)
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return tuple(axis.stride for axis in self.axes)
+
+    @property
+    def dilations(self) -> tuple[int, ...]:
+        return tuple(axis.dilation for axis in self.axes)
+
+    @property
+    def paddings(self) -> tuple[tuple[int, int], ...]:
+        return tuple((axis.begin, axis.end) for axis in self.axes)
+
+    @property
+    def adaptive(self) -> bool:
+        """Whether windows differ in length. Global and evenly divided ones simply slide."""
+        return self.axes[0].adaptive
+
+    def lower(self) -> Pooling:
+        """The same problem on three axes. Offsets within a plane keep their meaning."""
+        axes = [axis for axis in self.axes if not (axis.is_whole and axis.size == 1)]
+        # Whole axes at the end are one contiguous run, and a long run is faster than short rows.
+        while len(axes) > 1 and axes[-1].is_whole and axes[-2].is_whole:
+            cells = axes.pop().size * axes.pop().size
+            axes.append(Axis(size=cells, kernel=cells, stride=cells))
+        # A lone tap has no dilation, whatever was asked for.
+        axes = [replace(a, dilation=1) if a.kernel == 1 else a for a in axes]
+        depth, height, width = [Axis()] * (3 - len(axes)) + axes
+        if self.channels_last:
+            return Pooling(self.batch, depth, height, width, self.channels)
+        return Pooling(self.batch * self.channels, depth, height, width, 1)
+
+    def stray_entry(self, mask: NDArray[Any]) -> OutOfRangeError:
+        """The error for the first entry of `mask` that is neither -1 nor a cell of its window."""
+        sizes = [axis.size for axis in self.axes]
+        outputs = np.indices(mask.shape[2:], sparse=True)
+        for plane in np.ndindex(mask.shape[:2]):
+            offsets = mask[plane].astype(np.int64)
+            valid = (offsets >= 0) & (offsets < math.prod(sizes))
+            cells = np.unravel_index(np.where(valid, offsets, 0), sizes)
+            for axis, output, cell in zip(self.axes, outputs, cells, strict=True):
+                valid &= axis.covers(output, cell)
+            for found in np.argwhere(~valid & (offsets != -1)).tolist():
+                position = [*plane, *found]
+                return OutOfRangeError(
+                    f"mask{position} is {mask[tuple(position)]}; it must be -1 or the offset of "
+                    f"a cell of its own window, in a plane of {math.prod(sizes)} cells"
+                )
+        return OutOfRangeError("mask changed while it was being checked")

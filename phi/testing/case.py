@@ -1,0 +1,85 @@
+"""A call with its right outcome, and the judging of a device by it."""
+
+from typing import Any, NamedTuple
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+import phi
+from phi.testing import reference
+
+Array = NDArray[Any]
+
+
+class Case(NamedTuple):
+    """A call on NumPy arrays. With no `expected`, the reference says what is right."""
+
+    title: str
+    op: str
+    inputs: tuple[Any, ...]
+    attributes: dict[str, Any]
+    expected: Any = None
+
+    def run(self, device: str) -> Any:
+        """The call's result on a device, left there."""
+        inputs = (phi.to_device(a, device) if isinstance(a, np.ndarray) else a for a in self.inputs)
+        return phi.call(self.op, *inputs, **self.attributes)
+
+    def check(self, device: str) -> None:
+        """Raise AssertionError unless the device gives the right result."""
+        expected = self.expected
+        if expected is None:
+            expected = reference.call(self.op, *self.inputs, **self.attributes)
+        dtype = self.inputs[-1].dtype
+        selects = self.attributes.get("pooling_type", "max") == "max" and "grad" not in self.op
+        for found, right in zip(as_tuple(self.run(device)), as_tuple(expected), strict=True):
+            found = phi.to_numpy(found)
+            np.testing.assert_equal(found.dtype, np.int32 if right.dtype.kind == "i" else dtype)
+            compare = assert_identical if selects else assert_close
+            compare(found, right, f"{self.title}: {self.op} {self.attributes} on {device}")
+
+
+class ErrorCase(NamedTuple):
+    """A call that must raise `error`, with `message` in its text."""
+
+    call: Case
+    error: type[Exception]
+    message: str
+
+
+def as_tuple(result: Any) -> tuple[Any, ...]:
+    return result if isinstance(result, tuple) else (result,)
+
+
+def channels_last(array: Array) -> Array:
+    """The same values, with the channels of one position side by side in memory."""
+    return np.moveaxis(np.moveaxis(array, 1, -1).copy(), -1, 1)
+
+
+def assert_identical(found: Array, right: Array, note: str = "") -> None:
+    """Equal values, with zeros of equal sign. Any NaN equals any other."""
+    found, right = found.astype(np.float64), right.astype(np.float64)
+    np.testing.assert_array_equal(found, right, note, strict=True)
+    np.testing.assert_array_equal(np.signbit(found[right == 0]), np.signbit(right[right == 0]), note)
+
+
+def assert_close(found: Array, right: Array, note: str = "") -> None:
+    """Equal to rounding: one in the result's type, and those of a sum in float32 or float64.
+
+    A sum's error follows the size of its terms, which the largest result stands for.
+    """
+    stored = ml_dtypes.finfo(found.dtype)
+    summing = 16 * float(np.finfo(np.float64 if found.dtype == np.float64 else np.float32).eps)
+    right = right.astype(np.float64)
+    scale = np.abs(right[np.isfinite(right)]).max(initial=0)
+    with np.errstate(over="ignore"):
+        overflows = np.isinf(right.astype(found.dtype))
+    np.testing.assert_allclose(
+        found.astype(np.float64),
+        np.where(overflows, np.copysign(np.inf, right), right),
+        rtol=float(stored.eps) / 2 + summing,
+        atol=summing * scale + float(stored.smallest_subnormal) / 2,
+        err_msg=note,
+        strict=True,
+    )

@@ -1,0 +1,38 @@
+"""What an op hands to a kernel: a frozen description of one call, with no arrays in it."""
+
+import math
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class ArraySpec:
+    """An array without its data. `dtype` is empty where a bare shape stands for the array."""
+
+    shape: tuple[int, ...]
+    dtype: str = ""
+    channels_last: bool = False
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """The result of validation. An op subclasses it to carry its resolved attributes.
+
+    A kernel gets every input dense and in the memory order of the first output, except those
+    named in `as_given`, which come untouched: an array of any layout, a shape or None.
+    """
+
+    outputs: tuple[ArraySpec, ...]
+    as_given: tuple[str, ...] = ()
+
+    @property
+    def dtype(self) -> str:
+        """The dtype by which the kernel is looked up."""
+        return self.outputs[0].dtype
+
+    @property
+    def channels_last(self) -> bool:
+        return self.outputs[0].channels_last

@@ -1,0 +1,34 @@
+"""Loading of the packages that add to the registry through the `phi.plugins` entry points."""
+
+import threading
+import warnings
+
+from . import table
+
+_lock = threading.RLock()  # re-entrant, because a plug-in may look things up while it loads
+_started = False
+
+
+def load_plugins() -> None:
+    """Load each plug-in, once. An entry point is a module to import or a function to call."""
+    global _started
+    with _lock:
+        if _started:
+            return
+        _started = True
+        # Imported here because it would take a third of the time allowed for `import phi`.
+        from importlib.metadata import entry_points
+
+        failures = []
+        for entry in entry_points(group="phi.plugins"):
+            undo = table.savepoint()
+            try:
+                loaded = entry.load()
+                if callable(loaded):
+                    loaded()
+            except Exception as error:
+                undo()
+                failures.append(f"phi plug-in {entry.name!r} failed and is left out: {error!r}")
+        # Warn last: where warnings are errors, the other plug-ins have loaded all the same.
+        for failure in failures:
+            warnings.warn(failure, RuntimeWarning, stacklevel=2)
