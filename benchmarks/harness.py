@@ -104,7 +104,9 @@ class OpenClBench(CudaBench):
 
         super().__init__(repeats)
         context = phi.to_device(np.zeros(1), "opencl").context
-        self.queue = cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+        self.queue = cl.CommandQueue(
+            context, properties=cl.command_queue_properties.PROFILING_ENABLE
+        )
 
     def describe(self) -> str:
         return f"{self.queue.device.name}, through OpenCL"
@@ -125,7 +127,9 @@ class OpenClBench(CudaBench):
             markers.append(cl.enqueue_marker(self.queue))
         self.queue.finish()
         ends = [marker.profile.end for marker in markers[2:]]
-        return float(statistics.median(end - start for start, end in itertools.pairwise(ends))) / 1e9
+        return (
+            float(statistics.median(end - start for start, end in itertools.pairwise(ends))) / 1e9
+        )
 
 
 BENCHES = {"cpu": CpuBench, "cuda": CudaBench, "opencl": OpenClBench}

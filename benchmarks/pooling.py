@@ -38,7 +38,9 @@ class Workload(NamedTuple):
 
     def phi_call(self) -> tuple[str, dict[str, Any]]:
         rank = len(self.shape) - 2
-        attributes: dict[str, Any] = dict(zip(("kernel_size", "strides", "paddings"), self.window, strict=False))
+        attributes: dict[str, Any] = dict(
+            zip(("kernel_size", "strides", "paddings"), self.window, strict=False)
+        )
         attributes["adaptive"] = len(self.window) == 1
         if self.kind == "index":
             return f"max_pool{rank}d_with_index", attributes
@@ -104,7 +106,9 @@ def check(found: torch.Tensor, exact: torch.Tensor) -> None:
     torch.testing.assert_close(found.to(exact.dtype), exact, rtol=tolerance, atol=atol)
 
 
-def measure(bench: CpuBench, workload: Workload, dtype: torch.dtype, copy_rate: float) -> Iterator[Row]:
+def measure(
+    bench: CpuBench, workload: Workload, dtype: torch.dtype, copy_rate: float
+) -> Iterator[Row]:
     shape = workload.shape
     if bench.torch_device == "cpu":
         shape = (min(max(round(CPU_ELEMENTS / math.prod(shape[1:])), 1), shape[0]), *shape[1:])
@@ -114,8 +118,13 @@ def measure(bench: CpuBench, workload: Workload, dtype: torch.dtype, copy_rate: 
     gradient = torch.randn_like(exact[0]).to(dtype)
     exact += torch.autograd.grad(exact[0], wide, gradient.to(wide.dtype))
 
-    orders = [_time_order(bench, workload, f(data), f(gradient), exact) for f in (torch.clone, channels_last)]
-    moved = data.nbytes + gradient.nbytes + (4 * gradient.numel() if workload.kind == "index" else 0)
+    orders = [
+        _time_order(bench, workload, f(data), f(gradient), exact)
+        for f in (torch.clone, channels_last)
+    ]
+    moved = (
+        data.nbytes + gradient.nbytes + (4 * gradient.numel() if workload.kind == "index" else 0)
+    )
     reread = data.nbytes if workload.kind == "max" else 0  # with no mask, the gradient needs x
     for direction, (suffix, size) in enumerate([("", moved), (" gradient", moved + reread)]):
         ours, theirs = zip(*(order[direction] for order in orders), strict=True)
@@ -123,7 +132,11 @@ def measure(bench: CpuBench, workload: Workload, dtype: torch.dtype, copy_rate: 
 
 
 def _time_order(
-    bench: CpuBench, workload: Workload, data: torch.Tensor, gradient: torch.Tensor, exact: tuple[torch.Tensor, ...]
+    bench: CpuBench,
+    workload: Workload,
+    data: torch.Tensor,
+    gradient: torch.Tensor,
+    exact: tuple[torch.Tensor, ...],
 ) -> list[tuple[float, float]]:
     """phi's and PyTorch's time, forward and gradient, in the memory order of `data`."""
     op, attributes = workload.phi_call()
@@ -148,7 +161,14 @@ def _time_order(
 
 def report(title: str, rows: list[Row]) -> Table:
     table = Table(title, "shape", box=box.MARKDOWN)
-    for heading in ("floor", "phi", "phi, channels last", "PyTorch", "of the floor", "over PyTorch"):
+    for heading in (
+        "floor",
+        "phi",
+        "phi, channels last",
+        "PyTorch",
+        "of the floor",
+        "over PyTorch",
+    ):
         table.add_column(heading, justify="right")
     for row in rows:
         table.add_row(
@@ -170,7 +190,9 @@ def report(title: str, rows: list[Row]) -> Table:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=BENCHES, default="cpu")
-    parser.add_argument("--dtype", choices=("float16", "bfloat16", "float32", "float64"), default="float32")
+    parser.add_argument(
+        "--dtype", choices=("float16", "bfloat16", "float32", "float64"), default="float32"
+    )
     parser.add_argument("--suite", choices=SUITES, nargs="+", default=["main"])
     parser.add_argument("--repeats", type=int, default=11)
     options = parser.parse_args()
@@ -178,10 +200,14 @@ def main() -> None:
     torch.manual_seed(0)
     bench, console = BENCHES[options.device](options.repeats), Console(width=160, markup=False)
     copy_rate = bench.copy_rate()
-    console.print(f"{bench.describe()}; PyTorch {torch.__version__}; copy at {copy_rate / 1e9:.0f} GB/s")
+    console.print(
+        f"{bench.describe()}; PyTorch {torch.__version__}; copy at {copy_rate / 1e9:.0f} GB/s"
+    )
     dtype = getattr(torch, options.dtype)
     for suite in options.suite:
-        rows = [row for workload in SUITES[suite] for row in measure(bench, workload, dtype, copy_rate)]
+        rows = [
+            row for workload in SUITES[suite] for row in measure(bench, workload, dtype, copy_rate)
+        ]
         console.print(report(f"{suite}, {options.dtype}, µs", rows))
 
 

@@ -1,4 +1,4 @@
-"""Pooling and its gradients on CPU, CUDA and OpenCL: the same bits on every run, at memory speed."""
+"""Operators for CPU, CUDA and OpenCL that give the same bits on every run, at memory speed."""
 
 import os as _os
 
@@ -7,6 +7,7 @@ _root = _os.path.dirname(_os.path.dirname(_os.path.abspath(__file__)))
 if _os.path.isfile(_os.path.join(_root, "setup.cfg")):
     __path__.append(_root)
 
+from phi import kernels as kernels  # registers the built-in devices and kernels
 from phi import registry
 from phi.arrays import device_of, to_device, to_numpy
 from phi.autodiff import vjp

@@ -9,7 +9,9 @@ from phi.registry.lookup import get_op
 from phi.resolve import bind
 
 
-def vjp(op: str, /, *args: Any, out: Any = None, **attributes: Any) -> tuple[Any, Callable[..., Any]]:
+def vjp(
+    op: str, /, *args: Any, out: Any = None, **attributes: Any
+) -> tuple[Any, Callable[..., Any]]:
     """Run an op, and return its result with the function that maps `dy` to the inputs' gradients.
 
     The pullback reads the arrays of this call, so do not change them in between.
@@ -24,7 +26,9 @@ def vjp(op: str, /, *args: Any, out: Any = None, **attributes: Any) -> tuple[Any
     backward = get_op(forward.grad)
     result = call(op, *args, out=out, **attributes)
     known, settings = bind(forward, args, attributes)
-    known.update(zip(forward.outputs, result if len(forward.outputs) > 1 else [result], strict=True))
+    known.update(
+        zip(forward.outputs, result if len(forward.outputs) > 1 else [result], strict=True)
+    )
     shared = {name: settings[name] for name in backward.signature.parameters if name in settings}
     wanted = [name for name in backward.inputs if name not in known]
 

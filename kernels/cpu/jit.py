@@ -45,7 +45,8 @@ def specialise(entry: Any, arguments: tuple[Any, ...], **constants: Any) -> Call
     key = (entry, arguments, *sorted(constants.items()))
     with global_compiler_lock:
         if key not in _loaded:
-            name = cache.digest(_toolchain(), entry.__qualname__, str(key[1:]))
+            settings = [(setting, _spelled(value)) for setting, value in key[2:]]
+            name = cache.digest(_toolchain(), _spelled(entry), str(arguments), settings)
             _loaded[key] = _from_disk(name) or _compile(name, entry, arguments, constants)
     entry_point: Callable[..., Any] = _loaded[key].entry_point
     return entry_point
@@ -54,6 +55,11 @@ def specialise(entry: Any, arguments: tuple[Any, ...], **constants: Any) -> Call
 def processor_features() -> str:
     """LLVM's list of what the processor compiled for can do, such as "+avx2,-avx512f"."""
     return str(cpu_target.target_context.codegen().magic_tuple()[2])
+
+
+def _spelled(value: Any) -> str:
+    """The same in every process, which a function's `str` is not."""
+    return f"{value.__module__}.{value.__name__}" if isinstance(value, FunctionType) else str(value)
 
 
 @functools.cache
@@ -70,7 +76,9 @@ def _from_disk(name: str) -> Any:
     return stored and CompileResult._rebuild(cpu_target.target_context, *pickle.loads(stored))
 
 
-def _compile(name: str, entry: Any, arguments: tuple[Any, ...], constants: Mapping[str, Any]) -> Any:
+def _compile(
+    name: str, entry: Any, arguments: tuple[Any, ...], constants: Mapping[str, Any]
+) -> Any:
     @functools.cache
     def copy(function: Any) -> Any:
         names = function.__globals__ | dict(constants)

@@ -12,7 +12,7 @@ from numba import types
 from numba.core import cgutils
 
 from phi.kernels.cpu import halves
-from phi.kernels.cpu.vectors import I32, convert_lanes, intrinsic, shuffle
+from phi.kernels.cpu.vectors import I32, convert_lanes, intrinsic
 
 _HALF_TYPES = {"float16": halves.FLOAT16, "bfloat16": halves.BFLOAT16}
 
@@ -94,16 +94,15 @@ def load(typing: Any, kind: Any, array: Any, offset: Any) -> Any:
 
 
 @intrinsic
-def load_every(typing: Any, kind: Any, array: Any, offset: Any, step: Any) -> Any:
-    """`array[offset + lane * step]`, for a small constant step."""
-    result, gap = kind.instance_type, step.literal_value
+def item(typing: Any, table: Any, position: Any) -> Any:
+    """`table[position]`, without the test for a negative position."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        access = _Access(context, builder, array, values[1])
-        block = access.read(values[2], result.lanes * gap)
-        return access.decode(shuffle(builder, block, [*range(0, result.lanes * gap, gap)]), result)
+        access = _Access(context, builder, table, values[0])
+        access.check(values[1])
+        return context.unpack_value(builder, table.dtype, access.at(values[1]), align=1)
 
-    return result(kind, array, types.intp, step), lower
+    return table.dtype(table, types.intp), lower
 
 
 @intrinsic

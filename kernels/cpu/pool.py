@@ -33,7 +33,7 @@ def pool_grad(plan: PoolPlan, dtype: str) -> Run:
     # Max and lp first run forward, for the trace that their gradient needs.
     is_max = plan.pooling_type == "max"
     trace_dtype = passes.index_dtype(pooling) if is_max else sum_dtype(dtype)
-    batches = list(pooling.batches(*(numpy_dtype(name).itemsize for name in (trace_dtype, dtype))))
+    batches = pooling.batches(numpy_dtype(trace_dtype).itemsize, numpy_dtype(dtype).itemsize)
     steps = {}
     for planes in {planes for _, planes in batches}:
         part = pooling._replace(planes=planes)
@@ -50,7 +50,7 @@ def pool_grad(plan: PoolPlan, dtype: str) -> Run:
             if is_max:
                 backward(trace, dy[first * outputs :], dx[first * inputs :])
             else:
-                backward(dy[first * outputs :], dx[first * inputs :], x[first * inputs :], trace)
+                backward(dy[first * outputs :], dx[first * inputs :], trace, x[first * inputs :])
 
     return run
 

@@ -1,117 +1,115 @@
 """The gradient of average and lp pooling, one input row at a time, as a gather.
 
-Each row of dy is scaled and spread to the input's width once, and then waits in a ring. An input
-row is the sum of the ring's rows that cover it. So dy is read once and dx is written once, and the
+Each row of dy is scaled and spread to the input's width once, into the sweep's ring. An input row
+is the sum of the ring's rows that cover it. So dy is read once and dx is written once, and the
 work per cell grows with the window's sides, not with its area.
 """
 
-from typing import NamedTuple
-
 from phi.kernels.cpu.jit import compiled
-from phi.kernels.cpu.memory import gather, load, load_padded, prefetch, store, store_padded
-from phi.kernels.cpu.pool_tables import COUNT, EXTENT, FIRST, LENGTH, LONGEST, ORIGIN, START, TABLE, Tables
-from phi.kernels.cpu.pool_values import CHANNELS_LAST, IS_LP, LANES, Flat, Indices, Reals, lp_gradient
-from phi.kernels.cpu.vectors import full, permute, select
+from phi.kernels.cpu.memory import gather, item, load, load_padded, prefetch, store, store_padded
+from phi.kernels.cpu.pool_values import IS_LP, lp_gradient
+from phi.kernels.cpu.sweep import (
+    BY_CHANNEL,
+    COLUMNS,
+    LANES,
+    PIXEL,
+    Arrays,
+    Flat,
+    Indices,
+    Reals,
+    Row,
+    Tile,
+    in_ring,
+    per_column,
+    source_row,
+)
+from phi.kernels.cpu.tables import Tables
+from phi.kernels.cpu.vectors import Lanes, full, keep_loops_rolled, lane_numbers, permute, select
 
 # Each specialisation gives these their own values.
-PERMUTES = True  # whether a vector of columns takes from at most one vector of outputs
-AHEAD = 512
-
-
-class Ring(NamedTuple):
-    rows: int  # for each slice that covers an input; a power of two
-    pitch: int
+PERMUTES = True  # whether a vector of columns takes its taps from one vector of outputs
+TAPS = 0  # the most outputs along a row that cover one input, where they are few; else 0
 
 
 @compiled
-def spread(
-    dy: Flat, dx: Flat, x: Flat, slopes: Flat, line: Flat, values: Flat, held: Flat, covering: Flat,
-    t: Tables, ring: Ring, start: int, stop: int,
-) -> None:  # fmt: skip
-    """Write rows `start` to `stop`, counted tile by tile. `line` to `covering` are scratch."""
-    channels = t.channels if CHANNELS_LAST else 1
-    slices, rows = len(t.slices), len(t.rows)
-    per_tile = t.planes * slices * rows
-    for tile in range(start // per_tile, (stop - 1) // per_tile + 1):
-        first, end = max(start - tile * per_tile, 0), min(stop - tile * per_tile, per_tile)
-        column, length, origin = t.tiles[tile, START], t.tiles[tile, LENGTH], t.tiles[tile, ORIGIN]
-        extent, table, longest = t.tiles[tile, EXTENT], t.tiles[tile, TABLE], t.tiles[tile, LONGEST]
-        plane, d, h = first // (slices * rows), first // rows % slices, first % rows
-        for slot in range(len(held)):
-            held[slot] = -1
-        for number in range(first, end):
-            count = 0
-            for kd in range(t.slices[d, COUNT]):
-                od = t.slices[d, FIRST] + kd * t.depth_gap
-                for kh in range(t.rows[h, COUNT]):
-                    oh = t.rows[h, FIRST] + kh * t.height_gap
-                    slot = kd * ring.rows + (oh & (ring.rows - 1))
-                    source = (plane * t.source_depth + od) * t.source_height + oh
-                    if held[slot] != source:
-                        held[slot] = source
-                        at = (source * t.source_width + origin) * channels
-                        divisor = t.slice_divisors[od] * t.row_divisors[oh]
-                        scale(dy, slopes, at, line, t, table, extent, divisor)
-                        widen(line, values, slot * ring.pitch, t, table, length, longest)
-                    covering[count] = slot * ring.pitch
-                    count += 1
-
-            target = (number * t.target_width + column) * channels
-            limit = end * length * channels if len(t.tiles) == 1 else target + length * channels
-            for position in range(0, length * channels, LANES):
-                total = full(Reals, 0)
-                for k in range(count):
-                    total += load_padded(Reals, values, covering[k] + position)
-                if IS_LP:
-                    total = lp_gradient(load(Reals, x, target + position), total)
-                store(dx, target + position, total, limit)
-            h += 1
-            if h == rows:
-                h, d = 0, d + 1
-                if d == slices:
-                    d, plane = 0, plane + 1
+def scale(a: Arrays, t: Tables, tile: Tile, start: int, stop: int) -> None:
+    """Fill `line` with what each output in these rows gives to each of its cells."""
+    keep_loops_rolled()
+    channels = t.channels if BY_CHANNEL else PIXEL
+    od, oh = start // t.source_height % t.source_depth, start % t.source_height
+    for number in range(start, stop):
+        at = (number * t.source_width + tile.origin) * channels
+        to = (number - start) * tile.extent * channels
+        row_divisor = item(t.slice_divisors, od) * item(t.row_divisors, oh)
+        for column in range(0, tile.extent, COLUMNS):
+            divisors = per_column(Reals, t.column_divisors, tile, column) * row_divisor
+            for channel in range(0, channels if BY_CHANNEL else 1, LANES):
+                position = column * channels + channel
+                prefetch(a.source, at + position + t.ahead)
+                share = load(Reals, a.source, at + position)
+                share = share * load(Reals, a.trace, at + position) if IS_LP else share / divisors
+                store_padded(a.line, to + position, share)
+        oh += 1
+        if oh == t.source_height:
+            oh, od = 0, od + 1 if od + 1 < t.source_depth else 0
 
 
 @compiled
-def scale(dy: Flat, slopes: Flat, at: int, line: Flat, t: Tables, table: int, extent: int, divisor: float) -> None:
-    """Fill `line` with what each output of a row gives to each of its cells."""
-    channels, step = (t.channels, 1) if CHANNELS_LAST else (1, LANES)
-    for column in range(0, extent, step):
-        if CHANNELS_LAST:
-            divisors = full(Reals, t.column_divisors[table + column]) * divisor
-        else:
-            divisors = load_padded(Reals, t.column_divisors, table + column) * divisor
-        for channel in range(0, channels, LANES):
-            position = column * channels + channel
-            prefetch(dy, at + position + AHEAD)
-            gradient = load(Reals, dy, at + position)
-            if IS_LP:
-                store_padded(line, position, gradient * load(Reals, slopes, at + position))
-            else:
-                store_padded(line, position, gradient / divisors)
-
-
-@compiled
-def widen(line: Flat, values: Flat, to: int, t: Tables, table: int, length: int, longest: int) -> None:
-    """Give each input column the sum of the outputs in `line` that cover it."""
-    if CHANNELS_LAST:
-        for column in range(length):
-            first, count = t.firsts[table + column], t.counts[table + column]
-            for channel in range(0, t.channels, LANES):
-                total = full(Reals, 0)
-                for tap in range(count):
-                    total += load_padded(Reals, line, (first + tap * t.width_gap) * t.channels + channel)
-                store_padded(values, to + column * t.channels + channel, total)
+def tap_at(line: Flat, at: int, t: Tables, tile: Tile, column: int, tap: int) -> Lanes:
+    """For each lane, the share of the `tap`th output that covers it, from the row at `at`."""
+    first = item(t.firsts, tile.table + column * PIXEL)
+    if BY_CHANNEL:
+        return load_padded(Reals, line, at + (first + tap * t.width_gap) * t.channels)
+    channels = lane_numbers(Indices) - lane_numbers(Indices) / PIXEL * PIXEL
+    picks = per_column(Indices, t.firsts, tile, column) * PIXEL + channels
+    real = per_column(Indices, t.counts, tile, column) > tap
+    if PERMUTES:
+        shares = permute(
+            load_padded(Reals, line, at + (first + tap) * PIXEL), picks - first * PIXEL
+        )
     else:
-        for column in range(0, length, LANES):
-            first = t.firsts[table + column]
-            firsts = load_padded(Indices, t.firsts, table + column)
-            counts = load_padded(Indices, t.counts, table + column)
-            total = full(Reals, 0)
-            for tap in range(longest):
-                if PERMUTES:
-                    part = permute(load_padded(Reals, line, first + tap), firsts - first)
+        shares = gather(Reals, line, at, select(real, picks + tap * t.width_gap * PIXEL, 0))
+    return select(real, shares, 0)
+
+
+@compiled
+def few_taps(line: Flat, at: int, t: Tables, tile: Tile, column: int) -> Lanes:
+    total = tap_at(line, at, t, tile, column, 0)
+    for tap in range(1, TAPS):
+        total += tap_at(line, at, t, tile, column, tap)
+    return total
+
+
+@compiled
+def fill_ring(a: Arrays, t: Tables, tile: Tile, start: int, stop: int) -> None:
+    """Give each input column the sum of the outputs that cover it, in each of these rows."""
+    keep_loops_rolled()
+    scale(a, t, tile, start, stop)
+    channels = t.channels if BY_CHANNEL else PIXEL
+    for column in range(0, tile.length, COLUMNS):
+        taps = item(t.counts, tile.table + column) if BY_CHANNEL else tile.longest
+        for channel in range(0, channels if BY_CHANNEL else 1, LANES):
+            at, to = channel, in_ring(t, start) + column * channels + channel
+            for _ in range(start, stop):
+                if TAPS:
+                    total = few_taps(a.line, at, t, tile, column)
                 else:
-                    part = gather(Reals, line, 0, select(counts > tap, firsts + tap * t.width_gap, 0))
-                total += select(counts > tap, part, 0)
-            store_padded(values, to + column, total)
+                    total = full(Reals, 0)
+                    for tap in range(taps):
+                        total += tap_at(a.line, at, t, tile, column, tap)
+                store_padded(a.values, to, total)
+                at, to = at + tile.extent * channels, to + t.ring_pitch
+
+
+@compiled
+def write_row(a: Arrays, t: Tables, tile: Tile, row: Row) -> None:
+    keep_loops_rolled()
+    for position in range(0, tile.length * (t.channels if BY_CHANNEL else PIXEL), LANES):
+        total = full(Reals, 0)
+        for kd in range(row.slices):
+            for kh in range(row.rows):
+                at = in_ring(t, row.plane_row + source_row(t, row, kd, kh))
+                total += load_padded(Reals, a.values, at + position)
+        if IS_LP:
+            total = lp_gradient(load(Reals, a.cells, row.target + position), total)
+        store(a.target, row.target + position, total, row.limit)

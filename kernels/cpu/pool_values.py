@@ -1,31 +1,18 @@
-"""What the pooling kernels make of a window's cells, and the constants that they all share."""
-
-from typing import Any, TypeAlias
+"""What the pooling kernels make of a window's cells."""
 
 import numpy as np
-from numba import types
-from numpy.typing import NDArray
 
 from phi.kernels.cpu.jit import compiled
-from phi.kernels.cpu.vectors import (
-    Lanes,
-    Vector,
-    full,
-    library_power,
-    magnitude,
-    select,
-    square_root,
-)
-
-Flat: TypeAlias = NDArray[Any]
+from phi.kernels.cpu.memory import item, store
+from phi.kernels.cpu.sweep import Arrays, Indices, Reals, Row, Tile, per_column
+from phi.kernels.cpu.tables import Tables
+from phi.kernels.cpu.vectors import Lanes, full, library_power, magnitude, select, square_root
 
 # Each specialisation gives these its own values.
 IS_MAX = IS_AVG = IS_LP = False
 NORM = 2.0
-CHANNELS_LAST = False  # lanes are channels of one position; otherwise they lie along a row
-LANES = 8
-Reals = Vector(types.float32, LANES)
-Indices = Vector(types.int32, LANES)
+WRITES_Y = True
+WRITES_TRACE = False
 
 
 @compiled
@@ -67,9 +54,40 @@ def fold(value: Lanes, where: Lanes, later: Lanes, later_where: Lanes) -> tuple[
 
 
 @compiled
-def lp_slope(norm: Lanes) -> Lanes:
-    """The factor that a window gives to the gradient of each of its cells."""
-    return select(norm != 0, power(norm, 1 - NORM), 0)
+def first_cells(t: Tables, tile: Tile, row: Row, column: int) -> Lanes:
+    """The mask of windows that hold only -inf: their first cell, or -1 if they have none."""
+    real = per_column(Indices, t.counts, tile, column) > (
+        0 if row.slices * row.rows else tile.longest
+    )
+    firsts = per_column(Indices, t.firsts, tile, column)
+    return select(real, firsts + (row.first * t.source_width + tile.origin), -1)
+
+
+@compiled
+def write(
+    a: Arrays,
+    t: Tables,
+    tile: Tile,
+    row: Row,
+    column: int,
+    position: int,
+    value: Lanes,
+    where: Lanes,
+) -> None:
+    """Finish a vector of windows, and store it at `position` in its row."""
+    if IS_AVG:
+        row_divisor = item(t.slice_divisors, row.d) * item(t.row_divisors, row.h)
+        value = value / (per_column(Reals, t.column_divisors, tile, column) * row_divisor)
+    if IS_LP:
+        value = power(value, 1 / NORM)
+    if WRITES_Y:
+        store(a.target, row.target + position, value, row.limit)
+    if WRITES_TRACE and IS_MAX:
+        store(a.trace, row.target + position, where, row.limit)
+    if WRITES_TRACE and IS_LP:
+        store(
+            a.trace, row.target + position, select(value != 0, power(value, 1 - NORM), 0), row.limit
+        )
 
 
 @compiled

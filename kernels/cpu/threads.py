@@ -47,7 +47,7 @@ def get_num_threads() -> int:
 
 
 def share_out(work: Callable[[int, int], None], units: int, cost: int) -> None:
-    """Call `work(start, stop)` over `range(units)`, in parallel if `cost`, in bytes, is worth it."""
+    """Call `work(start, stop)` over `range(units)`, in parallel if `cost` bytes are worth it."""
     shares = min(units, cost // BYTES_PER_SHARE)
     threads = min(shares, get_num_threads()) if shares > 1 else 1
     if threads == 1:

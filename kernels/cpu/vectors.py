@@ -123,6 +123,12 @@ for _row in (
 
 
 @intrinsic
+def keep_loops_rolled(typing: Any) -> Any:
+    """For a function with short loops: LLVM's unrolled copies cost more to enter than to run."""
+    return types.void(), lambda c, builder, s, v: builder.function.attributes.add("optsize")
+
+
+@intrinsic
 def full(typing: Any, kind: Any, value: Any) -> Any:
     """A vector with `value` in every lane."""
     result = kind.instance_type
@@ -151,7 +157,9 @@ def select(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
     """Lane by lane, `chosen if condition else otherwise`. The last may be a scalar."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.select(*values[:2], _broadcast(context, builder, values[2], otherwise, chosen))
+        return builder.select(
+            *values[:2], _broadcast(context, builder, values[2], otherwise, chosen)
+        )
 
     return chosen(condition, chosen, otherwise), lower
 
@@ -177,9 +185,17 @@ def any_lane(typing: Any, condition: Any) -> Any:
 
 
 @intrinsic
-def first_lane(typing: Any, vector: Any) -> Any:
-    """The first lane, as a vector of one."""
-    return Vector(vector.element, 1)(vector), lambda c, b, s, v: shuffle(b, v[0], [0])
+def taps_of(typing: Any, kind: Any, block: Any, stride: Any, taps: Any, pixel: Any) -> Any:
+    """A vector for each of `taps` neighbouring pixels, of windows `stride` pixels apart."""
+    result = types.UniTuple(kind.instance_type, taps.literal_value)
+    step, size = stride.literal_value, pixel.literal_value
+    firsts = [lane // size * step * size + lane % size for lane in range(result.dtype.lanes)]
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        picks = ([first + tap * size for first in firsts] for tap in range(result.count))
+        return context.make_tuple(builder, result, [shuffle(builder, values[1], p) for p in picks])
+
+    return result(kind, block, stride, taps, pixel), lower
 
 
 @intrinsic
@@ -194,7 +210,10 @@ def permute(typing: Any, vector: Any, picks: Any) -> Any:
     """Lane by lane, `vector[pick]`. LLVM knows this pattern, and makes one instruction of it."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        result, indices = values[0], builder.and_(values[1], constant(values[1].type, vector.lanes - 1))
+        result, indices = (
+            values[0],
+            builder.and_(values[1], constant(values[1].type, vector.lanes - 1)),
+        )
         for lane in map(I32, range(vector.lanes)):
             picked = builder.extract_element(values[0], builder.extract_element(indices, lane))
             result = builder.insert_element(result, picked, lane)
@@ -207,7 +226,9 @@ def _call_llvm(builder: Any, name: str, *operands: Any) -> Any:
     kind = operands[0].type
     function_type = ir.FunctionType(kind, [kind] * len(operands))
     symbol = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
-    return builder.call(cgutils.get_or_insert_function(builder.module, function_type, symbol), operands)
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, function_type, symbol), operands
+    )
 
 
 @intrinsic

@@ -1,6 +1,7 @@
 """CuPy arrays as a device: kernels run on the array's own GPU and that GPU's current stream."""
 
 import functools
+import math
 import sys
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -97,7 +98,11 @@ class Cuda(GpuDevice):
         return allocate
 
     def upload(
-        self, block: NDArray[Any], shape: tuple[int, ...], strides: tuple[int, ...], like: Any = None
+        self,
+        block: NDArray[Any],
+        shape: tuple[int, ...],
+        strides: tuple[int, ...],
+        like: Any = None,
     ) -> Any:
         import cupy
 
@@ -116,14 +121,13 @@ class Cuda(GpuDevice):
         if gpu != sys.modules["cupy"].cuda.runtime.getDevice():
             with arrays[0].device:
                 return self.run(launch, arrays, skips)
-        pointers = [None if array is None else array.data for array in arrays]
+        addresses = [0 if array is None else array.data.ptr for array in arrays]
         for position, skip in enumerate(skips):
-            if skip:
-                pointers[position] += skip * arrays[position].itemsize
-        aligned = not any(pointer.ptr % WIDEST_ACCESS for pointer in pointers if pointer is not None)
+            addresses[position] += skip * arrays[position].itemsize
+        aligned = math.gcd(WIDEST_ACCESS, *addresses) == WIDEST_ACCESS
         if (kernel := launch.loaded.get((gpu, aligned))) is None:
             kernel = launch.loaded[gpu, aligned] = _load(launch.program, gpu, aligned)
-        kernel((launch.blocks,), (launch.block_size,), (*pointers, launch.sizes))
+        kernel((launch.blocks,), (launch.block_size,), (*addresses, launch.sizes))
 
 
 CUDA = Cuda()

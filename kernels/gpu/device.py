@@ -26,7 +26,11 @@ class GpuDevice(StridedDevice):
 
     @abstractmethod
     def upload(
-        self, block: NDArray[Any], shape: tuple[int, ...], strides: tuple[int, ...], like: Any = None
+        self,
+        block: NDArray[Any],
+        shape: tuple[int, ...],
+        strides: tuple[int, ...],
+        like: Any = None,
     ) -> Any:
         """A flat host array, as an array of this shape and these strides on the device."""
 

@@ -71,13 +71,13 @@ class Launch:
         """`sizes` are the struct's fields, in order. All are of the `index` dtype."""
         defined = {**constants, "BLOCK": block_size, "INDEX_BYTES": np.dtype(index).itemsize}
         numbers = {k: int(v) if isinstance(v, bool) else v for k, v in defined.items()}
-        words = np.array([word for size in sizes for word in _words(size)]).astype(index)
+        words = np.array([word for size in sizes for word in struct_words(size)]).astype(index)
         struct = words.view([("words", index, words.shape)])
         program = Program(name, tuple(headers), tuple(numbers.items()))
         return cls(program, -(-threads // block_size), block_size, struct)
 
 
-def _words(size: int | Divisor) -> tuple[int, ...]:
+def struct_words(size: int | Divisor) -> tuple[int, ...]:
     if not isinstance(size, Divisor):
         return (size,)
     shift = (size.value - 1).bit_length()

@@ -96,7 +96,13 @@ class OpenCl(GpuDevice):
 
     def fingerprint(self, array: Any) -> Hashable:
         context = array.queue and array.context.int_ptr
-        return array.shape, array.strides, array.dtype, context, array.offset % array.dtype.alignment
+        return (
+            array.shape,
+            array.strides,
+            array.dtype,
+            context,
+            array.offset % array.dtype.alignment,
+        )
 
     def allocator(self, spec: ArraySpec) -> Callable[[Any], Any]:
         dtype = numpy_dtype(spec.dtype)
@@ -114,7 +120,11 @@ class OpenCl(GpuDevice):
             raise MemoryError(f"no room for a {dtype} array of shape {shape}: {error}") from None
 
     def upload(
-        self, block: NDArray[Any], shape: tuple[int, ...], strides: tuple[int, ...], like: Any = None
+        self,
+        block: NDArray[Any],
+        shape: tuple[int, ...],
+        strides: tuple[int, ...],
+        like: Any = None,
     ) -> Any:
         import pyopencl as cl
 

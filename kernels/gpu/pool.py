@@ -11,32 +11,38 @@ from phi.kernels.gpu.cuda import CUDA
 from phi.kernels.gpu.device import GpuDevice
 from phi.kernels.gpu.launch import index_dtype
 from phi.kernels.gpu.opencl import OPENCL
-from phi.kernels.gpu.pool_launches import Forward, Launcher, fits_tiles
-from phi.plans.pool import INDEX_GRAD_OPS, INDEX_OPS, POOL_GRAD_OPS, POOL_OPS, PoolPlan
+from phi.kernels.gpu.pool_any import AnyLauncher
+from phi.kernels.gpu.pool_launches import Forward, Launcher
+from phi.kernels.gpu.pool_tiles import TAP_TRACE, TileLauncher, fits_tiles
+from phi.plans.pool import INDEX_GRAD_OPS, INDEX_OPS, POOL_GRAD_OPS, POOL_OPS, Pooling, PoolPlan
 from phi.registry import register_kernel
 from phi.registry.records import Run
 
 
+def launcher_for(plan: PoolPlan, pooling: Pooling, trace: str | None) -> Launcher:
+    return (TileLauncher if fits_tiles(pooling) else AnyLauncher)(plan, pooling, trace)
+
+
 def pool(device: GpuDevice, plan: PoolPlan, dtype: str) -> Run:
-    forward = Launcher(plan, plan.lower(), plan.mask_dtype).forward(write_y=True)
-    return lambda x, y, mask=None: _run_forward(device, forward, dtype, (x, y, mask))
+    forward = launcher_for(plan, plan.lower(), plan.mask_dtype).forward(write_y=True)
+    return lambda x, y, mask=None: _run_forward(device, forward, (x, y, mask))
 
 
 def pool_grad(device: GpuDevice, plan: PoolPlan, dtype: str) -> Run:
     pooling = plan.lower()
     if plan.pooling_type == "avg":
-        launch = Launcher(plan, pooling, None).gradient()
+        launch = launcher_for(plan, pooling, None).gradient()
         return lambda x, y, dy, dx: device.run(launch, (dy, dx, None, None))
 
     # Max and lp first run forward, for the trace that their gradient needs.
     if plan.pooling_type == "lp":
         trace_dtype = sum_dtype(dtype)
     else:
-        trace_dtype = "uint8" if fits_tiles(pooling) else index_dtype(pooling.cells)
-    batches = list(pooling.batches(*(numpy_dtype(name).itemsize for name in (trace_dtype, dtype))))
+        trace_dtype = TAP_TRACE if fits_tiles(pooling) else index_dtype(pooling.cells)
+    batches = pooling.batches(numpy_dtype(trace_dtype).itemsize, numpy_dtype(dtype).itemsize)
     launches = {}
     for planes in {planes for _, planes in batches}:
-        launcher = Launcher(plan, pooling._replace(planes=planes), trace_dtype)
+        launcher = launcher_for(plan, pooling._replace(planes=planes), trace_dtype)
         launches[planes] = launcher.forward(write_y=False), launcher.gradient()
     inputs, outputs = pooling.cells * pooling.channels, pooling.windows * pooling.channels
 
@@ -44,7 +50,7 @@ def pool_grad(device: GpuDevice, plan: PoolPlan, dtype: str) -> Run:
         trace = device.scratch(batches[0][1] * outputs, trace_dtype, x)
         for first, planes in batches:
             forward, gradient = launches[planes]
-            _run_forward(device, forward, dtype, (x, None, trace), [first * inputs])
+            _run_forward(device, forward, (x, None, trace), [first * inputs])
             skips = first * outputs, first * inputs, first * inputs
             device.run(gradient, (dy, dx, x, trace), skips)
 
@@ -52,7 +58,7 @@ def pool_grad(device: GpuDevice, plan: PoolPlan, dtype: str) -> Run:
 
 
 def max_with_index_grad(device: GpuDevice, plan: PoolPlan, dtype: str) -> Run:
-    launcher = Launcher(plan, plan.lower(), plan.mask_dtype)
+    launcher = launcher_for(plan, plan.lower(), plan.mask_dtype)
     gradient, check = launcher.gradient(), launcher.mask_check()
 
     def run(x: Any, mask: Any, dy: Any, dx: Any) -> None:
@@ -67,13 +73,10 @@ def max_with_index_grad(device: GpuDevice, plan: PoolPlan, dtype: str) -> Run:
 
 
 def _run_forward(
-    device: GpuDevice, forward: Forward, dtype: str, arrays: Sequence[Any], skips: Sequence[int] = ()
+    device: GpuDevice, forward: Forward, arrays: Sequence[Any], skips: Sequence[int] = ()
 ) -> None:
-    if forward.pieces:
-        dtypes = sum_dtype(dtype), forward.index
-        arrays = (*arrays, *(device.scratch(forward.pieces, name, arrays[0]) for name in dtypes))
-    elif forward.index:
-        arrays = (*arrays, None, None)
+    for size, dtype in forward.scratch:
+        arrays = (*arrays, device.scratch(size, dtype, arrays[0]) if size else None)
     for launch in forward.launches:
         device.run(launch, arrays, skips)
 

@@ -1,4 +1,4 @@
-"""Validation of pooling calls. All padding and sizes are worked out here, once, for every device."""
+"""Validation of pooling calls. Padding and sizes are worked out here, once, for every device."""
 
 import math
 from dataclasses import replace
@@ -74,18 +74,23 @@ def _pooled(x: ArraySpec, axes: tuple[Axis, ...]) -> ArraySpec:
 
 def _values(given: Attributes) -> Attributes:
     """The attributes that say what is made of a window's cells."""
-    divisor = given["divisor_override"]
-    return {
-        "pooling_type": read.word("pooling_type", given["pooling_type"], ("max", "avg", "lp")),
-        "exclusive": read.flag("exclusive", given["exclusive"]),
-        "divisor_override": None if divisor is None else read.integer("divisor_override", divisor, 1),
-        "norm_type": read.positive("norm_type", given["norm_type"]),
-    }
+    kind = read.word("pooling_type", given["pooling_type"], ("max", "avg", "lp"))
+    exclusive = read.flag("exclusive", given["exclusive"])
+    norm_type = read.positive("norm_type", given["norm_type"])
+    if (divisor := given["divisor_override"]) is not None:
+        divisor = read.integer("divisor_override", divisor, 1)
+    if kind == "avg":
+        # Adaptive windows have no padding that could count.
+        exclusive |= read.flag("adaptive", given["adaptive"])
+        return {"pooling_type": kind, "exclusive": exclusive, "divisor_override": divisor}
+    return {"pooling_type": kind, "norm_type": norm_type if kind == "lp" else 2.0}
 
 
 def _check_shape_of_dy(name: str, spec: ArraySpec, dy: ArraySpec) -> None:
     if spec.shape != dy.shape:
-        raise InvalidArgumentError(f"{name} must have the shape of dy, {dy.shape}, got {spec.shape}")
+        raise InvalidArgumentError(
+            f"{name} must have the shape of dy, {dy.shape}, got {spec.shape}"
+        )
 
 
 def _forward_axes(rank: int, x: ArraySpec, given: Attributes) -> tuple[Axis, ...]:
@@ -121,18 +126,24 @@ def _axes(rank: int, x: ArraySpec, given: Attributes, paddle_sizes: bool) -> tup
         read.refuse("kernel_size", "given unless global_pooling=True", None)
     kernel_size = 1 if given["kernel_size"] is None else given["kernel_size"]
     kernels = read.per_axis("kernel_size", kernel_size, rank)
-    strides = kernels if given["strides"] is None else read.per_axis("strides", given["strides"], rank)
+    strides = (
+        kernels if given["strides"] is None else read.per_axis("strides", given["strides"], rank)
+    )
     dilations = read.per_axis("dilations", given["dilations"], rank)
     paddings = read.begin_and_end("paddings", given["paddings"], rank)
     algorithm = read.word(
-        "padding_algorithm", given.get("padding_algorithm", "EXPLICIT"), ("EXPLICIT", "SAME", "VALID")
+        "padding_algorithm",
+        given.get("padding_algorithm", "EXPLICIT"),
+        ("EXPLICIT", "SAME", "VALID"),
     )
     if whole or adaptive:
         if set(dilations) != {1}:
             read.refuse("dilations", "1 with global_pooling or adaptive", given["dilations"])
         return _divided_axes(sizes, (1,) * rank if whole else kernels)
     return tuple(
-        _sized(Axis(size, 0, kernel, stride, dilation, begin, end), algorithm, ceil_mode, paddle_sizes)
+        _sized(
+            Axis(size, 0, kernel, stride, dilation, begin, end), algorithm, ceil_mode, paddle_sizes
+        )
         for size, kernel, stride, dilation, (begin, end) in zip(
             sizes, kernels, strides, dilations, paddings, strict=True
         )

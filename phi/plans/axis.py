@@ -39,7 +39,7 @@ class Axis:
 
     @classmethod
     def divided(cls, size: int, count: int) -> Self:
-        """The axis whose window `o` is `[floor(o * size / count), ceil((o + 1) * size / count))`."""
+        """Adaptive windows: `o` is `[floor(o * size / count), ceil((o + 1) * size / count))`."""
         longest = (size + count - np.gcd(size, count).item() - 1) // count + 1
         return cls(size, count, longest, max(size // count, 1), adaptive=True)
 
@@ -86,7 +86,7 @@ class Axis:
 
     def divisors(self, outputs: Indices, exclusive: bool) -> Indices:
         """This axis's factor in the divisor of each output's average."""
-        if exclusive or self.adaptive:
+        if exclusive:
             return np.maximum(self.windows(outputs).count, 1)
         room = self.size + self.end - 1 - (outputs * self.stride - self.begin)
         return np.clip(room // self.dilation + 1, 1, self.kernel)

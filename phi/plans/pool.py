@@ -1,7 +1,6 @@
 """The plan of a pooling call, and the one form to which every rank and memory order lowers."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -16,6 +15,8 @@ POOL_OPS = tuple(f"pool{rank}d" for rank in _RANKS)
 INDEX_OPS = tuple(f"max_pool{rank}d_with_index" for rank in _RANKS)
 POOL_GRAD_OPS = tuple(f"{name}_grad" for name in POOL_OPS)
 INDEX_GRAD_OPS = tuple(f"{name}_grad" for name in INDEX_OPS)
+
+LEAST_SCRATCH = 4 << 20  # bytes; smaller batches would only cost time
 
 
 class Pooling(NamedTuple):
@@ -58,23 +59,25 @@ class Pooling(NamedTuple):
         """The most real cells that one window can hold."""
         return math.prod(min(axis.kernel, axis.size) for axis in self.axes)
 
-    def batches(self, scratch_itemsize: int, itemsize: int) -> Iterator[tuple[int, int]]:
+    def batches(self, scratch_itemsize: int, itemsize: int) -> list[tuple[int, int]]:
         """(first plane, planes) in batches whose scratch, one item an output, stays small.
 
-        That is under a tenth of the input, but not under 4 MiB, where more steps only cost time.
+        That is under a tenth of the input, or else under `LEAST_SCRATCH`.
         """
         per_plane = self.windows * self.channels * scratch_itemsize
-        allowed = max(self.planes * self.cells * self.channels * itemsize // 11, 4 << 20)
+        allowed = max(self.planes * self.cells * self.channels * itemsize // 11, LEAST_SCRATCH)
         size = max(allowed // per_plane, 1)
         if size > 8:
             size -= size % 8  # keeps every batch on a 16-byte boundary
-        for first in range(0, self.planes, size):
-            yield first, min(size, self.planes - first)
+        return [(first, min(size, self.planes - first)) for first in range(0, self.planes, size)]
 
 
 @dataclass(frozen=True, kw_only=True)
 class PoolPlan(Plan):
-    """A validated pooling call, forward or gradient, with its padding resolved."""
+    """A validated pooling call, forward or gradient, with its padding resolved.
+
+    Attributes that have no effect on this call hold their defaults.
+    """
 
     batch: int
     channels: int

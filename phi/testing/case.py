@@ -61,7 +61,9 @@ def assert_identical(found: Array, right: Array, note: str = "") -> None:
     """Equal values, with zeros of equal sign. Any NaN equals any other."""
     found, right = found.astype(np.float64), right.astype(np.float64)
     np.testing.assert_array_equal(found, right, note, strict=True)
-    np.testing.assert_array_equal(np.signbit(found[right == 0]), np.signbit(right[right == 0]), note)
+    np.testing.assert_array_equal(
+        np.signbit(found[right == 0]), np.signbit(right[right == 0]), note
+    )
 
 
 def assert_close(found: Array, right: Array, note: str = "") -> None:

@@ -26,7 +26,9 @@ def call(op: str, *inputs: Any, **attributes: Any) -> Any:
         return (y, mask) if op.endswith("_with_index") else y
 
 
-def _axis_windows(n: int, axis: int, rank: int, given: dict[str, Any]) -> list[Window]:
+def axis_windows(n: int, axis: int, rank: int, given: dict[str, Any]) -> list[Window]:
+    """The windows along one axis of `n` cells."""
+
     def setting(name: str, default: int) -> int:
         value = given.get(name)
         return default if value is None else int(np.broadcast_to(value, rank)[axis])
@@ -63,7 +65,7 @@ def _axis_windows(n: int, axis: int, rank: int, given: dict[str, Any]) -> list[W
 
 
 def _windows(sizes: tuple[int, ...], given: dict[str, Any]) -> list[list[Window]]:
-    return [_axis_windows(n, axis, len(sizes), given) for axis, n in enumerate(sizes)]
+    return [axis_windows(n, axis, len(sizes), given) for axis, n in enumerate(sizes)]
 
 
 def _each_window(sizes: tuple[int, ...], given: dict[str, Any]) -> Iterator[tuple[Any, Array, int]]:

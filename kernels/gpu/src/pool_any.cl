@@ -64,18 +64,30 @@ KERNEL void pool_any(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace)
     idx planes[REPEAT];  // past the last plane, the last is read again and nothing is written
     UNROLL for (int r = 0; r < REPEAT; r++)
       planes[r] = input_offset(p, smaller(at.plane * REPEAT + r, p.planes - 1), 0, 0, 0) + at.channel;
-    const int share = piece * sharers + sharer, columns = 1 << sizes.column_bits;
-    const int rows = pieces * sharers >> sizes.column_bits;
-    for (idx kd = 0; kd < deep.count; kd++) {
-      for (idx kh = share >> sizes.column_bits; kh < tall.count; kh += rows) {
-        const idx row = cell_offset(p, deep.first + kd * p.depth.dilation.value,
-                                    tall.first + kh * p.height.dilation.value, wide.first);
-        _Pragma("unroll 2") for (idx kw = share & (columns - 1); kw < wide.count; kw += columns) {
-          const idx where = row + kw * p.width.dilation.value;
-          UNROLL for (int r = 0; r < REPEAT; r++) {
-            const Cells loaded = Cells_load(x + (planes[r] + where * p.channels));
-            UNROLL for (int lane = 0; lane < LANES; lane++)
-              parts[r * LANES + lane] = fold(parts[r * LANES + lane], partial(term(loaded.at[lane]), where));
+    const int share = piece * sharers + sharer, column_bits = sizes.column_bits;
+    const int row_bits = sizes.piece_bits + sharer_bits - column_bits;
+    const idx kh = share >> column_bits, kw = share & ((1 << column_bits) - 1);
+    const idx rows = (tall.count - kh + (1 << row_bits) - 1) >> row_bits;
+    const idx columns = (wide.count - kw + (1 << column_bits) - 1) >> column_bits;
+    const idx across = columns > 1 ? p.width.dilation.value << column_bits : 0;
+    const idx down = rows > 1 ? cell_offset(p, 0, p.height.dilation.value << row_bits, 0) : 0;
+    for (idx kd = 0; kd < deep.count && rows * columns > 0; kd++) {
+      idx row = cell_offset(p, deep.first + kd * p.depth.dilation.value,
+                            tall.first + kh * p.height.dilation.value,
+                            wide.first + kw * p.width.dilation.value);
+      // Rows and columns make one loop, since either alone is often too short to unroll.
+      idx column = 0;
+      _Pragma("unroll 4") for (idx left = rows * columns; left > 0; left--) {
+        if (RANK > 1 && column == columns) {
+          column = 0;
+          row += down;
+        }
+        const idx where = row + column++ * across;
+        UNROLL for (int r = 0; r < REPEAT; r++) {
+          const Cells loaded = Cells_load(x + (planes[r] + where * p.channels));
+          UNROLL for (int lane = 0; lane < LANES; lane++) {
+            const int slot = r * LANES + lane;
+            parts[slot] = fold(parts[slot], partial(term(loaded.at[lane]), where));
           }
         }
       }

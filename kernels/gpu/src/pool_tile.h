@@ -7,7 +7,6 @@
 //   READ_COLUMNS, WRITE_COLUMNS              columns in one wide access; 1 with channels last
 //   TAP_TRACE     whether the trace of MAX is the tap's number in its window, which fits a byte,
 //                 and not the cell's offset in its plane
-//   ROWS_ARE_PLANES   for 1-D signals, which are stacked as rows so that they too make tiles
 
 #define SPAN_D (DD * (KD - 1) + 1)
 #define SPAN_H (DH * (KH - 1) + 1)
@@ -44,5 +43,5 @@ INLINE bool is_tap(int distance, int span, int dilation) {
 // The trace of the cell (d, h, w) of the window that starts at (d0, h0, w0).
 INLINE idx trace_at(Pooling p, idx d, idx h, idx w, idx d0, idx h0, idx w0) {
   if (TAP_TRACE) return ((d - d0) / DD * KH + (h - h0) / DH) * KW + (w - w0) / DW;
-  return ROWS_ARE_PLANES ? w : cell_offset(p, d, h, w);
+  return cell_offset(p, d, h, w);
 }

@@ -1,0 +1,36 @@
+# `make run` and `make test` each set up what they need in .venv.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+# CuPy comes in one build for each major version of CUDA, which the NVIDIA driver names.
+CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA[A-Z ]* Version: *\(1[23]\)\..*/,cuda\1/p' | head -n 1)
+
+.PHONY: run test bench lint
+
+run: $(VENV)/.has-demo
+	$(BIN)/python examples/pool_photo.py
+
+test: $(VENV)/.has-test
+	$(BIN)/python -m pytest --numprocesses auto $(ARGS)
+
+bench: $(VENV)/.has-demo $(VENV)/.has-peers
+	$(BIN)/python -m benchmarks.pooling $(ARGS)
+
+# mypy reads the unpacked wheel, where registry/ and kernels/ lie inside phi/ as users get them.
+lint: $(VENV)/.has-lint $(VENV)/.has-demo $(VENV)/.has-peers
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build
+	$(BIN)/python -m build --outdir build/dist > /dev/null
+	$(BIN)/python -m zipfile --extract build/dist/*.whl build/unpacked
+	cp -r benchmarks examples build/unpacked
+	cd build/unpacked && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml phi benchmarks examples
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-%: setup.cfg | $(BIN)/python
+	PYTHONWARNINGS=ignore $(BIN)/python -m pip install --quiet --editable '.[$*,opencl$(CUDA)]'
+	touch $@

@@ -1,0 +1,71 @@
+"""Launches of the kernels for any window, and how threads share a large one.
+
+The sharing sets the order of a sum. It follows from the window and the channels, not the batch.
+"""
+
+from typing import NamedTuple
+
+from phi.kernels.dtypes import sum_dtype
+from phi.kernels.gpu.launch import Launch
+from phi.kernels.gpu.pool_launches import Forward, Launcher
+
+_BLOCK_BITS = 8
+
+
+class Sharing(NamedTuple):
+    """Powers of two. See `Sizes` in src/pool_any.cl."""
+
+    inner_bits: int
+    sharer_bits: int
+    piece_bits: int
+    column_bits: int
+
+
+class AnyLauncher(Launcher):
+    def forward(self, write_y: bool) -> Forward:
+        sharing, repeat = self.sharing(), self.repeat(gradient=False)
+        # A few packs are padded to a power of two, so that one warp has all of a window's channels.
+        packs = max(self.packs, 1 << sharing.inner_bits)
+        grid = self.grid([axis.count for axis in self.pooling.axes], packs, repeat)
+        blocks = -(-(grid.threads << sharing.sharer_bits) >> _BLOCK_BITS)
+        pieces = grid.threads * repeat * self.lanes << sharing.piece_bits
+        index = self.index(pieces)
+
+        def stage(blocks: int, joins: bool) -> Launch:
+            constants = {"REPEAT": repeat, "WRITE_Y": write_y, "JOIN_PIECES": joins}
+            return self.launch(
+                "pool_any", grid, constants, block_size=1 << _BLOCK_BITS,
+                threads=blocks << _BLOCK_BITS, index=index, more_sizes=sharing,
+            )  # fmt: skip
+
+        launches = [stage(blocks << sharing.piece_bits, joins=False)]
+        if sharing.piece_bits:
+            launches.append(stage(blocks, joins=True))
+        size = pieces if sharing.piece_bits else 0
+        return Forward(launches, [(size, sum_dtype(self.plan.dtype)), (size, index)])
+
+    def gradient(self) -> Launch:
+        repeat = self.repeat(gradient=True)
+        grid = self.grid([axis.size for axis in self.pooling.axes], self.packs, repeat)
+        return self.launch("pool_any_grad", grid, {"REPEAT": repeat})
+
+    def repeat(self, gradient: bool) -> int:
+        """The planes that one thread takes."""
+        if gradient:
+            return 8 if self.lanes == 1 else 2
+        return 1 if self.plan.channels_last else 2 if self.plan.pooling_type == "max" else 4
+
+    def sharing(self) -> Sharing:
+        _, height, width = (min(axis.kernel, axis.size) for axis in self.pooling.axes)
+        cells_each = 32 if self.plan.channels_last else 12 if self.pooling.taps < 64 else 24
+        inner = min(_bits_to_hold(self.packs), 5)
+        wanted = max(self.pooling.taps // cells_each, 1).bit_length() - 1
+        wanted = min(wanted, _bits_to_hold(width) + _bits_to_hold(height))
+        sharer = min(wanted, _BLOCK_BITS - inner)
+        # Pieces cost a second launch, so threads first take up to four times as many cells.
+        piece = min(wanted - sharer, 10) if wanted - sharer > 2 else 0
+        return Sharing(inner, sharer, piece, min(sharer + piece, _bits_to_hold(width)))
+
+
+def _bits_to_hold(count: int) -> int:
+    return (count - 1).bit_length()

@@ -1,0 +1,78 @@
+"""What is particular to CuPy and PyOpenCL arrays."""
+
+import numpy as np
+import pytest
+
+import phi
+from phi.kernels.gpu.launch import Divisor, struct_words
+from phi.testing.pool_samples import window
+from tests.helpers import bits, random
+
+
+@pytest.mark.parametrize("attributes", [window(3, 2, 1), {"global_pooling": True}], ids=str)
+@pytest.mark.parametrize("last", [False, True])
+def test_an_array_off_the_16_byte_boundary_gives_the_same_bits(gpu, attributes, last):
+    def results(skip):
+        flat = phi.to_device(np.concatenate([np.zeros(skip, "float32"), random(1024)]), gpu)[skip:]
+        x = flat.reshape(2, 8, 8, 8).transpose((0, 3, 1, 2) if last else (0, 1, 2, 3))
+        return bits(phi.pool2d(x, pooling_type="avg", **attributes))
+
+    assert results(1) == results(4) == results(0)
+
+
+def test_multiply_shift_division_is_exact():
+    rng = np.random.default_rng(0)
+    for divisor in [*range(1, 70), 2**30, 2**31 - 1, *rng.integers(1, 2**31, 100).tolist()]:
+        _, multiplier, shift = struct_words(Divisor(divisor))
+        top = (2**31 - 1) // divisor * divisor
+        for n in (0, divisor - 1, divisor, top - 1, top, 2**31 - 1):
+            assert ((n * multiplier >> 32) + n) % 2**32 >> shift == n // divisor
+
+
+def test_opencl_runs_on_the_arrays_queue_after_its_events(need):
+    need("opencl")
+    import pyopencl as cl
+
+    data = random(1, 1, 64)
+    expected = bits(phi.pool1d(phi.to_device(data, "opencl"), 2))
+    x = phi.to_device(np.zeros_like(data), "opencl")
+    gate, uploads, own = cl.UserEvent(x.context), x.queue, cl.CommandQueue(x.context)
+    x.add_event(cl.enqueue_copy(uploads, x.base_data, data, wait_for=[gate], is_blocking=False))
+    try:
+        y = phi.pool1d(x.with_queue(own), 2)
+    finally:
+        gate.set_status(cl.command_execution_status.COMPLETE)
+    assert y.queue == own
+    assert bits(y) == expected
+
+
+def test_opencl_arrays_need_a_queue_and_one_context(need):
+    need("opencl")
+    import pyopencl as cl
+    import pyopencl.array
+
+    x = phi.to_device(random(1, 1, 4), "opencl")
+    phi.pool1d(x, 2)
+    with pytest.raises(phi.InvalidArgumentError, match="must have a queue"):
+        phi.pool1d(x.with_queue(None), 2)
+    elsewhere = cl.CommandQueue(cl.Context([x.queue.device]))
+    dy = pyopencl.array.to_device(elsewhere, random(1, 1, 2))
+    with pytest.raises(phi.InvalidArgumentError, match="but dy is on OpenCL context"):
+        phi.pool1d_grad(x, None, dy, 2)
+    assert phi.pool1d(dy, 2).context == elsewhere.context
+
+
+def test_cuda_runs_on_the_current_stream(need):
+    need("cuda")
+    import cupy
+
+    x = phi.to_device(random(1, 1, 64), "cuda")
+    y = phi.pool1d(x, 2)
+    expected = bits(y)
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        stream.begin_capture()  # a launch on any other stream would not be in the graph
+        phi.pool1d(x, 2, out=y)
+        graph = stream.end_capture()
+        y.fill(0)
+        graph.launch()
+        assert bits(y) == expected

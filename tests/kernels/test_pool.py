@@ -1,0 +1,120 @@
+"""The pooling kernels of every device, against the reference."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import phi
+from phi.kernels.cpu import pool_passes
+from phi.kernels.dtypes import FLOATS, numpy_dtype
+from phi.kernels.gpu import launch
+from phi.plans import pool as plans
+from phi.testing.case import as_tuple, assert_close, channels_last
+from phi.testing.pool_cases import WORKED
+from phi.testing.pool_samples import SAMPLES, Sample, window
+from tests.helpers import bits, random
+
+KINDS = ("index", "avg", "max", "lp")
+BY_TITLE = {sample.title: sample for sample in SAMPLES}
+
+
+def pytest_generate_tests(metafunc):
+    """Each combination compiles its own kernels, so by default the samples take turns."""
+    if "combination" not in metafunc.fixturenames:
+        return
+    if metafunc.config.getoption("exhaustive"):
+        chosen = list(itertools.product(BY_TITLE, KINDS, FLOATS, (False, True)))
+    else:
+        chosen = [
+            (
+                title,
+                KINDS[turn + 2 * (n % 3 == 2)],
+                FLOATS[(n // 2 + turn) % 4],
+                (n + turn) % 2 == 1,
+            )
+            for n, title in enumerate(BY_TITLE)
+            for turn in (0, 1)
+        ]
+    metafunc.parametrize("combination", chosen, ids=lambda c: "-".join(map(str, c)))
+
+
+def check(sample, kind, device, dtype="float32", last=False):
+    for case in sample.cases(kind, numpy_dtype(dtype), last):
+        case.check(device)
+
+
+@pytest.mark.parametrize("case", WORKED, ids=lambda case: case.title)
+def test_worked_case(case, device):
+    case.check(device)
+
+
+def test_sample(combination, device):
+    title, kind, dtype, last = combination
+    for case in BY_TITLE[title].cases(kind, numpy_dtype(dtype), last):
+        case.check(device)
+        # Again into poisoned outputs: every cell is written, with the same bits as before.
+        first = as_tuple(case.run(device))
+        out = [phi.to_device(np.full_like(phi.to_numpy(a), 77), device) for a in first]
+        assert bits(case._replace(attributes=case.attributes | {"out": out}).run(device)) == bits(
+            first
+        )
+
+
+@pytest.mark.parametrize("kind", ["index", "avg"])
+def test_many_shapes_under_one_window(kind, device):
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        shape = (*rng.integers(1, 4, 2).tolist(), *(2 * rng.integers(1, 20, 2) + 1).tolist())
+        check(Sample("any shape", shape, window(3, 2, 1, ceil_mode=True)), kind, device)
+
+
+@pytest.mark.parametrize("norm", [1, 2.5])
+def test_other_norms(norm, device):
+    check(Sample("lp", (2, 3, 9, 11), window(3, 2, 1, norm_type=norm)), "lp", device)
+
+
+@pytest.mark.parametrize("last", [False, True])
+def test_a_long_sum_stays_accurate(device, last):
+    x = np.full((1, 2, 1500, 1500), 0.1, "float32")
+    x = phi.to_device(channels_last(x) if last else x, device)
+    y = phi.pool2d(x, global_pooling=True, pooling_type="avg")
+    assert_close(phi.to_numpy(y), np.full(y.shape, 0.1, "float32"))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_every_half_is_read_exactly_and_every_tie_rounds_to_even(dtype, device):
+    every = np.arange(2**16, dtype="uint16").view(numpy_dtype(dtype))
+    with np.errstate(all="ignore"):
+        pairs = np.stack([every, every, every, np.roll(every, 1)], axis=1).reshape(1, 1, -1)
+        expected = (pairs.astype("float32").reshape(-1, 2).sum(1) / 2).astype(every.dtype)
+    found = phi.to_numpy(phi.pool1d(phi.to_device(pairs, device), 2, pooling_type="avg"))
+    np.testing.assert_array_equal(found.ravel().astype("float32"), expected.astype("float32"))
+
+
+@pytest.mark.usefixtures("scope")
+@pytest.mark.parametrize("kind", ["max", "lp"])
+def test_gradients_made_in_batches_of_planes(kind, device, monkeypatch):
+    monkeypatch.setattr(plans, "LEAST_SCRATCH", 1)
+    forward, backward = Sample("batches", (7, 9, 8, 12), window(3, 1, 1)).cases(kind, "float32")
+    backward.check(device)
+    x = phi.to_device(forward.inputs[0], device)
+    phi.call(backward.op, x, None, phi.to_device(backward.inputs[2], device), **backward.attributes)
+    assert bits(x) == bits(forward.inputs[0])
+
+
+@pytest.mark.usefixtures("scope")
+@pytest.mark.parametrize("title", ["overlapping, odd sizes", "adaptive, large windows"])
+def test_64_bit_indices(title, device, monkeypatch):
+    monkeypatch.setattr(launch, "INT32_LIMIT", 0)
+    monkeypatch.setattr(pool_passes, "INT32_LIMIT", 0)
+    check(BY_TITLE[title], "max", device)
+
+
+def test_a_checked_mask_that_is_right_passes(device):
+    x = phi.to_device(random(2, 3, 5, 6, 7), device)
+    attributes = window(2, 2, [1, 3, 1, 1, 1, 1], dilations=[1, 1, 2])
+    y, mask = phi.max_pool3d_with_index(x, **attributes)
+    assert (phi.to_numpy(mask) == -1).any()
+    checked = phi.max_pool3d_with_index_grad(x, mask, y, check_indices=True, **attributes)
+    assert bits(checked) == bits(phi.max_pool3d_with_index_grad(x, mask, y, **attributes))

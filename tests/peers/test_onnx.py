@@ -1,0 +1,71 @@
+"""ONNX's node tests for pooling, from the installed onnx package."""
+
+import importlib
+
+import numpy as np
+import pytest
+
+from phi import to_numpy
+from phi.testing.case import Case, as_tuple
+
+KINDS = {"MaxPool": "max", "AveragePool": "avg", "LpPool": "lp"}
+COUNTS = {
+    "MaxPool": 19, "AveragePool": 24, "LpPool": 8,
+    "GlobalMaxPool": 3, "GlobalAveragePool": 2, "GlobalLpPool": 3,
+}  # fmt: skip
+# This one divides by the whole window even where ceil_mode hangs it past the padding.
+COUNTS_THE_OVERHANG = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+
+
+def node_tests(op_type):
+    # The public collect_testcases makes the cases of every op, which takes most of a minute.
+    importlib.import_module(f"onnx.backend.test.case.node.{op_type.lower()}")
+    made = importlib.import_module("onnx.backend.test.case.node")._NodeTestCases
+    return [test for test in made if [node.op_type for node in test.model.graph.node] == [op_type]]
+
+
+def as_case(title, op_type, given, x, with_mask):
+    rank = x.ndim - 2
+    if op_type.startswith("Global"):
+        attributes = {"global_pooling": True}
+    else:
+        kernel, strides, dilations = (
+            np.array(given.get(name, [1] * rank))
+            for name in ("kernel_shape", "strides", "dilations")
+        )
+        pads = np.reshape(given.get("pads", [0] * 2 * rank), (2, rank))
+        attributes = {"kernel_size": kernel, "strides": strides, "dilations": dilations}
+        auto_pad = given.get("auto_pad", b"NOTSET").decode()
+        if auto_pad == "SAME_LOWER":  # the odd cell first, which only explicit padding can say
+            sizes = np.array(x.shape[2:])
+            total = (-(-sizes // strides) - 1) * strides + dilations * (kernel - 1) + 1 - sizes
+            pads = np.array([total - total // 2, total // 2])
+        elif auto_pad != "NOTSET":
+            attributes["padding_algorithm"] = auto_pad.removesuffix("_UPPER")
+        attributes |= {"paddings": pads.T, "ceil_mode": given.get("ceil_mode", 0)}
+    if with_mask:
+        return Case(title, f"max_pool{rank}d_with_index", (x,), attributes)
+    attributes["pooling_type"] = KINDS[op_type.removeprefix("Global")]
+    attributes |= {"exclusive": not given.get("count_include_pad"), "norm_type": given.get("p", 2)}
+    if title == COUNTS_THE_OVERHANG:
+        attributes["divisor_override"] = np.prod(given["kernel_shape"])
+    return Case(title, f"pool{rank}d", (x,), attributes)
+
+
+@pytest.mark.parametrize("op_type", COUNTS)
+def test_node_tests(op_type, device, need):
+    onnx, tests = need("onnx"), node_tests(op_type)
+    assert len(tests) == COUNTS[op_type]
+    for test in tests:
+        attributes = test.model.graph.node[0].attribute
+        given = {a.name: onnx.helper.get_attribute_value(a) for a in attributes}
+        (x,), expected = test.data_sets[0]
+        x = x.astype("float32")  # one test is of uint8
+        case = as_case(test.name, op_type, given, x, with_mask=len(expected) == 2)
+        found = [to_numpy(array) for array in as_tuple(case.run(device))]
+        if given.get("storage_order"):  # its offsets are column-major
+            cells = np.unravel_index(found[1], x.shape[2:])
+            found[1] = np.ravel_multi_index(cells, x.shape[2:], order="F")
+        for ours, theirs in zip(found, expected, strict=True):
+            assert ours.shape == theirs.shape, test.name
+            np.testing.assert_allclose(ours, theirs, test.rtol, test.atol, err_msg=test.name)

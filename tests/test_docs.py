@@ -1,0 +1,34 @@
+"""The examples in docstrings, the README and docs/ run, and give what they show."""
+
+import doctest
+import inspect
+import re
+
+import numpy as np
+import pytest
+
+import phi
+from tests.helpers import ROOT
+
+FUNCTIONS = [name for name in phi.__all__ if inspect.isfunction(getattr(phi, name))]
+
+
+@pytest.mark.parametrize("name", [name for name in FUNCTIONS if "threads" not in name])
+def test_docstring_example(name):
+    text = getattr(phi, name).__doc__
+    test = doctest.DocTestParser().get_doctest(text, {"np": np, "phi": phi}, name, None, None)
+    result = doctest.DocTestRunner().run(test)
+    assert result.attempted > 0
+    assert result.failed == 0
+
+
+def test_every_op_is_a_public_function():
+    assert set(phi.registry.list_ops()) <= set(FUNCTIONS)
+
+
+@pytest.mark.usefixtures("scope")
+@pytest.mark.parametrize("page", ["README.md", "docs/calling.md", "docs/registry.md"])
+def test_page_examples(page):
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+    assert blocks
+    exec("\n".join(blocks), {"__name__": __name__})
