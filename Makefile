@@ -23,7 +23,7 @@ lint: $(VENV)/.has-lint $(VENV)/.has-demo $(VENV)/.has-peers
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf build
-	$(BIN)/python -m build --outdir build/dist > /dev/null
+	$(BIN)/python -m build --quiet --outdir build/dist
 	$(BIN)/python -m zipfile --extract build/dist/*.whl build/unpacked
 	cp -r benchmarks examples build/unpacked
 	cd build/unpacked && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml phi benchmarks examples

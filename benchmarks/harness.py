@@ -9,6 +9,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 import torch
+from torch.utils.dlpack import from_dlpack
 
 import phi
 
@@ -79,8 +80,8 @@ class CudaBench(CpuBench):
 
     def to_torch(self, array: Any) -> torch.Tensor:
         if array.dtype == ml_dtypes.bfloat16:
-            return torch.from_dlpack(array.view(np.int16)).view(torch.bfloat16)
-        return torch.from_dlpack(array)
+            return from_dlpack(array.view(np.int16)).view(torch.bfloat16)
+        return from_dlpack(array)
 
     def time_torch(self, action: Action) -> float:
         events: list[Any] = [torch.Event(enable_timing=True) for _ in range(self.repeats + 2)]

@@ -11,9 +11,7 @@ FLOATS = ("float16", "bfloat16", "float32", "float64")
 @functools.cache
 def numpy_dtype(name: str) -> np.dtype[Any]:
     if name == "bfloat16":
-        import ml_dtypes
-
-        return np.dtype(ml_dtypes.bfloat16)
+        import ml_dtypes  # noqa: F401  (it teaches NumPy the name)
     return np.dtype(name)
 
 

@@ -84,8 +84,9 @@ class StridedDevice(Device):
     def overlap(self, first: Any, second: Any) -> bool:
         if self.address(first)[0] != self.address(second)[0]:
             return False
+        effort: Any = 100_000  # steps; NumPy's annotations allow only the two extremes
         try:
-            return bool(np.shares_memory(self._outline(first), self._outline(second), 100_000))
+            return bool(np.shares_memory(self._outline(first), self._outline(second), effort))
         except np.exceptions.TooHardError:
             return True
 

@@ -50,7 +50,7 @@ def _key(op: str, args: Sequence[Any], attributes: Mapping[str, Any]) -> Hashabl
     return tuple(key)
 
 
-def _freeze(value: Any) -> Hashable:
+def _freeze(value: Any) -> Any:
     """A key that tells 2 from 2.0 and 1 from True. Raises TypeError if there is none."""
     kind = type(value)
     if kind is int or value is None:

@@ -6,7 +6,8 @@ from the array's size, so that a new shape finds its kernel compiled.
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numba
 import numpy as np
@@ -29,7 +30,8 @@ LONG_SUM = 1024  # a sum of more terms than this is kept in float64
 _RANGE = (numba.int64, numba.int64)
 
 
-class _Form(NamedTuple):
+@dataclass(frozen=True)
+class _Form:
     """The types in which a kernel works, and what its lanes lie along."""
 
     real: str
@@ -94,7 +96,7 @@ def forward(plan: PoolPlan, pooling: Pooling, trace: str | None, writes_y: bool)
         and (not slides or width.count == 1 or (form.by_channel and width.stride > 4))
     ):
         # One column at a time, so the tables are read as they are for a vector of channels.
-        form = form._replace(by_channel=True, pixel=1, lanes=pool_large.WINDOW_LANES)
+        form = replace(form, by_channel=True, pixel=1, lanes=pool_large.WINDOW_LANES)
         write_row = (
             pool_large.write_row_of_channels if pooling.channels > 1 else pool_large.write_row
         )

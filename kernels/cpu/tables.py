@@ -25,6 +25,7 @@ RUN = np.dtype([(name, np.int64) for name in ("first", "count", "end")])
 TILE = np.dtype(
     [(name, np.int64) for name in ("start", "length", "origin", "extent", "table", "longest")]
 )
+SLAB = np.dtype([(name, np.int64) for name in ("low", "high", "first", "end")])
 
 
 class Tables(NamedTuple):
@@ -111,9 +112,11 @@ def build(
         if row < 2 * AHEAD and pooling.rank > 1 and band < 32 * AHEAD
         else AHEAD
     )
+    source_depth, source_height, source_width = map(direction.source_size, axes)
+    depth_gap, height_gap, width_gap = map(direction.gap, axes)
     return Tables(
-        pooling.planes, pooling.channels, *map(direction.source_size, axes),
-        direction.target_size(width), *map(direction.gap, axes), width.kernel, width.begin,
+        pooling.planes, pooling.channels, source_depth, source_height, source_width,
+        direction.target_size(width), depth_gap, height_gap, width_gap, width.kernel, width.begin,
         power_of_two(reach + batch - 1), batch, pitch, reach, ahead,
         slices, rows, tiles, firsts.astype(index), counts.astype(index),
         slice_divisors, row_divisors, column_divisors.astype(real),
@@ -202,4 +205,4 @@ def slabs(pooling: Pooling, cell_bytes: int) -> NDArray[Any]:
     first = np.clip((starts * axis.scale + axis.shift - axis.span) // axis.step + 1, 0, axis.count)
     end = np.clip(((ends - 1) * axis.scale + axis.shift) // axis.step + 1, first, axis.count)
     fields = starts * cells, ends * cells, first * outputs, end * outputs
-    return np.rec.fromarrays(fields, names="low,high,first,end").view(np.ndarray)
+    return np.stack(fields, axis=1).view(SLAB)[:, 0]

@@ -5,6 +5,7 @@ import itertools
 import os
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -66,7 +67,9 @@ def _load(program: Program, context: Any, device: Any, aligned: bool, arrays: in
     options = ["-cl-std=CL1.2", "-w", *program.options(aligned)]
     if device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
         options.append("-cl-fp32-correctly-rounded-divide-sqrt")
-    built = cl.Program(context, program.source("prelude_opencl.h")).build(options, [device])
+    with _starting, warnings.catch_warnings():
+        warnings.simplefilter("ignore", cl.CompilerWarning)  # NVIDIA's driver always has a remark
+        built = cl.Program(context, program.source("prelude_opencl.h")).build(options, [device])
     kernel = cl.Kernel(built, program.name)
     kernel.set_scalar_arg_dtypes([None, np.int64] * arrays + [None])
     return kernel
@@ -143,7 +146,7 @@ class OpenCl(GpuDevice):
     def run(self, launch: Launch, arrays: Sequence[Any], skips: Sequence[int] = ()) -> None:
         queue, given = _queue_of(arrays[0]), [array for array in arrays if array is not None]
         arguments: list[Any] = []
-        for array, skip in itertools.zip_longest(arrays, skips, fillvalue=0):
+        for array, skip in zip(arrays, itertools.chain(skips, itertools.repeat(0)), strict=False):
             if array is None:
                 arguments += None, 0
             else:

@@ -57,7 +57,9 @@ class AnyLauncher(Launcher):
 
     def sharing(self) -> Sharing:
         _, height, width = (min(axis.kernel, axis.size) for axis in self.pooling.axes)
-        cells_each = 32 if self.plan.channels_last else 12 if self.pooling.taps < 64 else 24
+        cells_each = 32 if self.plan.channels_last else 24
+        if height == 1 and width < 256 and not self.plan.channels_last:
+            cells_each = 6  # a short run, such as a small plane: its loads need to be side by side
         inner = min(_bits_to_hold(self.packs), 5)
         wanted = max(self.pooling.taps // cells_each, 1).bit_length() - 1
         wanted = min(wanted, _bits_to_hold(width) + _bits_to_hold(height))

@@ -1,8 +1,8 @@
 """Reading of attributes as people give them, each with a message that says what would be right."""
 
-import numbers
 import reprlib
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -79,7 +79,7 @@ def flag(name: str, value: Any) -> bool:
 
 def positive(name: str, value: Any) -> float:
     value = plain(value)
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+    if isinstance(value, bool) or not isinstance(value, int | float | Fraction):
         refuse(name, "a number", value)
     if not 0 < value < 2**1023:
         refuse(name, "positive and finite", value)

@@ -8,6 +8,7 @@ and that offset is a multiple of the dilation. Solved for `i` it gives an output
 solved for `o` the outputs that an input's gradient gathers from.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -18,10 +19,10 @@ Indices = NDArray[np.int64]
 
 
 class Runs(NamedTuple):
-    """For each position, `count` evenly spaced positions on the other side, from `first` on."""
+    """For each position, a run of evenly spaced positions on the other side."""
 
-    first: Indices
-    count: Indices
+    firsts: Indices
+    counts: Indices
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Axis:
     @classmethod
     def divided(cls, size: int, count: int) -> Self:
         """Adaptive windows: `o` is `[floor(o * size / count), ceil((o + 1) * size / count))`."""
-        longest = (size + count - np.gcd(size, count).item() - 1) // count + 1
+        longest = (size + count - math.gcd(size, count) - 1) // count + 1
         return cls(size, count, longest, max(size // count, 1), adaptive=True)
 
     @property
@@ -87,14 +88,14 @@ class Axis:
     def divisors(self, outputs: Indices, exclusive: bool) -> Indices:
         """This axis's factor in the divisor of each output's average."""
         if exclusive:
-            return np.maximum(self.windows(outputs).count, 1)
+            return np.maximum(self.windows(outputs).counts, 1)
         room = self.size + self.end - 1 - (outputs * self.stride - self.begin)
         return np.clip(room // self.dilation + 1, 1, self.kernel)
 
     @property
     def cover_gap(self) -> int:
         """The distance between two outputs that cover one input."""
-        return self.dilation // np.gcd(self.dilation, self.step).item()
+        return self.dilation // math.gcd(self.dilation, self.step)
 
     def covering(self, inputs: Indices) -> Runs:
         """The outputs that cover these inputs, `cover_gap` apart."""

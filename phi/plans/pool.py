@@ -127,7 +127,7 @@ class PoolPlan(Plan):
     def stray_entry(self, mask: NDArray[Any]) -> OutOfRangeError:
         """The error for the first entry of `mask` that is neither -1 nor a cell of its window."""
         sizes = [axis.size for axis in self.axes]
-        outputs = np.indices(mask.shape[2:], sparse=True)
+        outputs: Any = np.indices(mask.shape[2:], sparse=True)
         for plane in np.ndindex(mask.shape[:2]):
             offsets = mask[plane].astype(np.int64)
             valid = (offsets >= 0) & (offsets < math.prod(sizes))
