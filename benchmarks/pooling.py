@@ -1,25 +1,9 @@
-"""Pooling beside PyTorch and the floor: the bytes that must move, over the rate of a large copy.
+"""The pooling workloads."""
 
-Each result is checked against PyTorch's before it is timed. Whole calls are timed, allocation
-included. PyTorch counts with its better memory order.
-"""
-
-import argparse
-import math
-import statistics
-from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import torch
-from rich import box
-from rich.console import Console
-from rich.table import Table
 from torch.nn import functional
-
-import phi
-from benchmarks.harness import BENCHES, CpuBench
-
-CPU_ELEMENTS = 16 << 20  # on a CPU the batch is cut to about this much input
 
 
 class Workload(NamedTuple):
@@ -35,6 +19,10 @@ class Workload(NamedTuple):
         if len(self.window) > 1:
             return f"{kind} {', '.join(map(str, self.window))}"
         return f"global {kind}" if self.window == (1,) else f"adaptive {kind} to {self.window[0]}"
+
+    def bytes_moved(self, x: torch.Tensor, y: torch.Tensor) -> tuple[int, int]:
+        forward = x.nbytes + y.nbytes + (4 * y.numel() if self.kind == "index" else 0)
+        return forward, forward + (x.nbytes if self.kind == "max" else 0)  # no mask, so x is read
 
     def phi_call(self) -> tuple[str, dict[str, Any]]:
         rank = len(self.shape) - 2
@@ -84,132 +72,3 @@ SUITES = {
         Workload("avg", (1,), (8, 96, 300, 300)),
     ],
 }
-
-
-class Row(NamedTuple):
-    """Seconds, for one direction of one workload."""
-
-    title: str
-    shape: tuple[int, ...]
-    floor: float
-    phi: list[float]  # row-major, then channels-last
-    torch: float
-
-
-def channels_last(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.movedim(1, -1).contiguous().movedim(-1, 1)
-
-
-def check(found: torch.Tensor, exact: torch.Tensor) -> None:
-    tolerance = torch.finfo(found.dtype).eps + 1e-5 if found.is_floating_point() else 0
-    atol = 1e-5 * exact.abs().max().item() if tolerance else 0
-    torch.testing.assert_close(found.to(exact.dtype), exact, rtol=tolerance, atol=atol)
-
-
-def measure(
-    bench: CpuBench, workload: Workload, dtype: torch.dtype, copy_rate: float
-) -> Iterator[Row]:
-    shape = workload.shape
-    if bench.torch_device == "cpu":
-        shape = (min(max(round(CPU_ELEMENTS / math.prod(shape[1:])), 1), shape[0]), *shape[1:])
-    data = torch.randn(shape, device=bench.torch_device).to(dtype)
-    wide = data.to(torch.promote_types(dtype, torch.float32), copy=True).requires_grad_()
-    exact = workload.torch_call(wide)
-    gradient = torch.randn_like(exact[0]).to(dtype)
-    exact += torch.autograd.grad(exact[0], wide, gradient.to(wide.dtype))
-
-    orders = [
-        _time_order(bench, workload, f(data), f(gradient), exact)
-        for f in (torch.clone, channels_last)
-    ]
-    moved = (
-        data.nbytes + gradient.nbytes + (4 * gradient.numel() if workload.kind == "index" else 0)
-    )
-    reread = data.nbytes if workload.kind == "max" else 0  # with no mask, the gradient needs x
-    for direction, (suffix, size) in enumerate([("", moved), (" gradient", moved + reread)]):
-        ours, theirs = zip(*(order[direction] for order in orders), strict=True)
-        yield Row(workload.title + suffix, shape, size / copy_rate, list(ours), min(theirs))
-
-
-def _time_order(
-    bench: CpuBench,
-    workload: Workload,
-    data: torch.Tensor,
-    gradient: torch.Tensor,
-    exact: tuple[torch.Tensor, ...],
-) -> list[tuple[float, float]]:
-    """phi's and PyTorch's time, forward and gradient, in the memory order of `data`."""
-    op, attributes = workload.phi_call()
-    x, dy = bench.to_phi(data), bench.to_phi(gradient)
-    result = phi.call(op, x, **attributes)
-    outputs = result if isinstance(result, tuple) else (result,)
-
-    def backward() -> Any:
-        return phi.call(f"{op}_grad", x, outputs[-1], dy, **attributes)
-
-    for found, right in zip((*outputs, backward()), exact, strict=True):
-        check(bench.to_torch(found), right.detach())
-    ours = [bench.time_phi(lambda: phi.call(op, x, **attributes)), bench.time_phi(backward)]
-    leaf = data.detach().requires_grad_()
-    y = workload.torch_call(leaf)[0]
-    theirs = [
-        bench.time_torch(lambda: workload.torch_call(data)),
-        bench.time_torch(lambda: torch.autograd.grad(y, leaf, gradient, retain_graph=True)),
-    ]
-    return list(zip(ours, theirs, strict=True))
-
-
-def report(title: str, rows: list[Row]) -> Table:
-    table = Table(title, "shape", box=box.MARKDOWN)
-    for heading in (
-        "floor",
-        "phi",
-        "phi, channels last",
-        "PyTorch",
-        "of the floor",
-        "over PyTorch",
-    ):
-        table.add_column(heading, justify="right")
-    for row in rows:
-        table.add_row(
-            row.title,
-            "x".join(map(str, row.shape)),
-            *(f"{seconds * 1e6:.0f}" for seconds in (row.floor, *row.phi, row.torch)),
-            " / ".join(f"{row.floor / seconds:.0%}" for seconds in row.phi),
-            " / ".join(f"{row.torch / seconds:.1f}" for seconds in row.phi),
-        )
-
-    def mean(yardstick: Callable[[Row], float]) -> float:
-        return statistics.geometric_mean(yardstick(r) / seconds for r in rows for seconds in r.phi)
-
-    means = f"{mean(lambda row: row.floor):.0%}", f"{mean(lambda row: row.torch):.2f}"
-    table.add_row("geometric mean", *[""] * 5, *means)
-    return table
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", choices=BENCHES, default="cpu")
-    parser.add_argument(
-        "--dtype", choices=("float16", "bfloat16", "float32", "float64"), default="float32"
-    )
-    parser.add_argument("--suite", choices=SUITES, nargs="+", default=["main"])
-    parser.add_argument("--repeats", type=int, default=11)
-    options = parser.parse_args()
-
-    torch.manual_seed(0)
-    bench, console = BENCHES[options.device](options.repeats), Console(width=160, markup=False)
-    copy_rate = bench.copy_rate()
-    console.print(
-        f"{bench.describe()}; PyTorch {torch.__version__}; copy at {copy_rate / 1e9:.0f} GB/s"
-    )
-    dtype = getattr(torch, options.dtype)
-    for suite in options.suite:
-        rows = [
-            row for workload in SUITES[suite] for row in measure(bench, workload, dtype, copy_rate)
-        ]
-        console.print(report(f"{suite}, {options.dtype}, µs", rows))
-
-
-if __name__ == "__main__":
-    main()

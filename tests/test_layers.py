@@ -29,7 +29,7 @@ def test_the_registry_needs_the_standard_library_only():
         ("phi/ops/*.py", {"registry", "plans", "ops", "dispatch"}),
         ("phi/[a-z]*.py", {"registry", "arrays", "resolve", "dispatch"}),
         ("kernels/**/*.py", {"registry", "plans", "kernels"}),
-        ("phi/testing/reference.py", set()),
+        ("phi/testing/reference/*.py", set()),
     ],
 )
 def test_a_layer_imports_only_those_below_it(pattern, allowed):

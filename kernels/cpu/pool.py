@@ -32,7 +32,7 @@ def pool_grad(plan: PoolPlan, dtype: str) -> Run:
 
     # Max and lp first run forward, for the trace that their gradient needs.
     is_max = plan.pooling_type == "max"
-    trace_dtype = passes.index_dtype(pooling) if is_max else sum_dtype(dtype)
+    trace_dtype = passes.form_of(plan, pooling).index if is_max else sum_dtype(dtype)
     batches = pooling.batches(numpy_dtype(trace_dtype).itemsize, numpy_dtype(dtype).itemsize)
     steps = {}
     for planes in {planes for _, planes in batches}:
@@ -46,7 +46,7 @@ def pool_grad(plan: PoolPlan, dtype: str) -> Run:
         trace = np.empty(batches[0][1] * outputs, trace_dtype)
         for first, planes in batches:
             forward, backward = steps[planes]
-            forward(x[first * inputs :], trace=trace)
+            forward(x[first * inputs :], None, trace)
             if is_max:
                 backward(trace, dy[first * outputs :], dx[first * inputs :])
             else:

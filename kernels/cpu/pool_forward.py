@@ -12,6 +12,7 @@ from phi.kernels.cpu.memory import gather, item, load, load_padded, prefetch, st
 from phi.kernels.cpu.pool_values import (
     IS_MAX,
     WRITES_TRACE,
+    Arrays,
     first_cells,
     fold,
     padding,
@@ -24,13 +25,13 @@ from phi.kernels.cpu.sweep import (
     LANES,
     PIXEL,
     USES_RING,
-    Arrays,
     Flat,
     Indices,
     Reals,
     Row,
     Tile,
     in_ring,
+    lane_channels,
     per_column,
     source_row,
 )
@@ -122,10 +123,11 @@ def fold_row(
         per_column(Indices, t.firsts, tile, column),
         per_column(Indices, t.counts, tile, column),
     )
-    channels = lane_numbers(Indices) - lane_numbers(Indices) / PIXEL * PIXEL
     value, where = full(Reals, padding()), columns
     for tap in range(tile.longest):
-        cells = term(gather(Reals, x, at, select(counts > tap, columns * PIXEL + channels, 0)))
+        cells = term(
+            gather(Reals, x, at, select(counts > tap, columns * PIXEL + lane_channels(), 0))
+        )
         value, where = fold(value, where, select(counts > tap, cells, padding()), columns)
         columns += t.width_gap
     return value, where

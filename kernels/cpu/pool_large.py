@@ -10,13 +10,14 @@ from phi.kernels.cpu.pool_forward import fold_channels
 from phi.kernels.cpu.pool_values import (
     IS_MAX,
     WRITES_TRACE,
+    Arrays,
     first_cells,
     fold,
     padding,
     term,
     write,
 )
-from phi.kernels.cpu.sweep import LANES, Arrays, Indices, Reals, Row, Tile, source_row
+from phi.kernels.cpu.sweep import LANES, Indices, Reals, Row, Tile, source_row
 from phi.kernels.cpu.tables import Tables
 from phi.kernels.cpu.vectors import Lanes, full, keep_loops_rolled, lane_numbers, select, swap
 

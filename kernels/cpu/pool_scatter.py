@@ -12,7 +12,17 @@ from numba import types
 
 from phi.kernels.cpu.jit import compiled
 from phi.kernels.cpu.memory import load, load_padded, prefetch, store, store_padded
-from phi.kernels.cpu.sweep import BY_CHANNEL, COLUMNS, LANES, PIXEL, RANK, Flat, Indices, Reals
+from phi.kernels.cpu.sweep import (
+    BY_CHANNEL,
+    COLUMNS,
+    LANES,
+    PIXEL,
+    RANK,
+    Flat,
+    Indices,
+    Reals,
+    lane_channels,
+)
 from phi.kernels.cpu.tables import AHEAD
 from phi.kernels.cpu.vectors import (
     Lanes,
@@ -53,7 +63,7 @@ class Scatter(NamedTuple):
     height: Rule
     width: Rule
     channels: int
-    slabs: Flat  # as tables.slabs makes them
+    slabs: Flat  # as pool_tables.slabs makes them
 
 
 @compiled
@@ -113,7 +123,7 @@ def scatter(
     cells = s.depth.size * s.height.size * s.width.size
     windows = s.depth.outputs * s.height.outputs * s.width.outputs
     lanes = lane_numbers(Indices)
-    lane_channels = lanes if BY_CHANNEL else lanes - lanes / PIXEL * PIXEL
+    channel_of_lane = lanes if BY_CHANNEL else lane_channels()
     lines = min(-(-cells * LANES // (windows * 16)), 8)  # of dx, for each vector of outputs
     plane, number = divmod(start, len(s.slabs))
     for _ in range(start, stop):
@@ -157,7 +167,7 @@ def scatter(
                     for _ in range(lines):  # fetch the next slab now, or zeroing it would wait
                         prefetch(dx, min(coming, home + 2 * size))
                         coming += 16
-                    target = (cell - low) * channels + (lane_channels + channel)
+                    target = (cell - low) * channels + (channel_of_lane + channel)
                     store_padded(targets, queued, select(valid, target, nowhere))
                     store_padded(amounts, queued, select(valid, load(Reals, dy, at), 0))
                     queued += real

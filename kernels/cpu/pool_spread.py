@@ -7,24 +7,24 @@ work per cell grows with the window's sides, not with its area.
 
 from phi.kernels.cpu.jit import compiled
 from phi.kernels.cpu.memory import gather, item, load, load_padded, prefetch, store, store_padded
-from phi.kernels.cpu.pool_values import IS_LP, lp_gradient
+from phi.kernels.cpu.pool_values import IS_LP, Arrays, lp_gradient
 from phi.kernels.cpu.sweep import (
     BY_CHANNEL,
     COLUMNS,
     LANES,
     PIXEL,
-    Arrays,
     Flat,
     Indices,
     Reals,
     Row,
     Tile,
     in_ring,
+    lane_channels,
     per_column,
     source_row,
 )
 from phi.kernels.cpu.tables import Tables
-from phi.kernels.cpu.vectors import Lanes, full, keep_loops_rolled, lane_numbers, permute, select
+from phi.kernels.cpu.vectors import Lanes, full, keep_loops_rolled, permute, select
 
 # Each specialisation gives these their own values.
 PERMUTES = True  # whether a vector of columns takes its taps from one vector of outputs
@@ -40,9 +40,9 @@ def scale(a: Arrays, t: Tables, tile: Tile, start: int, stop: int) -> None:
     for number in range(start, stop):
         at = (number * t.source_width + tile.origin) * channels
         to = (number - start) * tile.extent * channels
-        row_divisor = item(t.slice_divisors, od) * item(t.row_divisors, oh)
+        row_divisor = item(t.slice_factors, od) * item(t.row_factors, oh)
         for column in range(0, tile.extent, COLUMNS):
-            divisors = per_column(Reals, t.column_divisors, tile, column) * row_divisor
+            divisors = per_column(Reals, t.column_factors, tile, column) * row_divisor
             for channel in range(0, channels if BY_CHANNEL else 1, LANES):
                 position = column * channels + channel
                 prefetch(a.source, at + position + t.ahead)
@@ -60,8 +60,7 @@ def tap_at(line: Flat, at: int, t: Tables, tile: Tile, column: int, tap: int) ->
     first = item(t.firsts, tile.table + column * PIXEL)
     if BY_CHANNEL:
         return load_padded(Reals, line, at + (first + tap * t.width_gap) * t.channels)
-    channels = lane_numbers(Indices) - lane_numbers(Indices) / PIXEL * PIXEL
-    picks = per_column(Indices, t.firsts, tile, column) * PIXEL + channels
+    picks = per_column(Indices, t.firsts, tile, column) * PIXEL + lane_channels()
     real = per_column(Indices, t.counts, tile, column) > tap
     if PERMUTES:
         shares = permute(

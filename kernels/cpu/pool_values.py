@@ -1,10 +1,12 @@
 """What the pooling kernels make of a window's cells."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from phi.kernels.cpu.jit import compiled
 from phi.kernels.cpu.memory import item, store
-from phi.kernels.cpu.sweep import Arrays, Indices, Reals, Row, Tile, per_column
+from phi.kernels.cpu.sweep import Flat, Indices, Reals, Row, Tile, per_column
 from phi.kernels.cpu.tables import Tables
 from phi.kernels.cpu.vectors import Lanes, full, library_power, magnitude, select, square_root
 
@@ -13,6 +15,16 @@ IS_MAX = IS_AVG = IS_LP = False
 NORM = 2.0
 WRITES_Y = True
 WRITES_TRACE = False
+
+
+class Arrays(NamedTuple):
+    source: Flat
+    target: Flat
+    trace: Flat  # what a gradient needs of each window: the mask, or under lp a slope
+    cells: Flat  # x, where it is neither source nor target
+    values: Flat  # this and the next two are scratch
+    wheres: Flat
+    line: Flat
 
 
 @compiled
@@ -76,8 +88,8 @@ def write(
 ) -> None:
     """Finish a vector of windows, and store it at `position` in its row."""
     if IS_AVG:
-        row_divisor = item(t.slice_divisors, row.d) * item(t.row_divisors, row.h)
-        value = value / (per_column(Reals, t.column_divisors, tile, column) * row_divisor)
+        row_divisor = item(t.slice_factors, row.d) * item(t.row_factors, row.h)
+        value = value / (per_column(Reals, t.column_factors, tile, column) * row_divisor)
     if IS_LP:
         value = power(value, 1 / NORM)
     if WRITES_Y:

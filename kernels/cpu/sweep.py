@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from phi.kernels.cpu.jit import compiled
 from phi.kernels.cpu.memory import item, load_padded
 from phi.kernels.cpu.tables import Tables
-from phi.kernels.cpu.vectors import Lanes, Vector, full, keep_loops_rolled
+from phi.kernels.cpu.vectors import Lanes, Vector, full, keep_loops_rolled, lane_numbers
 
 Flat: TypeAlias = NDArray[Any]
 
@@ -31,16 +31,6 @@ Indices = Vector(types.int32, LANES)
 USES_RING = False
 fill_ring: Callable[..., None]
 write_row: Callable[..., None]
-
-
-class Arrays(NamedTuple):
-    source: Flat
-    target: Flat
-    trace: Flat  # what a gradient needs of each window: the mask, or under lp a slope
-    cells: Flat  # x, where it is neither source nor target
-    values: Flat  # this and the next two are scratch
-    wheres: Flat
-    line: Flat
 
 
 class Tile(NamedTuple):
@@ -68,8 +58,8 @@ class Row(NamedTuple):
 
 
 @compiled
-def sweep(a: Arrays, t: Tables, start: int, stop: int) -> None:
-    """Write the rows from `start` to `stop`, which are counted tile by tile."""
+def sweep(a: Any, t: Tables, start: int, stop: int) -> None:
+    """Write the rows from `start` to `stop`, counted tile by tile. `a` is the kernel's arrays."""
     keep_loops_rolled()
     channels = t.channels if BY_CHANNEL else PIXEL
     slices, rows = len(t.slices) if RANK > 2 else 1, len(t.rows) if RANK > 1 else 1
@@ -125,6 +115,12 @@ def source_row(t: Tables, row: Row, kd: int, kh: int) -> int:
 def in_ring(t: Tables, number: int) -> int:
     """Where in the ring a source row lies."""
     return (number & (t.ring_rows - 1)) * t.ring_pitch
+
+
+@compiled
+def lane_channels() -> Lanes:
+    """Each lane's channel in its pixel, where lanes lie along the row."""
+    return lane_numbers(Indices) - lane_numbers(Indices) / PIXEL * PIXEL
 
 
 @compiled

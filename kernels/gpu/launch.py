@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from phi.kernels.dtypes import numpy_dtype
+
 WIDEST_ACCESS = 16  # bytes
 # Sizes from here on need 64-bit indices. The margin is for the idle threads of the last block.
 INT32_LIMIT = 2**31 - 2**20
@@ -38,6 +40,11 @@ class Divisor(NamedTuple):
     """A size that the kernel divides by. It is passed with what multiply-shift division needs."""
 
     value: int
+
+
+def cell_constants(dtype: str) -> dict[str, int]:
+    """The constants of cells.h."""
+    return {"CELL_BYTES": numpy_dtype(dtype).itemsize, "BFLOAT": dtype == "bfloat16"}
 
 
 def index_dtype(*sizes: int) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from phi.kernels.dtypes import numpy_dtype
-from phi.kernels.gpu.launch import WIDEST_ACCESS, Divisor, Launch, index_dtype
+from phi.kernels.gpu.launch import WIDEST_ACCESS, Divisor, Launch, cell_constants, index_dtype
 from phi.plans.pool import Pooling, PoolPlan
 
 _KINDS = ("max", "avg", "lp")
@@ -89,8 +89,7 @@ class Launcher(ABC):
             sizes += axis.size, axis.count, axis.shift, axis.span, axis.end
             sizes += map(Divisor, (axis.scale, axis.step, axis.dilation))
         shared = {
-            "CELL_BYTES": numpy_dtype(plan.dtype).itemsize,
-            "BFLOAT": plan.dtype == "bfloat16",
+            **cell_constants(plan.dtype),
             "KIND": _KINDS.index(plan.pooling_type),
             "NORM": plan.norm_type,
             "DIVISOR": _OVERRIDE

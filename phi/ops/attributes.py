@@ -1,18 +1,24 @@
 """Reading of attributes as people give them, each with a message that says what would be right."""
 
+import functools
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from fractions import Fraction
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phi.registry import ArraySpec, InvalidArgumentError
 
+T = TypeVar("T")
+ArrayT = TypeVar("ArrayT")
+Input: TypeAlias = ArraySpec | None
+Attributes: TypeAlias = dict[str, Any]
 Integer: TypeAlias = int | np.integer[Any]
 PerAxis: TypeAlias = Integer | Sequence[Integer] | NDArray[np.integer[Any]]
 Paddings: TypeAlias = PerAxis | Sequence[Sequence[Integer]]
+Scales: TypeAlias = float | np.number[Any] | Sequence[float] | NDArray[np.number[Any]]
 
 MAX_SIZE = 2**31 - 1
 DATA_FORMATS = {1: "NCL", 2: "NCHW", 3: "NCDHW"}
@@ -44,14 +50,20 @@ def integer(name: str, value: Any, least: int) -> int:
     return int(value)
 
 
-def per_axis(name: str, value: Any, rank: int, least: int = 1) -> tuple[int, ...]:
-    """One int for all axes, or one for each."""
+def each_axis(
+    name: str, value: Any, rank: int, noun: str, read_one: Callable[[str, Any], T]
+) -> tuple[T, ...]:
+    """One value for all axes, or one for each."""
     value = plain(value)
     if not is_sequence(value):
-        return (integer(name, value, least),) * rank
+        return (read_one(name, value),) * rank
     if len(value) != rank:
-        refuse(name, f"one int, or {rank} (one per spatial axis)", value)
-    return tuple(integer(f"{name}[{axis}]", item, least) for axis, item in enumerate(value))
+        refuse(name, f"one {noun}, or {rank} (one per spatial axis)", value)
+    return tuple(read_one(f"{name}[{axis}]", item) for axis, item in enumerate(value))
+
+
+def per_axis(name: str, value: Any, rank: int, least: int = 1) -> tuple[int, ...]:
+    return each_axis(name, value, rank, "int", functools.partial(integer, least=least))
 
 
 def begin_and_end(name: str, value: Any, rank: int) -> list[tuple[int, ...]]:
@@ -129,6 +141,13 @@ def gradient_spec(x: ArraySpec | None, dy: ArraySpec) -> ArraySpec:
         return ArraySpec(x.shape, dy.dtype, dy.channels_last)
     check_same_dtype("dy", dy, "x", x)
     return x
+
+
+def check_result_shape(dy: ArraySpec, shapes: Collection[tuple[int, ...]]) -> None:
+    if dy.shape not in shapes:
+        raise InvalidArgumentError(
+            f"dy must have the result's shape, {' or '.join(map(str, shapes))}, got {dy.shape}"
+        )
 
 
 def check_same_dtype(name: str, spec: ArraySpec, other_name: str, other: ArraySpec) -> None:

@@ -4,8 +4,8 @@ from typing import Any
 
 from phi.ops import pool_rules as rules
 from phi.ops import pool_signatures as signatures
+from phi.ops.attributes import Input
 from phi.ops.declare import operator
-from phi.ops.pool_rules import Input
 from phi.plans.pool import PoolPlan
 
 

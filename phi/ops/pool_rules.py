@@ -5,12 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from phi.ops import attributes as read
+from phi.ops.attributes import Attributes, Input
 from phi.plans.axis import Axis
 from phi.plans.pool import PoolPlan
 from phi.registry import ArraySpec, InvalidArgumentError, NotFoundError
-
-Input = ArraySpec | None
-Attributes = dict[str, Any]
 
 
 def plan_pool(rank: int, x: Input, given: Attributes) -> PoolPlan:
@@ -110,10 +108,7 @@ def _gradient_axes(rank: int, x: ArraySpec, dy: ArraySpec, given: Attributes) ->
     read.flag("paddle_sizes", given["paddle_sizes"])
     candidates = [_axes(rank, x, given, paddle_sizes) for paddle_sizes in (False, True)]
     by_shape = {_pooled(x, a).shape: a for a in candidates if all(axis.count > 0 for axis in a)}
-    if dy.shape not in by_shape:
-        raise InvalidArgumentError(
-            f"dy must have the result's shape, {' or '.join(map(str, by_shape))}, got {dy.shape}"
-        )
+    read.check_result_shape(dy, by_shape)
     return by_shape[dy.shape]
 
 

@@ -1,11 +1,9 @@
 """The four signatures of the pooling ops, in Paddle's order. These functions are never called."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
-from phi.ops.attributes import Integer, Paddings, PerAxis
-
-ArrayT = TypeVar("ArrayT")
+from phi.ops.attributes import ArrayT, Integer, Paddings, PerAxis
 
 
 def pool(

@@ -32,7 +32,8 @@ class Case(NamedTuple):
         if expected is None:
             expected = reference.call(self.op, *self.inputs, **self.attributes)
         dtype = self.inputs[-1].dtype
-        selects = self.attributes.get("pooling_type", "max") == "max" and "grad" not in self.op
+        is_max = "pool" in self.op and self.attributes.get("pooling_type", "max") == "max"
+        selects = (is_max or "nearest" in self.op) and "grad" not in self.op
         for found, right in zip(as_tuple(self.run(device)), as_tuple(expected), strict=True):
             found = phi.to_numpy(found)
             np.testing.assert_equal(found.dtype, np.int32 if right.dtype.kind == "i" else dtype)
@@ -46,6 +47,21 @@ class ErrorCase(NamedTuple):
     call: Case
     error: type[Exception]
     message: str
+
+
+def refused(
+    op: str,
+    inputs: tuple[Any, ...],
+    attributes: dict[str, Any],
+    message: str,
+    error: type[Exception] = phi.InvalidArgumentError,
+) -> ErrorCase:
+    return ErrorCase(Case(message, op, inputs, attributes), error, message)
+
+
+def plane(values: Any, dtype: str = "float32") -> Array:
+    """One sample of one channel."""
+    return np.array(values, dtype)[None, None]
 
 
 def as_tuple(result: Any) -> tuple[Any, ...]:

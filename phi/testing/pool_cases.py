@@ -4,16 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from phi import InvalidArgumentError, NotFoundError, OutOfRangeError
-from phi.testing.case import Array, Case, ErrorCase, channels_last
+from phi import NotFoundError, OutOfRangeError
+from phi.testing.case import Array, Case, ErrorCase, channels_last, plane, refused
 from phi.testing.pool_samples import window
 
 inf, nan = np.inf, np.nan
-
-
-def plane(values: Any, dtype: str = "float32") -> Array:
-    """One sample of one channel."""
-    return np.array(values, dtype)[None, None]
 
 
 def offsets(values: Any) -> Array:
@@ -110,44 +105,37 @@ MASK = offsets([[0, 2], [8, 10]])
 INDEX, INDEX_GRAD = "max_pool2d_with_index", "max_pool2d_with_index_grad"
 
 
-def _refused(
-    op: str, inputs: tuple[Any, ...], attributes: dict[str, Any], message: str,
-    error: type[Exception] = InvalidArgumentError,
-) -> ErrorCase:
-    return ErrorCase(Case(message, op, inputs, attributes), error, message)
-
-
 def _bad_attribute(message: str, **attributes: Any) -> ErrorCase:
-    return _refused("pool2d", (X,), {"kernel_size": 2} | attributes, message)
+    return refused("pool2d", (X,), {"kernel_size": 2} | attributes, message)
 
 
 ERRORS = (
-    _refused("pool2d_grad", (X, Y, Y), window(2, data_format="NHWC"), "x.transpose(0, 3, 1, 2)"),
-    _refused("pool3d_grad", (X[None], Y[None], Y[None]), window([1, 2, 2], data_format="NDHWC"),
-             "data_format must be 'NCDHW', got 'NDHWC'"),
-    _refused("pool1d", (X[0],), window(2, data_format="NCHW"), "must be 'NCL', got 'NCHW'"),
-    _refused("pool2d_grad", (X, Y, Y), window([2, 2, 2]),
-             "kernel_size must be one int, or 2 (one per spatial axis), got [2, 2, 2]"),
-    _refused("pool2d_grad", (X, Y, Y), window(2, pooling_type="median"),
-             "pooling_type must be one of 'max', 'avg', 'lp', got 'median'"),
-    _refused("pool2d_grad", (X, None, X), window(2),
-             "dy must have the result's shape, (1, 1, 2, 2), got (1, 1, 4, 4)"),
-    _refused("pool2d_grad", (X, None, X), window(1, 2, ceil_mode=True),
-             "(1, 1, 2, 2) or (1, 1, 3, 3), got (1, 1, 4, 4)"),
-    _refused("pool2d_grad", (X, None, Y.astype("float64")), window(2),
-             "dy must have the dtype of x, float32, got float64"),
-    _refused("pool2d_grad", (X, X, Y), window(2), "y must have the shape of dy, (1, 1, 2, 2)"),
-    _refused("pool2d_grad", (X, Y.astype("float16"), Y), window(2), "y must have the dtype of dy"),
-    _refused("pool2d_grad", (X, Y.shape, Y), window(2), "y must be an array, got (1, 1, 2, 2)"),
-    _refused("pool2d_grad", (X, Y, None), window(2), "dy must be an array, got None"),
-    _refused("pool2d_grad", (X.shape, Y, Y), window(2), "an array for the gradient of max"),
-    _refused("pool2d_grad", (None, Y, Y), avg(2), "x must be an array or its shape, got None"),
-    _refused("pool2d_grad", (X, Y), window(2), "'dy'; the inputs are x, y, dy"),
-    _refused("pool2d", (X.shape,), window(2), "x must be an array, got (1, 1, 4, 4)"),
-    _refused("pool2d", (X.tolist(),), window(2), "CuPy or PyOpenCL array, got builtins.list"),
-    _refused("pool2d", (X[0],), window(2), "x must have 4 axes (NCHW), got shape (1, 4, 4)"),
-    _refused("pool2d", (X[:, :, :0],), window(2), "x must have spatial sizes of at least 1"),
-    _refused("pool1d", (plane([1, 2]),), window(3, 2), "window of 3 cells on axis 2, which has 2"),
+    refused("pool2d_grad", (X, Y, Y), window(2, data_format="NHWC"), "x.transpose(0, 3, 1, 2)"),
+    refused("pool3d_grad", (X[None], Y[None], Y[None]), window([1, 2, 2], data_format="NDHWC"),
+            "data_format must be 'NCDHW', got 'NDHWC'"),
+    refused("pool1d", (X[0],), window(2, data_format="NCHW"), "must be 'NCL', got 'NCHW'"),
+    refused("pool2d_grad", (X, Y, Y), window([2, 2, 2]),
+            "kernel_size must be one int, or 2 (one per spatial axis), got [2, 2, 2]"),
+    refused("pool2d_grad", (X, Y, Y), window(2, pooling_type="median"),
+            "pooling_type must be one of 'max', 'avg', 'lp', got 'median'"),
+    refused("pool2d_grad", (X, None, X), window(2),
+            "dy must have the result's shape, (1, 1, 2, 2), got (1, 1, 4, 4)"),
+    refused("pool2d_grad", (X, None, X), window(1, 2, ceil_mode=True),
+            "(1, 1, 2, 2) or (1, 1, 3, 3), got (1, 1, 4, 4)"),
+    refused("pool2d_grad", (X, None, Y.astype("float64")), window(2),
+            "dy must have the dtype of x, float32, got float64"),
+    refused("pool2d_grad", (X, X, Y), window(2), "y must have the shape of dy, (1, 1, 2, 2)"),
+    refused("pool2d_grad", (X, Y.astype("float16"), Y), window(2), "y must have the dtype of dy"),
+    refused("pool2d_grad", (X, Y.shape, Y), window(2), "y must be an array, got (1, 1, 2, 2)"),
+    refused("pool2d_grad", (X, Y, None), window(2), "dy must be an array, got None"),
+    refused("pool2d_grad", (X.shape, Y, Y), window(2), "an array for the gradient of max"),
+    refused("pool2d_grad", (None, Y, Y), avg(2), "x must be an array or its shape, got None"),
+    refused("pool2d_grad", (X, Y), window(2), "'dy'; the inputs are x, y, dy"),
+    refused("pool2d", (X.shape,), window(2), "x must be an array, got (1, 1, 4, 4)"),
+    refused("pool2d", (X.tolist(),), window(2), "CuPy or PyOpenCL array, got builtins.list"),
+    refused("pool2d", (X[0],), window(2), "x must have 4 axes (NCHW), got shape (1, 4, 4)"),
+    refused("pool2d", (X[:, :, :0],), window(2), "x must have spatial sizes of at least 1"),
+    refused("pool1d", (plane([1, 2]),), window(3, 2), "window of 3 cells on axis 2, which has 2"),
     _bad_attribute("strides must be at least 1, got 0", strides=0),
     _bad_attribute("kernel_size must be an int, got 2.0", kernel_size=2.0),
     _bad_attribute("kernel_size[1] must be an int, got True", kernel_size=(2, True)),
@@ -168,22 +156,22 @@ ERRORS = (
     _bad_attribute("dilations must be 1 with global_pooling", dilations=2, global_pooling=True),
     _bad_attribute("no attribute 'stride'. Did you mean strides?", stride=2),
     _bad_attribute("x is an input, so it goes by position", x=None),
-    _refused(INDEX, (X,), window(2, dilations=2, adaptive=True), "or adaptive, got 2"),
-    _refused(INDEX_GRAD, (X, MASK, Y), window(2, dilations=[1, 0]),
-             "dilations[1] must be at least 1, got 0"),
-    _refused(INDEX_GRAD, (X, Y, Y), window(2), "mask must be int32 or int64, got float32"),
-    _refused(INDEX_GRAD, (X, MASK[..., :1], Y), window(2), "mask must have the shape of dy"),
-    _refused(INDEX_GRAD, (X, MASK, Y), window(2, check_indices=None), "check_indices must be True"),
-    _refused(INDEX_GRAD, (X, None, Y), window(2), "mask is None", NotFoundError),
-    _refused("pool2d_backward", (X, Y, Y), window(2), "Did you mean pool2d_grad", NotFoundError),
-    _refused("pool2d", (X.astype("complex64"),), window(2),
-             "bfloat16, float16, float32, float64", NotFoundError),
+    refused(INDEX, (X,), window(2, dilations=2, adaptive=True), "or adaptive, got 2"),
+    refused(INDEX_GRAD, (X, MASK, Y), window(2, dilations=[1, 0]),
+            "dilations[1] must be at least 1, got 0"),
+    refused(INDEX_GRAD, (X, Y, Y), window(2), "mask must be int32 or int64, got float32"),
+    refused(INDEX_GRAD, (X, MASK[..., :1], Y), window(2), "mask must have the shape of dy"),
+    refused(INDEX_GRAD, (X, MASK, Y), window(2, check_indices=None), "check_indices must be True"),
+    refused(INDEX_GRAD, (X, None, Y), window(2), "mask is None", NotFoundError),
+    refused("pool2d_backward", (X, Y, Y), window(2), "Did you mean pool2d_grad", NotFoundError),
+    refused("pool2d", (X.astype("complex64"),), window(2),
+            "bfloat16, float16, float32, float64", NotFoundError),
 )
 
 # These depend on the data, so it is a kernel that finds them.
 STRAY_MASKS = tuple(
-    _refused(INDEX_GRAD, (X.shape, offsets([[0, -1], [entry, 99]]), Y),
-             window(2, check_indices=True), f"mask[0, 0, 1, 0] is {entry};", OutOfRangeError)
+    refused(INDEX_GRAD, (X.shape, offsets([[0, -1], [entry, 99]]), Y),
+            window(2, check_indices=True), f"mask[0, 0, 1, 0] is {entry};", OutOfRangeError)
     for entry in (16, -2, 10)
 )
 # fmt: on

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import phi
-from phi.kernels.cpu import pool_passes
+from phi.kernels.cpu import passes
 from phi.kernels.dtypes import FLOATS, numpy_dtype
 from phi.kernels.gpu import launch
 from phi.plans import pool as plans
@@ -107,7 +107,7 @@ def test_gradients_made_in_batches_of_planes(kind, device, monkeypatch):
 @pytest.mark.parametrize("title", ["overlapping, odd sizes", "adaptive, large windows"])
 def test_64_bit_indices(title, device, monkeypatch):
     monkeypatch.setattr(launch, "INT32_LIMIT", 0)
-    monkeypatch.setattr(pool_passes, "INT32_LIMIT", 0)
+    monkeypatch.setattr(passes, "INT32_LIMIT", 0)
     check(BY_TITLE[title], "max", device)
 
 

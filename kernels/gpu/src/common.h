@@ -11,8 +11,10 @@ typedef i64 idx;
 typedef u64 unsigned_idx;
 #endif
 
-#define UNROLL _Pragma("unroll")
-#define NO_UNROLL _Pragma("unroll 1")
+#define PRAGMA(text) _Pragma(#text)
+#define UNROLL PRAGMA(unroll)
+#define UNROLL_BY(times) PRAGMA(unroll times)
+#define NO_UNROLL UNROLL_BY(1)
 
 // For constants, which may be negative.
 #define FLOOR_DIV(a, b) ((a) >= 0 ? (a) / (b) : -((-(a) + (b) - 1) / (b)))

@@ -77,7 +77,7 @@ KERNEL void pool_any(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace)
                             wide.first + kw * p.width.dilation.value);
       // Rows and columns make one loop, since either alone is often too short to unroll.
       idx column = 0;
-      _Pragma("unroll 4") for (idx left = rows * columns; left > 0; left--) {
+      UNROLL_BY(4) for (idx left = rows * columns; left > 0; left--) {
         if (RANK > 1 && column == columns) {
           column = 0;
           row += down;

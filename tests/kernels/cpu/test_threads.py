@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import phi
-from phi.kernels.cpu import pool_passes, threads
+from phi.kernels.cpu import passes, threads
 from phi.testing.pool_samples import Sample, window
 from tests.helpers import bits, python, random
 
@@ -21,7 +21,7 @@ def _small_shares(monkeypatch):
 @pytest.mark.parametrize("kind", ["index", "avg"])
 @pytest.mark.parametrize("shape", [(3, 5, 9, 12), (1, 1, 150, 301)])
 def test_the_same_bits_at_any_thread_count(shape, kind, monkeypatch):
-    monkeypatch.setattr(pool_passes, "TILE_ELEMENTS", 64)
+    monkeypatch.setattr(passes, "TILE_ELEMENTS", 64)
     for case in Sample("shared out", shape, window(3, 1, 1)).cases(kind, "float32"):
         results = []
         for count in (1, 2, 7):

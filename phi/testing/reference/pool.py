@@ -1,7 +1,4 @@
-"""Pooling as its definition reads: slow, in float64, and sharing no code with plans or kernels.
-
-It takes the attributes of the real ops, by keyword, and trusts them to be valid.
-"""
+"""Pooling: for each window, the list of its cells."""
 
 import itertools
 import math
@@ -15,15 +12,13 @@ Array = NDArray[Any]
 Window = tuple[list[int], int]  # the real cells, and how many cells lie inside the padded input
 
 
-def call(op: str, *inputs: Any, **attributes: Any) -> Any:
-    """What `phi.call` should return, with float64 in place of every float type."""
-    with np.errstate(all="ignore"):
-        if op.endswith("_with_index_grad"):
-            return _max_gradient(getattr(inputs[0], "shape", inputs[0]), inputs[1], inputs[2])
-        if op.endswith("_grad"):
-            return _gradient(inputs[0], inputs[2].astype(np.float64), attributes)
-        y, mask = _forward(inputs[0].astype(np.float64), attributes)
-        return (y, mask) if op.endswith("_with_index") else y
+def call(op: str, inputs: tuple[Any, ...], given: dict[str, Any]) -> Any:
+    if op.endswith("_with_index_grad"):
+        return _max_gradient(getattr(inputs[0], "shape", inputs[0]), inputs[1], inputs[2])
+    if op.endswith("_grad"):
+        return _gradient(inputs[0], inputs[2].astype(np.float64), given)
+    y, mask = _forward(inputs[0].astype(np.float64), given)
+    return (y, mask) if op.endswith("_with_index") else y
 
 
 def axis_windows(n: int, axis: int, rank: int, given: dict[str, Any]) -> list[Window]:

@@ -1,0 +1,33 @@
+"""The resizing kernels of `cpu`. They import Numba only when first built."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phi.kernels.dtypes import FLOATS, sum_dtype
+from phi.plans.resize import RESIZE_OPS, ResizePlan
+from phi.registry import register_kernel
+from phi.registry.records import Run
+
+
+@register_kernel(RESIZE_OPS, "cpu", FLOATS)
+def resize(plan: ResizePlan, dtype: str) -> Run:
+    from phi.kernels.cpu.resize_passes import resampler
+
+    lowered, real = plan.lower(), sum_dtype(dtype)
+    between = [resampling.target_size for resampling in lowered[:-1]]
+    dtypes = [dtype, *[real] * len(between), dtype]
+    *earlier, last = (
+        resampler(resampling, dtypes[number], dtypes[number + 1], plan.selects)
+        for number, resampling in enumerate(lowered)
+    )
+
+    def run(*arrays: NDArray[Any]) -> None:
+        source = arrays[-2].ravel("K")
+        for resample, size in zip(earlier, between, strict=True):
+            resample(source, target := np.empty(size, real))
+            source = target
+        last(source, arrays[-1].ravel("K"))
+
+    return run

@@ -1,0 +1,100 @@
+"""Validation of resizing calls. Sizes and coordinates are worked out here, for every device."""
+
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from phi.ops import attributes as read
+from phi.ops.attributes import Attributes, Input
+from phi.plans.resize import ResizeAxis, ResizePlan
+from phi.registry import ArraySpec, InvalidArgumentError
+
+HALF = Fraction(1, 2)
+
+
+def plan_resize(mode: str, rank: int | None, x: Input, given: Attributes) -> ResizePlan:
+    """With no `rank`, `x` may have one to three spatial axes."""
+    x = read.required("x", x)
+    rank = rank or _rank_of(x)
+    sizes = read.spatial_sizes(x, rank)
+    if given["data_format"] is not None:
+        read.check_data_format(given["data_format"], rank)
+    counts, ratios = _counts_and_ratios(sizes, given)
+    corners = read.flag("align_corners", given["align_corners"])
+    fields: dict[str, Any] = {}
+    if mode == "nearest":
+        centred = read.word("nearest_mode", given["nearest_mode"], ("floor", "exact")) == "exact"
+        in_float32 = read.flag("float32_coords", given["float32_coords"])
+        if corners and (centred or in_float32):
+            other = "nearest_mode='exact'" if centred else "float32_coords=True"
+            raise InvalidArgumentError(f"align_corners=True cannot go with {other}; drop one")
+        if in_float32:
+            fields["float32_ratios"] = _float32_ratios(sizes, counts, given)
+    else:
+        fields["antialias"] = read.flag("antialias", given["antialias"])
+        if (align_mode := read.integer("align_mode", given.get("align_mode", 0), 0)) > 1:
+            read.refuse("align_mode", "0 or 1", align_mode)
+        centred = align_mode == 0
+
+    axes = []
+    for size, count, ratio in zip(sizes, counts, ratios, strict=True):
+        # The nearest cell is found by rounding down, so its positions lie half a cell further on.
+        rounding = HALF if mode == "nearest" else Fraction(0)
+        if corners:
+            step, offset = Fraction(size - 1 if count > 1 else 0, max(count - 1, 1)), rounding
+        else:
+            step, offset = ratio, (ratio * HALF - HALF + rounding if centred else Fraction(0))
+        axes.append(ResizeAxis(size, count, ratio, step, offset))
+    y = replace(x, shape=(*x.shape[:2], *counts))
+    return ResizePlan(outputs=(y,), axes=tuple(axes), mode=mode, **fields)
+
+
+def plan_resize_grad(
+    mode: str, rank: int | None, x: Input, dy: Input, given: Attributes
+) -> ResizePlan:
+    dy = read.required("dy", dy)
+    dx = read.gradient_spec(x, dy)
+    forward = plan_resize(mode, rank, dx, given)
+    read.check_result_shape(dy, [forward.outputs[0].shape])
+    return replace(forward, outputs=(dx,), as_given=("x",), is_gradient=True)
+
+
+def _rank_of(x: ArraySpec) -> int:
+    if len(x.shape) - 2 not in read.DATA_FORMATS:
+        raise InvalidArgumentError(
+            f"x must have 3, 4 or 5 axes (NCL, NCHW or NCDHW), got shape {x.shape}"
+        )
+    return len(x.shape) - 2
+
+
+def _scales(rank: int, given: Attributes) -> tuple[float, ...]:
+    return read.each_axis("scale_factor", given["scale_factor"], rank, "number", read.positive)
+
+
+def _counts_and_ratios(
+    sizes: tuple[int, ...], given: Attributes
+) -> tuple[tuple[int, ...], list[Fraction]]:
+    if (given["size"] is None) == (given["scale_factor"] is None):
+        found = "neither" if given["size"] is None else "both"
+        raise InvalidArgumentError(f"exactly one of size and scale_factor is needed, got {found}")
+    if given["size"] is not None:
+        counts = read.per_axis("size", given["size"], len(sizes))
+        return counts, list(map(Fraction, sizes, counts))
+    # 2.2 is read as 11/5, so that rounding in the float cannot cost a cell.
+    scales = [Fraction(scale).limit_denominator(10**6) for scale in _scales(len(sizes), given)]
+    counts = tuple(int(size * scale) for size, scale in zip(sizes, scales, strict=True))
+    if not 1 <= min(counts) <= max(counts) <= read.MAX_SIZE:
+        expected = f"one that takes {sizes} to sizes from 1 to {read.MAX_SIZE}"
+        read.refuse("scale_factor", expected, read.plain(given["scale_factor"]))
+    return counts, [1 / scale for scale in scales]
+
+
+def _float32_ratios(
+    sizes: tuple[int, ...], counts: tuple[int, ...], given: Attributes
+) -> tuple[float, ...]:
+    """The ratios as PyTorch rounds them."""
+    if given["size"] is None:
+        return tuple(float(np.float32(1 / scale)) for scale in _scales(len(sizes), given))
+    return tuple((np.array(sizes, np.float32) / np.array(counts, np.float32)).tolist())

@@ -1,0 +1,141 @@
+"""The plan of a resizing call: where each output comes from, along each axis.
+
+Coordinates are ratios of integers, so which cells are read never depends on a dtype, and a weight
+that should be 0 is exactly 0.
+"""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from phi.plans.axis import Indices
+from phi.plans.taps import Taps, Weights
+from phi.registry import Plan
+
+RESIZE_OPS = tuple(
+    f"{name}_interp{suffix}"
+    for name in ("nearest", "linear", "bilinear", "trilinear", "bicubic")
+    for suffix in ("", "_grad")
+)
+
+
+@dataclass(frozen=True)
+class ResizeAxis:
+    """`size` cells to `count`. Output `j` lies at `j * step + offset`, where cell `i` is at `i`.
+
+    `ratio` is the inputs for each output, by which antialiasing widens a filter.
+    """
+
+    size: int
+    count: int
+    ratio: Fraction
+    step: Fraction
+    offset: Fraction
+
+    def positions(self) -> tuple[Indices, int]:
+        """Where each output lies, as numerators and their one denominator."""
+        denominator = 2 * self.step.denominator
+        step, offset = int(self.step * denominator), int(self.offset * denominator)
+        return np.arange(self.count) * step + offset, denominator
+
+    def nearest(self, float32_ratio: float | None) -> Taps:
+        """The cell in which each position lies."""
+        if float32_ratio is None:
+            numerators, denominator = self.positions()
+            sources = numerators // denominator
+        else:
+            centres = (np.arange(self.count) + float(self.offset / self.step)).astype(np.float32)
+            sources = (centres * np.float32(float32_ratio)).astype(np.int64)
+        return Taps(self.size, np.minimum(sources, self.size - 1), np.ones((self.count, 1)))
+
+    def filtered(self, cubic: bool, antialias: bool) -> Taps:
+        numerators, denominator = self.positions()
+        stretch = max(self.ratio, 1) if antialias else 1
+        radius = min(int(np.ceil((2 if cubic else 1) * float(stretch))), self.size + 2)
+        sources = numerators[:, None] // denominator + np.arange(1 - radius, radius + 1)
+        distances = abs(sources * denominator - numerators[:, None]) / float(denominator * stretch)
+        if cubic:
+            weights = _cubic(distances, -0.5 if antialias else -0.75)
+        else:
+            weights = np.maximum(1 - distances, 0)
+        if antialias:  # cells outside are left out; otherwise the edge cells stand for them
+            weights *= (sources >= 0) & (sources < self.size)
+            weights /= weights.sum(axis=1, keepdims=True)
+        targets = np.arange(self.count)[:, None]
+        return Taps.of(self.size, self.count, targets, sources.clip(0, self.size - 1), weights)
+
+
+def _cubic(distance: Weights, a: float) -> Weights:
+    """Keys' kernel, in factors, so that it is exactly 0 at distances 1 and 2."""
+    near = (distance - 1) * ((a + 2) * distance**2 - distance - 1)
+    far = a * (distance - 1) * (distance - 2) ** 2
+    return np.where(distance < 1, near, np.where(distance < 2, far, 0))
+
+
+class Resampling(NamedTuple):
+    """One pass over a dense array of shape (planes, depth, height, width, channels)."""
+
+    planes: int
+    depth: Taps
+    height: Taps
+    width: Taps
+    channels: int
+
+    @property
+    def axes(self) -> tuple[Taps, Taps, Taps]:
+        return self.depth, self.height, self.width
+
+    @property
+    def rank(self) -> int:
+        """How many axes are left once the leading ones of one cell are dropped."""
+        real = [axis.size > 1 or axis.count > 1 for axis in self.axes]
+        return 3 if real[0] else 2 if real[1] else 1
+
+    @property
+    def source_size(self) -> int:
+        return self.planes * self.depth.size * self.height.size * self.width.size * self.channels
+
+    @property
+    def target_size(self) -> int:
+        return self.planes * self.depth.count * self.height.count * self.width.count * self.channels
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResizePlan(Plan):
+    """A validated resizing call. A gradient has the axes of its forward call."""
+
+    axes: tuple[ResizeAxis, ...]
+    mode: str  # "nearest", "linear" or "cubic"
+    antialias: bool = False
+    float32_ratios: tuple[float, ...] | None = None
+    is_gradient: bool = False
+
+    @property
+    def selects(self) -> bool:
+        """Whether each output is a copy of one cell."""
+        return self.mode == "nearest" and not self.is_gradient
+
+    def taps(self) -> list[Taps]:
+        """The map along each axis, from the input that is read to the result."""
+        if self.mode == "nearest":
+            ratios = self.float32_ratios or [None] * len(self.axes)
+            maps = [axis.nearest(ratio) for axis, ratio in zip(self.axes, ratios, strict=True)]
+        else:
+            maps = [axis.filtered(self.mode == "cubic", self.antialias) for axis in self.axes]
+        return [taps.transposed() for taps in maps] if self.is_gradient else maps
+
+    def lower(self) -> list[Resampling]:
+        """The passes that make the result. Only an extreme ratio needs more than one."""
+        maps = [taps for taps in self.taps() if taps.size > 1 or taps.count > 1]
+        chains = [taps.steps() for taps in [Taps.identity(1)] * (3 - len(maps)) + maps]
+        passes = max(map(len, chains))
+        for chain in chains:
+            # Shrink first and grow last, so that what lies between the passes is small.
+            size, count, idle = chain[0].size, chain[-1].count, passes - len(chain)
+            at = 0 if count > size else len(chain)
+            chain[at:at] = [Taps.identity(min(size, count)) for _ in range(idle)]
+        batch, channels = self.outputs[0].shape[:2]
+        planes, inner = (batch, channels) if self.channels_last else (batch * channels, 1)
+        return [Resampling(planes, d, h, w, inner) for d, h, w in zip(*chains, strict=True)]
