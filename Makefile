@@ -16,7 +16,7 @@ test: $(VENV)/.has-test
 	$(BIN)/python -m pytest --numprocesses auto $(ARGS)
 
 bench: $(VENV)/.has-demo $(VENV)/.has-peers
-	$(BIN)/python -m benchmarks.pooling $(ARGS)
+	$(BIN)/python -m benchmarks $(ARGS)
 
 # mypy reads the unpacked wheel, where registry/ and kernels/ lie inside phi/ as users get them.
 lint: $(VENV)/.has-lint $(VENV)/.has-demo $(VENV)/.has-peers

@@ -1,1 +1,1 @@
-"""Benchmarks. Run one from the root of a checkout, as `python -m benchmarks.pooling`."""
+"""Benchmarks. Run them from the root of a checkout: `python -m benchmarks --help`."""

@@ -67,11 +67,8 @@ def measure(
         _time_order(bench, workload, f(data), f(gradient), exact)
         for f in (torch.clone, channels_last)
     ]
-    moved = (
-        data.nbytes + gradient.nbytes + (4 * gradient.numel() if workload.kind == "index" else 0)
-    )
-    reread = data.nbytes if workload.kind == "max" else 0  # with no mask, the gradient needs x
-    for direction, (suffix, size) in enumerate([("", moved), (" gradient", moved + reread)]):
+    for direction, size in enumerate(workload.bytes_moved(data, gradient)):
+        suffix = " gradient" if direction else ""
         ours, theirs = zip(*(order[direction] for order in orders), strict=True)
         yield Row(workload.title + suffix, shape, size / copy_rate, list(ours), min(theirs))
 

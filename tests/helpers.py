@@ -1,3 +1,4 @@
+import importlib
 import os
 import subprocess
 import sys
@@ -18,6 +19,30 @@ def random(*shape, dtype="float32", seed=0):
 def bits(result):
     """The bytes of each array of a result, in row-major order."""
     return [phi.to_numpy(array).tobytes() for array in as_tuple(result)]
+
+
+def check_repeats(case, device, runs=20):
+    """Into poisoned outputs, so every cell must be written, and with the same bits each time."""
+    first = as_tuple(case.run(device))
+    for _ in range(runs):
+        out = [phi.to_device(np.full_like(phi.to_numpy(array), 77), device) for array in first]
+        again = case._replace(attributes=case.attributes | {"out": out}).run(device)
+        assert bits(again) == bits(first)
+
+
+def onnx_node_tests(op_type):
+    """Each test of one ONNX op, with its attributes, inputs and outputs."""
+    import onnx
+
+    # The public collect_testcases would make the cases of every op.
+    importlib.import_module(f"onnx.backend.test.case.node.{op_type.lower()}")
+    found = []
+    for test in importlib.import_module("onnx.backend.test.case.node")._NodeTestCases:
+        node, *others = test.model.graph.node
+        if node.op_type == op_type and not others:
+            given = {a.name: onnx.helper.get_attribute_value(a) for a in node.attribute}
+            found.append((test, given, *test.data_sets[0]))
+    return found
 
 
 def python(code, *, under=(), **environment):

@@ -27,7 +27,9 @@ def test_every_op_is_a_public_function():
 
 
 @pytest.mark.usefixtures("scope")
-@pytest.mark.parametrize("page", ["README.md", "docs/calling.md", "docs/registry.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/calling.md", "docs/registry.md", "docs/resizing.md"]
+)
 def test_page_examples(page):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
     assert blocks

@@ -53,13 +53,11 @@ class AnyLauncher(Launcher):
         """The planes that one thread takes."""
         if gradient:
             return 8 if self.lanes == 1 else 2
-        return 1 if self.plan.channels_last else 2 if self.plan.pooling_type == "max" else 4
+        return 2 if self.lanes == 1 and self.widest == 8 else 1  # a lone half is too small a load
 
     def sharing(self) -> Sharing:
         _, height, width = (min(axis.kernel, axis.size) for axis in self.pooling.axes)
         cells_each = 32 if self.plan.channels_last else 24
-        if height == 1 and width < 256 and not self.plan.channels_last:
-            cells_each = 6  # a short run, such as a small plane: its loads need to be side by side
         inner = min(_bits_to_hold(self.packs), 5)
         wanted = max(self.pooling.taps // cells_each, 1).bit_length() - 1
         wanted = min(wanted, _bits_to_hold(width) + _bits_to_hold(height))

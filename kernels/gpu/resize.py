@@ -55,11 +55,20 @@ def resize(device: GpuDevice, plan: ResizePlan, dtype: str) -> Run:
 def strip_for(resampling: Resampling, lanes: int, widest: int) -> Strip:
     """The strips that came out best for their kind of problem on Hopper GPUs."""
     _, height, width = resampling.axes
-    # Growing is bound by its stores, which want to be wide. Shrinking wants neighbouring loads.
-    wide = resampling.channels == 1 and width.count > width.size and width.length <= 4
-    columns = math.gcd(width.count, widest) if wide else 1
-    rows = 8 if height.count > height.size and columns * lanes <= 4 else 4
-    return Strip(rows, columns, 2 if width.length * columns * lanes > 8 else 4)
+    # Wide stores pay where few source cells make a column. Otherwise loads want to be side by side.
+    most = 1 if resampling.channels > 1 else 2 if width.length <= 2 else 1
+    if resampling.channels == 1 and width.count > width.size:
+        most = widest if width.length == 1 else 4 if width.length == 2 else 2
+    columns = math.gcd(width.count, most, widest)
+    slots = columns * lanes
+    # Tall strips pay where a source row serves many rows; each costs a multiply-add per row.
+    growth = height.count / height.size
+    rows_served = height.length * growth
+    if rows_served > 3 and slots <= 2 and (height.length >= 4 or growth > 4):
+        rows = 8
+    else:
+        rows = 2 if growth < 1 and height.length <= 4 and (lanes > 1 or resampling.rank == 2) else 4
+    return Strip(rows, columns, 2 if slots == 1 else 1)
 
 
 def prepare(

@@ -10,10 +10,10 @@ from phi.kernels.cpu import passes
 from phi.kernels.dtypes import FLOATS, numpy_dtype
 from phi.kernels.gpu import launch
 from phi.plans import pool as plans
-from phi.testing.case import as_tuple, assert_close, channels_last
+from phi.testing.case import assert_close, channels_last
 from phi.testing.pool_cases import WORKED
 from phi.testing.pool_samples import SAMPLES, Sample, window
-from tests.helpers import bits, random
+from tests.helpers import bits, check_repeats, random
 
 KINDS = ("index", "avg", "max", "lp")
 BY_TITLE = {sample.title: sample for sample in SAMPLES}
@@ -53,12 +53,7 @@ def test_sample(combination, device):
     title, kind, dtype, last = combination
     for case in BY_TITLE[title].cases(kind, numpy_dtype(dtype), last):
         case.check(device)
-        # Again into poisoned outputs: every cell is written, with the same bits as before.
-        first = as_tuple(case.run(device))
-        out = [phi.to_device(np.full_like(phi.to_numpy(a), 77), device) for a in first]
-        assert bits(case._replace(attributes=case.attributes | {"out": out}).run(device)) == bits(
-            first
-        )
+        check_repeats(case, device)
 
 
 @pytest.mark.parametrize("kind", ["index", "avg"])

@@ -37,7 +37,8 @@ def all_calls(form):
     y, mask = phi.max_pool2d_with_index(form(X), 2)
     dy = form(random(*y.shape, seed=1))
     dx = phi.max_pool2d_with_index_grad(form(X), form(phi.to_numpy(mask)), dy, 2)
-    return y, mask, dx, phi.pool2d_grad(form(X), None, dy, 2, pooling_type="avg")
+    resized = phi.nearest_interp(form(X), scale_factor=2)
+    return y, mask, dx, resized, phi.pool2d_grad(form(X), None, dy, 2, pooling_type="avg")
 
 
 @pytest.mark.parametrize("form", FORMS)

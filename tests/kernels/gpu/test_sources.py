@@ -6,6 +6,7 @@ import pytest
 from phi.kernels.gpu import cuda, opencl
 from phi.testing.pool_cases import STRAY_MASKS
 from tests.helpers import ROOT, python
+from tests.kernels import test_resize
 from tests.kernels.test_pool import BY_TITLE, numpy_dtype
 
 # Between them these reach every source file, kind, dtype and memory order.
@@ -18,11 +19,19 @@ SMALL_SET = [
     ("global, large", "max", "float32", True),
     ("global", "avg", "float64", False),
 ]
+SMALL_RESIZES = [
+    ("nearest, doubled", "bfloat16", False),
+    ("trilinear", "float64", True),
+    ("extreme ratios", "float16", False),
+]
 
 
 def run_small_set(judge):
     for title, kind, dtype, last in SMALL_SET:
         for case in BY_TITLE[title].cases(kind, numpy_dtype(dtype), last):
+            judge(case)
+    for title, dtype, last in SMALL_RESIZES:
+        for case in test_resize.BY_TITLE[title].cases(numpy_dtype(dtype), last):
             judge(case)
     checked = STRAY_MASKS[0].call
     shape, _, dy = checked.inputs

@@ -5,14 +5,17 @@ import pytest
 
 import phi
 from phi.registry import list_kernels, register_kernel
-from phi.testing.pool_cases import ERRORS, STRAY_MASKS
+from phi.testing import pool_cases, resize_cases
+from phi.testing.pool_cases import STRAY_MASKS
+
+ERRORS = pool_cases.ERRORS + resize_cases.ERRORS
 
 
 @pytest.mark.parametrize("case", ERRORS + STRAY_MASKS, ids=lambda case: case.message)
 def test_class_and_message(case, device):
     with pytest.raises(case.error, match=re.escape(case.message)) as caught:
         case.call.run(device)
-    assert str(caught.value).count(case.call.op) >= 1
+    assert case.call.op in str(caught.value)
 
 
 @pytest.mark.usefixtures("scope")

@@ -1,12 +1,11 @@
 """ONNX's node tests for pooling, from the installed onnx package."""
 
-import importlib
-
 import numpy as np
 import pytest
 
 from phi import to_numpy
 from phi.testing.case import Case, as_tuple
+from tests.helpers import onnx_node_tests
 
 KINDS = {"MaxPool": "max", "AveragePool": "avg", "LpPool": "lp"}
 COUNTS = {
@@ -15,13 +14,6 @@ COUNTS = {
 }  # fmt: skip
 # This one divides by the whole window even where ceil_mode hangs it past the padding.
 COUNTS_THE_OVERHANG = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
-
-
-def node_tests(op_type):
-    # The public collect_testcases makes the cases of every op, which takes most of a minute.
-    importlib.import_module(f"onnx.backend.test.case.node.{op_type.lower()}")
-    made = importlib.import_module("onnx.backend.test.case.node")._NodeTestCases
-    return [test for test in made if [node.op_type for node in test.model.graph.node] == [op_type]]
 
 
 def as_case(title, op_type, given, x, with_mask):
@@ -54,12 +46,10 @@ def as_case(title, op_type, given, x, with_mask):
 
 @pytest.mark.parametrize("op_type", COUNTS)
 def test_node_tests(op_type, device, need):
-    onnx, tests = need("onnx"), node_tests(op_type)
+    need("onnx")
+    tests = onnx_node_tests(op_type)
     assert len(tests) == COUNTS[op_type]
-    for test in tests:
-        attributes = test.model.graph.node[0].attribute
-        given = {a.name: onnx.helper.get_attribute_value(a) for a in attributes}
-        (x,), expected = test.data_sets[0]
+    for test, given, (x,), expected in tests:
         x = x.astype("float32")  # one test is of uint8
         case = as_case(test.name, op_type, given, x, with_mask=len(expected) == 2)
         found = [to_numpy(array) for array in as_tuple(case.run(device))]

@@ -1,0 +1,113 @@
+"""The resizing kernels of every device, against the reference and against their own transposes."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import phi
+from phi.kernels.cpu import passes, threads
+from phi.kernels.dtypes import FLOATS, numpy_dtype
+from phi.kernels.gpu import launch
+from phi.testing.case import assert_close, channels_last
+from phi.testing.resize_cases import WORKED
+from phi.testing.resize_samples import SAMPLES, Sample
+from tests.helpers import bits, check_repeats, random
+
+BY_TITLE = {sample.title: sample for sample in SAMPLES}
+MODES = [
+    ("nearest", {}),
+    ("nearest", {"nearest_mode": "exact", "float32_coords": True}),
+    ("nearest", {"align_corners": True}),
+    ("linear", {"align_mode": 1}),
+    ("bilinear", {}),
+    ("bilinear", {"antialias": True}),
+    ("trilinear", {"align_corners": True}),
+    ("bicubic", {}),
+    ("bicubic", {"antialias": True}),
+]
+
+
+def pytest_generate_tests(metafunc):
+    """Each combination compiles its own kernels, so by default the samples take turns."""
+    if "combination" in metafunc.fixturenames:
+        chosen = [(title, FLOATS[n // 2 % 4], n % 2 == 1) for n, title in enumerate(BY_TITLE)]
+        if metafunc.config.getoption("exhaustive"):
+            chosen = list(itertools.product(BY_TITLE, FLOATS, (False, True)))
+        metafunc.parametrize("combination", chosen, ids=lambda c: "-".join(map(str, c)))
+
+
+@pytest.mark.parametrize("case", WORKED, ids=lambda case: case.title)
+def test_worked_case(case, device):
+    case.check(device)
+
+
+def test_sample(combination, device):
+    title, dtype, last = combination
+    for case in BY_TITLE[title].cases(numpy_dtype(dtype), last):
+        case.check(device)
+        check_repeats(case, device)
+
+
+@pytest.mark.parametrize(("mode", "attributes"), MODES, ids=str)
+def test_the_gradient_is_the_transpose(mode, attributes, device, pytestconfig):
+    """<f(x), dy> = <x, grad(dy)>."""
+    rank = {"linear": 1, "trilinear": 3}.get(mode, 2)
+    for seed in range(8 if pytestconfig.getoption("exhaustive") else 1):
+        sizes, counts = np.random.default_rng(seed).integers(1, 24, (2, rank)).tolist()
+        x, dy = random(2, 2, *sizes, dtype="float64"), random(2, 2, *counts, dtype="float64")
+        y, pullback = phi.vjp(f"{mode}_interp", phi.to_device(x, device), counts, **attributes)
+        dx = pullback(phi.to_device(dy, device))
+        assert np.vdot(phi.to_numpy(y), dy) == pytest.approx(
+            np.vdot(x, phi.to_numpy(dx)), abs=1e-12
+        )
+
+
+def test_nearest_copies_the_cell_that_integer_arithmetic_names(device):
+    small = itertools.product(range(1, 65), repeat=2)
+    for n, m in [*small, (4097, 16385), (100003, 4099), (2**24 - 1, 5003), (1, 4096), (4096, 1)]:
+        y = phi.nearest_interp(phi.to_device(np.arange(n, dtype="float32")[None, None], device), m)
+        assert phi.to_numpy(y).ravel().tolist() == [j * n // m for j in range(m)], (n, m)
+
+
+@pytest.mark.parametrize("last", [False, True])
+def test_a_plane_to_one_cell_stays_accurate(device, last):
+    dy = np.full((1, 2, 1024, 4096), 0.1, "float32")
+    dy = phi.to_device(channels_last(dy) if last else dy, device)
+    dx = phi.bilinear_interp_grad((1, 2, 1, 1), dy, dy.shape[2:])
+    assert_close(phi.to_numpy(dx), np.full(dx.shape, 2**22 * float(np.float32(0.1))))
+
+
+@pytest.mark.usefixtures("scope")
+def test_64_bit_indices(device, monkeypatch):
+    monkeypatch.setattr(launch, "INT32_LIMIT", 0)
+    monkeypatch.setattr(passes, "INT32_LIMIT", 0)
+    for case in BY_TITLE["trilinear"].cases("float32"):
+        case.check(device)
+
+
+@pytest.mark.usefixtures("scope")
+def test_the_same_bits_at_any_thread_count(monkeypatch):
+    monkeypatch.setattr(threads, "BYTES_PER_SHARE", 64)
+    monkeypatch.setattr(passes, "TILE_ELEMENTS", 64)
+    sample = Sample("shared out", "bilinear_interp", (1, 1, 37, 150), {"scale_factor": 2})
+    for case in sample.cases("float32"):
+        results = []
+        for count in (1, 2, 7):
+            monkeypatch.setattr(threads, "_thread_count", count)
+            results.append(bits(case.run("cpu")))
+        assert results == [results[0]] * 3
+        case.check("cpu")
+
+
+@pytest.mark.usefixtures("scope")
+def test_tables_reach_a_gpu_once_for_a_plan(gpu, monkeypatch):
+    x = phi.to_device(random(1, 1, 6), gpu)
+    backend = next(d.backend for d in phi.registry.list_devices() if d.name == gpu)
+    upload, uploads = backend.upload, []
+    monkeypatch.setattr(backend, "upload", lambda *a, **k: uploads.append(1) or upload(*a, **k))
+    counts = []
+    for _ in range(3):
+        phi.nearest_interp(x, 2)
+        counts.append(len(uploads))
+    assert counts == [2, 2, 2]
