@@ -4,6 +4,7 @@ Coordinates are ratios of integers, so which cells are read never depends on a d
 that should be 0 is exactly 0.
 """
 
+import math
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
@@ -52,8 +53,8 @@ class ResizeAxis:
 
     def filtered(self, cubic: bool, antialias: bool) -> Taps:
         numerators, denominator = self.positions()
-        stretch = max(self.ratio, 1) if antialias else 1
-        radius = min(int(np.ceil((2 if cubic else 1) * float(stretch))), self.size + 2)
+        stretch = self.ratio if antialias and self.ratio > 1 else Fraction(1)
+        radius = min(math.ceil((2 if cubic else 1) * stretch), self.size + 2)
         sources = numerators[:, None] // denominator + np.arange(1 - radius, radius + 1)
         distances = abs(sources * denominator - numerators[:, None]) / float(denominator * stretch)
         if cubic:
