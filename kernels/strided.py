@@ -1,5 +1,6 @@
 """What NumPy, CuPy and PyOpenCL arrays share: a layout that is read from shape and strides."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Hashable, Sequence
 from types import SimpleNamespace
@@ -44,7 +45,7 @@ def dense_axes(array: Any) -> tuple[int, ...] | None:
 
 def strides_of(spec: ArraySpec, itemsize: int) -> tuple[int, ...]:
     """The strides of a new array. Raises MemoryError if no address space could hold it."""
-    if spec.size * itemsize >= 2**63:
+    if math.prod(filter(None, spec.shape)) * itemsize >= 2**63:
         raise MemoryError(f"a {spec.dtype} array of shape {spec.shape} does not fit in any memory")
     return dense_strides(spec.shape, itemsize, memory_axes(len(spec.shape), spec.channels_last))
 

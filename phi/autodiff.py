@@ -1,5 +1,6 @@
 """Pairing of an op with its gradient, by the names of their inputs."""
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -30,6 +31,7 @@ def vjp(
         zip(forward.outputs, result if len(forward.outputs) > 1 else [result], strict=True)
     )
     shared = {name: settings[name] for name in backward.signature.parameters if name in settings}
+    shared = copy.deepcopy(shared)  # the caller may change a list before the pullback runs
     wanted = [name for name in backward.inputs if name not in known]
 
     def pullback(*gradients: Any) -> Any:

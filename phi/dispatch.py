@@ -12,6 +12,7 @@ from phi.registry.records import Run
 from phi.resolve import blame, check_together, explain, is_array
 
 CACHE_SIZE = 1024
+ENTRY_BYTES = 256 << 10  # a plan with large tables counts as one entry for each of these
 
 _calls: dict[Hashable, "_PreparedCall"] = {}
 _array_types: dict[type, Device] = {}
@@ -55,8 +56,10 @@ def _freeze(value: Any) -> Any:
     kind = type(value)
     if kind is int or value is None:
         return value
-    if kind in (str, bool, float) or isinstance(value, str | float | np.generic):
+    if kind is bool or isinstance(value, str):
         return kind, value
+    if isinstance(value, float | np.generic):
+        return kind, repr(value)  # which also tells 0.0 from -0.0
     if isinstance(value, tuple | list):
         return tuple, *map(_freeze, value)
     if kind is np.ndarray and value.size <= 16 and value.dtype.kind in "iu":
@@ -70,9 +73,13 @@ def _prepare(op: str, args: Sequence[Any], attributes: Mapping[str, Any]) -> "_P
     prepared = _PreparedCall(op, args, attributes)
     for position in prepared.arrays.values():
         array_types[type(args[position])] = prepared.device
-    if len(calls) >= CACHE_SIZE:
-        for oldest in list(calls)[: CACHE_SIZE // 4]:
-            calls.pop(oldest, None)
+    kept = list(calls.copy().items())
+    weight = prepared.weight + sum(entry.weight for _, entry in kept)
+    for oldest, entry in kept:
+        if weight <= CACHE_SIZE:
+            break
+        calls.pop(oldest, None)
+        weight -= entry.weight
     with contextlib.suppress(KeyError, TypeError):
         calls[_key(op, args, attributes)] = prepared
     return prepared
@@ -103,6 +110,8 @@ class _PreparedCall:
         ]
         self.allocators = [self.device.allocator(spec) for spec in self.plan.outputs]
         self.is_empty = not any(spec.size for spec in self.plan.outputs)
+        # Capped, so that a few such plans in turn do not push each other out.
+        self.weight = min(1 + self.plan.table_bytes // ENTRY_BYTES, CACHE_SIZE // 8)
         self.runner: Run | None = None
 
     def run(self, args: Sequence[Any], out: Any) -> Any:

@@ -34,5 +34,10 @@ class Plan:
         return self.outputs[0].dtype
 
     @property
+    def table_bytes(self) -> int:
+        """About how much a kernel keeps for this plan. Fewer are cached of those that keep much."""
+        return 0
+
+    @property
     def channels_last(self) -> bool:
         return self.outputs[0].channels_last

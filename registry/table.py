@@ -22,6 +22,7 @@ kernels: dict[Key, Kernel] = {}
 # Called after every change, so that whoever caches a look-up can forget it.
 listeners: list[Callable[[], None]] = []
 _lock = threading.Lock()
+_early_overrides: list[tuple[dict[Any, Any], Mapping[Any, Any]]] | None = []
 
 
 def dtype_name(dtype: Any) -> str:
@@ -108,6 +109,18 @@ def savepoint() -> Callable[[], None]:
     return restore
 
 
+def take_early_overrides() -> Callable[[], None]:
+    """A function that repeats the overrides made so far: a program's outrank the plug-ins'."""
+    global _early_overrides
+    early, _early_overrides = _early_overrides or [], None
+
+    def restate() -> None:
+        for table, rows in early:
+            _add(table, rows, override=True)
+
+    return restate
+
+
 def _add(table: dict[Any, Any], rows: Mapping[Any, Any], override: bool) -> None:
     with _lock:
         for key in rows:
@@ -117,6 +130,8 @@ def _add(table: dict[Any, Any], rows: Mapping[Any, Any], override: bool) -> None
                     "pass override=True to replace it"
                 )
         table.update(rows)
+        if override and _early_overrides is not None:
+            _early_overrides.append((table, rows))
     _notify()
 
 

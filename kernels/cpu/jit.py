@@ -9,6 +9,7 @@ files, and mixes up the specialisations that two processes store at once.
 """
 
 import functools
+import os
 import pickle
 import sys
 from collections.abc import Callable, Mapping
@@ -32,6 +33,13 @@ _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrap
 
 _marked: set[Callable[..., Any]] = set()
 _loaded: dict[Any, Any] = {}
+
+if hasattr(os, "register_at_fork"):  # a child forked in mid-compile would never get the lock
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=global_compiler_lock.release,
+    )
 
 
 def compiled(function: FunctionT) -> FunctionT:

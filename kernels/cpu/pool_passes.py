@@ -78,7 +78,8 @@ def spread(plan: PoolPlan, pooling: Pooling) -> Pass:
     t = _tables(plan, pooling, form, backward=True)
     permutes = not form.by_channel and width.dilation == 1 and width.scale <= width.step
     taps = covering[2] if permutes and not width.adaptive and covering[2] <= 16 else 0
-    line = (t.ring_batch * int(t.tiles["extent"].max()) + covering[2]) * pooling.channels + PADDING
+    overhang = max(taps, int(t.tiles["longest"].max()))
+    line = (t.ring_batch * int(t.tiles["extent"].max()) + overhang) * pooling.channels + PADDING
     return _sweep(
         plan, pooling, form, t, sum_dtype(plan.dtype), (t.ring_rows * t.ring_pitch, 0, line),
         write_row=pool_spread.write_row, fill_ring=pool_spread.fill_ring, USES_RING=True,

@@ -3,7 +3,7 @@
 import functools
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -47,6 +47,10 @@ class GpuDevice(StridedDevice):
         axes = [(target.dtype.itemsize // word, word, word)]
         axes += zip(target.shape, target.strides, source.strides, strict=True)
         self.run(_copy_launch(tuple(axes), word), (source, target))
+
+    def table_key(self, array: Any) -> Hashable:
+        """Equal for the arrays whose launches may share one uploaded copy of a table."""
+        return self.place(array)
 
     def scratch(self, size: int, dtype: str, like: Any) -> Any:
         return self.empty(ArraySpec((size,), dtype), like)

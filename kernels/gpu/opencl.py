@@ -20,26 +20,36 @@ from phi.registry import ArraySpec, InvalidArgumentError, UnimplementedError, re
 
 _starting = threading.Lock()
 _launching = threading.Lock()  # a Kernel object holds its arguments, so it is not thread-safe
+# Launches under way, each with the buffers that it borrowed from another queue's pool.
+_borrowed: list[tuple[Any, list[Any]]] = []
 
 
-def _default_queue() -> tuple[Any, Any]:
-    """The queue and the memory pool of the arrays that `to_device` makes."""
+def _default_queue() -> Any:
+    """The queue of the arrays that `to_device` makes."""
     with _starting:
         return _start()
 
 
 @functools.cache
-def _start() -> tuple[Any, Any]:
+def _start() -> Any:
     import pyopencl as cl
-    import pyopencl.tools
 
     if "PYOPENCL_CTX" in os.environ:
-        context = cl.create_some_context(interactive=False)
-    else:
-        devices = [device for platform in cl.get_platforms() for device in platform.get_devices()]
-        context = cl.Context([max(devices, key=lambda d: bool(d.type & cl.device_type.GPU))])
-    queue = cl.CommandQueue(context)
-    return queue, pyopencl.tools.MemoryPool(pyopencl.tools.ImmediateAllocator(queue))
+        return cl.CommandQueue(cl.create_some_context(interactive=False))
+    devices = [device for platform in cl.get_platforms() for device in platform.get_devices()]
+    best = max(devices, key=lambda device: bool(device.type & cl.device_type.GPU))
+    return cl.CommandQueue(cl.Context([best]))
+
+
+@functools.lru_cache(maxsize=16)
+def _pool_of(queue: Any) -> Any:
+    """A pool reuses freed memory at once, which is safe only within one queue that keeps order."""
+    import pyopencl as cl
+    from pyopencl.tools import ImmediateAllocator, MemoryPool
+
+    if queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE:
+        return None
+    return MemoryPool(ImmediateAllocator(queue))
 
 
 @functools.cache
@@ -91,6 +101,10 @@ class OpenCl(GpuDevice):
     def place(self, array: Any) -> Hashable:
         return f"OpenCL context {_queue_of(array).context.int_ptr:#x}"
 
+    def table_key(self, array: Any) -> Hashable:
+        queue: Hashable = array.queue  # shared tables would make the queues wait for each other
+        return queue
+
     def address(self, array: Any) -> tuple[Hashable, int]:
         memory = array.base_data
         if hasattr(memory, "svm_ptr"):
@@ -116,9 +130,9 @@ class OpenCl(GpuDevice):
         import pyopencl as cl
         from pyopencl.array import Array
 
-        queue, pool = _default_queue() if like is None else (_queue_of(like), like.allocator)
+        queue = _default_queue() if like is None else _queue_of(like)
         try:
-            return Array(queue, shape, dtype, allocator=pool, strides=strides)
+            return Array(queue, shape, dtype, allocator=_pool_of(queue), strides=strides)
         except cl.Error as error:
             raise MemoryError(f"no room for a {dtype} array of shape {shape}: {error}") from None
 
@@ -130,8 +144,13 @@ class OpenCl(GpuDevice):
         like: Any = None,
     ) -> Any:
         import pyopencl as cl
+        from pyopencl.array import Array
 
-        array = self._new(shape, block.dtype, strides, like)
+        if like is not None:  # a small table: filled as it is made, with no wait for the queue
+            flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+            data = cl.Buffer(like.context, flags, hostbuf=block.view(np.uint8))
+            return Array(like.queue, shape, block.dtype, data=data, strides=strides)
+        array = self._new(shape, block.dtype, strides, None)
         if block.size:
             cl.enqueue_copy(array.queue, array.base_data, block.view(np.uint8))
         return array
@@ -159,6 +178,10 @@ class OpenCl(GpuDevice):
         earlier = [event for array in given for event in array.events]
         with _launching:
             done = kernel(queue, *grid, *arguments, launch.sizes, wait_for=earlier)
+            _borrowed[:] = [entry for entry in _borrowed if entry[0].command_execution_status > 0]
+            own = (None, _pool_of(queue))
+            if foreign := [array.base_data for array in given if array.allocator not in own]:
+                _borrowed.append((done, foreign))
         for array in given:  # the inputs too, so that a later write to one waits for this read
             array.add_event(done)
 

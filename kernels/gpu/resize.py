@@ -39,8 +39,8 @@ def resize(device: GpuDevice, plan: ResizePlan, dtype: str) -> Run:
 
     def run(*arrays: Any) -> None:
         *_, source, result = arrays
-        if (tables := uploaded.get(place := device.place(source))) is None:
-            tables = uploaded[place] = [
+        if (tables := uploaded.get(key := device.table_key(source))) is None:
+            tables = uploaded[key] = [
                 [device.upload(table, table.shape, table.strides, like=source) for table in host]
                 for _, host in prepared
             ]

@@ -118,6 +118,10 @@ class ResizePlan(Plan):
         """Whether each output is a copy of one cell."""
         return self.mode == "nearest" and not self.is_gradient
 
+    @property
+    def table_bytes(self) -> int:
+        return 48 * sum(max(axis.size, axis.count) for axis in self.axes)
+
     def taps(self) -> list[Taps]:
         """The map along each axis, from the input that is read to the result."""
         if self.mode == "nearest":

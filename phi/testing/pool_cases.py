@@ -97,6 +97,8 @@ WORKED = (
          window(2), plane([0, 0, 0, 2])),
     Case("the longest window costs only its real cells", "pool1d", (plane([1, 2, 6]),),
          avg(2**31 - 1, 1, 2**30 - 1), plane([3, 3, 3])),
+    Case("and so does the widest dilation", "pool1d_grad", ((1, 1, 4), None, plane([5])),
+         avg(3, 1, dilations=2**31 - 1), plane([5, 0, 0, 0])),
 )
 
 X = np.zeros((1, 1, 4, 4), "float32")

@@ -8,7 +8,7 @@ import pytest
 
 import phi
 from phi import dispatch
-from phi.registry import register_kernel
+from phi.registry import Plan, register_kernel
 from phi.testing.case import channels_last
 from tests.helpers import bits, random
 
@@ -168,3 +168,28 @@ def test_a_result_too_big_raises_memory_error(device, size):
 def test_an_op_is_called_by_its_name():
     with pytest.raises(phi.NotFoundError, match="called by its name, got a ndarray"):
         phi.call(X, 2)
+
+
+def test_a_pullback_keeps_the_attributes_of_its_call():
+    size = [2]
+    y, pullback = phi.vjp("pool1d", np.arange(8.0).reshape(1, 1, 8), size, strides=3)
+    size[0] = 1
+    assert np.flatnonzero(pullback(np.ones_like(y))).tolist() == [1, 4, 7]
+
+
+@pytest.mark.usefixtures("scope")
+def test_the_two_zeros_are_two_attributes():
+    seen = []
+    phi.registry.register_op("note")(lambda x, /, value: seen.append(value) or Plan(outputs=(x,)))
+    register_kernel("note", "cpu", "float32")(lambda *_: lambda x, y: None)
+    for value in (0.0, -0.0, 0.0):
+        phi.call("note", X, value)
+    assert list(map(str, seen)) == ["0.0", "-0.0"]
+
+
+@pytest.mark.usefixtures("scope")
+def test_few_plans_with_large_tables_are_kept():
+    register_kernel("nearest_interp", "cpu", "float32", override=True)(lambda *_: lambda x, y: None)
+    for size in range(10**6, 10**6 + 30):
+        phi.nearest_interp(X[0], size)
+    assert len(dispatch._calls) == 8

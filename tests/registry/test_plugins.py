@@ -6,13 +6,17 @@ register_kernel("pool2d", __name__, "float32")(lambda plan, dtype: None)
 """
 
 
+def install(folder, *entries):
+    metadata = folder / "plugs-1.0.dist-info"
+    metadata.mkdir()
+    (metadata / "METADATA").write_text("Name: plugs\nVersion: 1.0\n")
+    (metadata / "entry_points.txt").write_text("\n".join(["[phi.plugins]", *entries]))
+
+
 def test_a_broken_plugin_is_named_and_undone_and_the_rest_work(tmp_path):
     (tmp_path / "broken.py").write_text(PLUGIN + "raise OSError('no driver')")
     (tmp_path / "sound.py").write_text(PLUGIN)
-    metadata = tmp_path / "plugs-1.0.dist-info"
-    metadata.mkdir()
-    (metadata / "METADATA").write_text("Name: plugs\nVersion: 1.0\n")
-    (metadata / "entry_points.txt").write_text("[phi.plugins]\nfirst = broken\nsecond = sound\n")
+    install(tmp_path, "first = broken", "second = sound")
     code = """
 import warnings, phi
 with warnings.catch_warnings(record=True) as caught, phi.registry.scope():
@@ -23,3 +27,17 @@ print(*[kernel.device for kernel in phi.registry.list_kernels("pool2d", dtype="f
         "phi plug-in 'first' failed and is left out: OSError('no driver')",
         "cpu cuda opencl sound",
     ]
+
+
+def test_a_programs_override_outranks_a_plugins(tmp_path):
+    override = """
+import phi
+phi.registry.register_kernel({}, "cpu", "float32", override=True)(lambda plan, dtype: __name__)
+"""
+    (tmp_path / "plug.py").write_text(override.format(["pool1d", "pool2d"]))
+    install(tmp_path, "plug = plug")
+    code = override.format(["pool1d"]) + (
+        "print(*[phi.registry.get_kernel(op, 'cpu', 'float32').build(0, 0) "
+        "for op in ('pool1d', 'pool2d')])"
+    )
+    assert python(code, path=str(tmp_path)) == "__main__ plug"

@@ -80,3 +80,25 @@ def test_the_thread_count(monkeypatch):
     for bad in (0, 2.0, True):
         with pytest.raises(phi.InvalidArgumentError, match="must be an int of at least 1"):
             phi.set_num_threads(bad)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_child_forked_while_another_thread_compiles():
+    code = """
+import os, signal, threading, time, numpy as np, phi
+from numba.core.compiler_lock import global_compiler_lock
+phi.pool1d(np.ones((1, 1, 8)), 2)
+compiling = threading.Event()
+def compile_slowly():
+    with global_compiler_lock:
+        compiling.set()
+        time.sleep(0.5)
+threading.Thread(target=compile_slowly).start()
+compiling.wait()
+if os.fork() == 0:
+    signal.alarm(60)
+    print(phi.pool1d(np.ones((1, 1, 10)), 2).shape, flush=True)
+    os._exit(0)
+os.wait()
+"""
+    assert python(code) == "(1, 1, 5)"

@@ -76,3 +76,22 @@ def test_cuda_runs_on_the_current_stream(need):
         y.fill(0)
         graph.launch()
         assert bits(y) == expected
+
+
+def test_opencl_queues_share_neither_memory_nor_waits(need):
+    need("opencl")
+    import pyopencl as cl
+
+    x = phi.to_device(np.ones((1, 1, 2048), "float32"), "opencl")
+    held, gate = cl.CommandQueue(x.context), cl.UserEvent(x.context)
+    cl.enqueue_barrier(held, wait_for=[gate])
+    try:
+        y = phi.nearest_interp(x.with_queue(held)[..., ::2], 8)
+        del x  # now both the input and its packed copy are free, but not yet read
+        others = [phi.to_device(np.full((1, 1, n), -1, "float32"), "opencl") for n in (1024, 2048)]
+        unheld = phi.nearest_interp(others[1][..., ::2], 8)
+        assert (phi.to_numpy(unheld) == -1).all()
+    finally:
+        gate.set_status(cl.command_execution_status.COMPLETE)
+    assert (phi.to_numpy(y) == 1).all()
+    assert all((phi.to_numpy(other) == -1).all() for other in others)
