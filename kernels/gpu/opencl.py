@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 import os
 import sys
 import threading
@@ -45,11 +46,14 @@ def _start() -> Any:
 def _pool_of(queue: Any) -> Any:
     """A pool reuses freed memory at once, which is safe only within one queue that keeps order."""
     import pyopencl as cl
-    from pyopencl.tools import ImmediateAllocator, MemoryPool
+    from pyopencl.tools import DeferredAllocator, MemoryPool
 
     if queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE:
         return None
-    return MemoryPool(ImmediateAllocator(queue))
+    # The immediate allocator queues a command, which crashes NVIDIA's driver on a held-up queue.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # that the pool cannot see memory run out
+        return MemoryPool(DeferredAllocator(queue.context))
 
 
 @functools.cache
@@ -131,6 +135,8 @@ class OpenCl(GpuDevice):
         from pyopencl.array import Array
 
         queue = _default_queue() if like is None else _queue_of(like)
+        if math.prod(shape) * dtype.itemsize > queue.device.global_mem_size:
+            raise MemoryError(f"{queue.device.name} cannot hold a {dtype} array of shape {shape}")
         try:
             return Array(queue, shape, dtype, allocator=_pool_of(queue), strides=strides)
         except cl.Error as error:
