@@ -1,3 +1,4 @@
+import collections
 import importlib
 import shutil
 
@@ -24,6 +25,13 @@ def pytest_addoption(parser):
 def pytest_generate_tests(metafunc):
     if "seed" in metafunc.fixturenames:
         metafunc.parametrize("seed", range(40 if metafunc.config.getoption("exhaustive") else 8))
+
+
+def pytest_terminal_summary(terminalreporter):
+    """One line for each reason to skip, and not one for each test."""
+    skipped = terminalreporter.stats.get("skipped", [])
+    for reason, count in collections.Counter(report.longrepr[2] for report in skipped).items():
+        terminalreporter.line(f"{count} x {reason}", yellow=True)
 
 
 @pytest.fixture(scope="session")

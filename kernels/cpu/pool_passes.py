@@ -39,20 +39,10 @@ def forward(plan: PoolPlan, pooling: Pooling, trace: str | None, writes_y: bool)
     slides = not width.adaptive and width.stride <= 8 and width.span + width.begin <= 4096
     constants = {"WRITES_Y": writes_y, "WRITES_TRACE": trace is not None}
 
-    if (
-        width.kernel >= 8
-        and width.dilation == 1
-        and (not slides or width.count == 1 or (form.by_channel and width.stride > 4))
-    ):
-        # One column at a time, so the tables are read as they are for a vector of channels.
-        form = replace(form, by_channel=True, pixel=1, lanes=pool_large.WINDOW_LANES)
-        write_row = (
-            pool_large.write_row_of_channels if pooling.channels > 1 else pool_large.write_row
-        )
-        t, scratch = _tables(plan, pooling, form, backward=False), pooling.channels + PADDING
-        return _sweep(
-            plan, pooling, form, t, trace, (scratch, scratch, 0), write_row=write_row, **constants
-        )
+    # Long rows of a window are best read in order, unless neighbouring windows can share them.
+    shares_loads = slides and width.count > 1 and not (form.by_channel and width.stride > 4)
+    if width.kernel >= 8 and width.dilation == 1 and not shares_loads:
+        return _large_forward(plan, pooling, form, trace, constants)
 
     t = _tables(plan, pooling, form, backward=False)
     stride = width.stride if slides and not form.by_channel else 0
@@ -68,6 +58,16 @@ def forward(plan: PoolPlan, pooling: Pooling, trace: str | None, writes_y: bool)
         write_row=pool_forward.write_row, fill_ring=pool_forward.fill_ring, USES_RING=uses_ring,
         STRIDE=stride, TAPS=taps, Block=form.vector(form.real, power_of_two(block)),
     )  # fmt: skip
+
+
+def _large_forward(
+    plan: PoolPlan, pooling: Pooling, form: Form, trace: str | None, constants: dict[str, bool]
+) -> Pass:
+    # One column at a time, so the tables are read as they are for a vector of channels.
+    form = replace(form, by_channel=True, pixel=1, lanes=pool_large.WINDOW_LANES)
+    write_row = pool_large.write_row_of_channels if pooling.channels > 1 else pool_large.write_row
+    t, size = _tables(plan, pooling, form, backward=False), pooling.channels + PADDING
+    return _sweep(plan, pooling, form, t, trace, (size, size, 0), write_row=write_row, **constants)
 
 
 def spread(plan: PoolPlan, pooling: Pooling) -> Pass:
