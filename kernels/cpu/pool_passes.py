@@ -83,7 +83,7 @@ def spread(plan: PoolPlan, pooling: Pooling) -> Pass:
     return _sweep(
         plan, pooling, form, t, sum_dtype(plan.dtype), (t.ring_rows * t.ring_pitch, 0, line),
         write_row=pool_spread.write_row, fill_ring=pool_spread.fill_ring, USES_RING=True,
-        PERMUTES=permutes, TAPS=taps,
+        tap_at=pool_spread.tap_at, PERMUTES=permutes, TAPS=taps,
     )  # fmt: skip
 
 

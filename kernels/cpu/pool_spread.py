@@ -24,11 +24,11 @@ from phi.kernels.cpu.sweep import (
     source_row,
 )
 from phi.kernels.cpu.tables import Tables
+from phi.kernels.cpu.tap_sums import sum_taps
 from phi.kernels.cpu.vectors import Lanes, full, keep_loops_rolled, permute, select
 
-# Each specialisation gives these their own values.
+# Each specialisation gives this its own value.
 PERMUTES = True  # whether a vector of columns takes its taps from one vector of outputs
-TAPS = 0  # the most outputs along a row that cover one input, where they are few; else 0
 
 
 @compiled
@@ -72,14 +72,6 @@ def tap_at(line: Flat, at: int, t: Tables, tile: Tile, column: int, tap: int) ->
 
 
 @compiled
-def few_taps(line: Flat, at: int, t: Tables, tile: Tile, column: int) -> Lanes:
-    total = tap_at(line, at, t, tile, column, 0)
-    for tap in range(1, TAPS):
-        total += tap_at(line, at, t, tile, column, tap)
-    return total
-
-
-@compiled
 def fill_ring(a: Arrays, t: Tables, tile: Tile, start: int, stop: int) -> None:
     """Give each input column the sum of the outputs that cover it, in each of these rows."""
     keep_loops_rolled()
@@ -90,13 +82,7 @@ def fill_ring(a: Arrays, t: Tables, tile: Tile, start: int, stop: int) -> None:
         for channel in range(0, channels if BY_CHANNEL else 1, LANES):
             at, to = channel, in_ring(t, start) + column * channels + channel
             for _ in range(start, stop):
-                if TAPS:
-                    total = few_taps(a.line, at, t, tile, column)
-                else:
-                    total = full(Reals, 0)
-                    for tap in range(taps):
-                        total += tap_at(a.line, at, t, tile, column, tap)
-                store_padded(a.values, to, total)
+                store_padded(a.values, to, sum_taps(a.line, at, t, tile, column, taps))
                 at, to = at + tile.extent * channels, to + t.ring_pitch
 
 

@@ -29,11 +29,11 @@ from phi.kernels.cpu.sweep import (
     source_row,
 )
 from phi.kernels.cpu.tables import Tables
+from phi.kernels.cpu.tap_sums import sum_taps
 from phi.kernels.cpu.vectors import Lanes, Vector, full, keep_loops_rolled, permute, select
 
 # Each specialisation gives these its own values.
 SELECTS = False  # each output is a copy of one cell
-TAPS = 0  # along the width, where they are few enough to unroll; else 0
 SPREAD = 1  # how many vectors of the source one vector of columns picks from; 0 if more than 2
 MIXED = 16  # the lanes in which rows are mixed
 Mixed = Vector(types.float32, MIXED)
@@ -71,26 +71,6 @@ def tap_at(array: Flat, at: int, t: Tables, tile: Tile, column: int, tap: int) -
 
 
 @compiled
-def few_taps(array: Flat, at: int, t: Tables, tile: Tile, column: int) -> Lanes:
-    total = tap_at(array, at, t, tile, column, 0)
-    for tap in range(1, TAPS):
-        total += tap_at(array, at, t, tile, column, tap)
-    return total
-
-
-@compiled
-def across(array: Flat, at: int, t: Tables, tile: Tile, column: int) -> Lanes:
-    """The vector at `column`, resampled from the row whose tile starts at `at`."""
-    keep_loops_rolled()
-    if TAPS:
-        return few_taps(array, at, t, tile, column)
-    total = full(Reals, 0)
-    for tap in range(tile.longest):
-        total += tap_at(array, at, t, tile, column, tap)
-    return total
-
-
-@compiled
 def fill_ring(a: Arrays, t: Tables, tile: Tile, start: int, stop: int) -> None:
     """Column by column, so that a column's picks and weights serve the whole batch of rows."""
     keep_loops_rolled()
@@ -103,7 +83,7 @@ def fill_ring(a: Arrays, t: Tables, tile: Tile, start: int, stop: int) -> None:
             to = in_ring(t, start) + column * channels + channel
             for _ in range(start, stop):
                 prefetch(a.source, at + ahead)
-                store_padded(a.values, to, across(a.source, at, t, tile, column))
+                store_padded(a.values, to, sum_taps(a.source, at, t, tile, column, tile.longest))
                 at, to = at + pitch, to + t.ring_pitch
 
 
@@ -145,7 +125,8 @@ def write_across(array: Flat, at: int, a: Arrays, t: Tables, tile: Tile, row: Ro
     for column in range(0, tile.length, COLUMNS):
         for channel in range(0, channels if BY_CHANNEL else 1, LANES):
             to = row.target + column * channels + channel
-            store(a.target, to, across(array, at + channel, t, tile, column), row.limit)
+            total = sum_taps(array, at + channel, t, tile, column, tile.longest)
+            store(a.target, to, total, row.limit)
 
 
 @compiled

@@ -31,6 +31,7 @@ def resampler(resampling: Resampling, source: str, target: str, selects: bool) -
         **form.constants(resampling.rank),
         write_row=resample.write_row,
         fill_ring=resample.fill_ring,
+        tap_at=resample.tap_at,
         USES_RING=uses_ring,
         SELECTS=selects,
         TAPS=width.length if width.length <= 4 else 0,
