@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from types import SimpleNamespace
 from typing import Any
 
@@ -43,6 +43,17 @@ def dense_axes(array: Any) -> tuple[int, ...] | None:
     return next((axes for axes in orders if is_dense(array, axes)), None)
 
 
+def merged_axes(axes: Iterable[tuple[int, ...]]) -> list[tuple[int, ...]]:
+    """Axes given fastest first, each a size and its strides, as the fewest that do the same."""
+    merged: list[tuple[int, ...]] = []
+    for size, *strides in axes:
+        if merged and strides == [merged[-1][0] * stride for stride in merged[-1][1:]]:
+            merged[-1] = (merged[-1][0] * size, *merged[-1][1:])
+        elif size != 1:
+            merged.append((size, *strides))
+    return merged
+
+
 def strides_of(spec: ArraySpec, itemsize: int) -> tuple[int, ...]:
     """The strides of a new array. Raises MemoryError if no address space could hold it."""
     if math.prod(filter(None, spec.shape)) * itemsize >= 2**63:
@@ -81,6 +92,12 @@ class StridedDevice(Device):
                 return False
             spanned += stride * (size - 1)
         return True
+
+    def is_same(self, first: Any, second: Any) -> bool:
+        steps = zip(first.shape, first.strides, second.strides, strict=True)
+        in_step = all(size == 1 or one == other for size, one, other in steps)
+        alike = in_step and first.dtype == second.dtype  # the byte order too
+        return alike and self.address(first) == self.address(second)
 
     def overlap(self, first: Any, second: Any) -> bool:
         if self.address(first)[0] != self.address(second)[0]:

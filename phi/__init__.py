@@ -39,6 +39,15 @@ from phi.ops.resize import (
     trilinear_interp,
     trilinear_interp_grad,
 )
+from phi.ops.scatter import (
+    gather_nd,
+    gather_nd_grad,
+    scatter_nd,
+    scatter_nd_add,
+    scatter_nd_add_grad,
+    scatter_nd_grad,
+)
+from phi.ops.unpool import unpool1d, unpool1d_grad, unpool2d, unpool2d_grad, unpool3d, unpool3d_grad
 from phi.registry import (
     AlreadyExistsError,
     InvalidArgumentError,
@@ -65,6 +74,8 @@ __all__ = [
     "call",
     "device_of",
     "explain",
+    "gather_nd",
+    "gather_nd_grad",
     "get_num_threads",
     "linear_interp",
     "linear_interp_grad",
@@ -83,10 +94,20 @@ __all__ = [
     "pool3d",
     "pool3d_grad",
     "registry",
+    "scatter_nd",
+    "scatter_nd_add",
+    "scatter_nd_add_grad",
+    "scatter_nd_grad",
     "set_num_threads",
     "to_device",
     "to_numpy",
     "trilinear_interp",
     "trilinear_interp_grad",
+    "unpool1d",
+    "unpool1d_grad",
+    "unpool2d",
+    "unpool2d_grad",
+    "unpool3d",
+    "unpool3d_grad",
     "vjp",
 ]

@@ -1,13 +1,14 @@
 """Pairing of an op with its gradient, by the names of their inputs."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from phi.arrays import owner
 from phi.dispatch import call
 from phi.registry import InvalidArgumentError, NotFoundError
 from phi.registry.lookup import get_op
-from phi.resolve import bind
+from phi.resolve import bind, explain
 
 
 def vjp(
@@ -25,6 +26,8 @@ def vjp(
     if forward.grad is None:
         raise NotFoundError(f"{op}: this op has no gradient")
     backward = get_op(forward.grad)
+    if out is not None:
+        _check_inputs_survive(op, args, attributes, out, backward.inputs)
     result = call(op, *args, out=out, **attributes)
     known, settings = bind(forward, args, attributes)
     known.update(
@@ -43,3 +46,17 @@ def vjp(
         return call(backward.name, *(arrays[name] for name in backward.inputs), **shared)
 
     return result, pullback
+
+
+def _check_inputs_survive(
+    op: str, args: Sequence[Any], attributes: Mapping[str, Any], out: Any, needed: Sequence[str]
+) -> None:
+    name = explain(op, *args, **attributes).plan.in_place
+    if name in needed:
+        given = args[get_op(op).inputs.index(name)]
+        device = owner(given, name).backend
+        results = out if isinstance(out, tuple | list) else [out]
+        if any(device.owns(result) and device.overlap(result, given) for result in results):
+            raise InvalidArgumentError(
+                f"{op}: out would overwrite {name}, which the pullback reads; leave it out"
+            )

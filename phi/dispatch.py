@@ -102,50 +102,60 @@ class _PreparedCall:
         self.device = get_device(self.kernel.device).backend
         self.arrays = {name: i for i, name in enumerate(self.op.inputs) if is_array(args[i])}
         self.first_array = min(self.arrays.values())
-        self.layout = Layout.CHANNELS_LAST if self.plan.channels_last else Layout.ROW_MAJOR
         self.to_pack = [
-            position
+            (position, last)
             for name, position in self.arrays.items()
-            if name not in self.plan.as_given and not self._is_dense(args[position])
+            for last in [self.plan.channels_last and name not in self.plan.row_major]
+            if name not in self.plan.as_given and not self._is_dense(args[position], last)
         ]
         self.allocators = [self.device.allocator(spec) for spec in self.plan.outputs]
-        self.is_empty = not any(spec.size for spec in self.plan.outputs)
+        self.is_idle = self.plan.is_idle
         # Capped, so that a few such plans in turn do not push each other out.
         self.weight = min(1 + self.plan.table_bytes // ENTRY_BYTES, CACHE_SIZE // 8)
         self.runner: Run | None = None
 
     def run(self, args: Sequence[Any], out: Any) -> Any:
-        device, like = self.device, args[self.first_array]
         if out is None:
+            like = args[self.first_array]
             results = targets = [allocate(like) for allocate in self.allocators]
         else:
             results = self._check_out(out, args)
-            targets = [
-                result if self._is_dense(result) else allocate(like)
-                for result, allocate in zip(results, self.allocators, strict=True)
-            ]
-        if not self.is_empty:
+            targets = [self._target(number, result, args) for number, result in enumerate(results)]
+        if not self.is_idle:
             inputs = list(args[: len(self.op.inputs)])
-            for position in self.to_pack:
-                inputs[position] = self._pack(inputs[position])
+            for position, last in self.to_pack:
+                inputs[position] = self._pack(inputs[position], last)
             # Built after the outputs exist, so that an impossible size fails before any table.
             if self.runner is None:
                 self.runner = self.kernel.build(self.plan, self.plan.dtype)
             self.runner(*inputs, *targets)
             if out is not None:
                 for result, target in zip(results, targets, strict=True):
-                    if result is not target:
-                        device.copy(result, target)
+                    if not self.device.is_same(result, target):
+                        self.device.copy(result, target)
         return results[0] if len(results) == 1 else tuple(results)
 
-    def _is_dense(self, array: Any) -> bool:
-        return self.layout in self.device.layout(array)
+    def _is_dense(self, array: Any, channels_last: bool) -> bool:
+        wanted = Layout.CHANNELS_LAST if channels_last else Layout.ROW_MAJOR
+        return wanted in self.device.layout(array)
 
-    def _pack(self, array: Any) -> Any:
-        spec = ArraySpec(array.shape, table.dtype_name(array.dtype), self.plan.channels_last)
+    def _pack(self, array: Any, channels_last: bool) -> Any:
+        spec = ArraySpec(array.shape, table.dtype_name(array.dtype), channels_last)
         dense = self.device.empty(spec, array)
         self.device.copy(dense, array)
         return dense
+
+    def _target(self, number: int, result: Any, args: Sequence[Any]) -> Any:
+        """What the kernel writes for one array of `out`: itself if it can, or else a dense one."""
+        if number == 0 and self._works_in_place(result, args):
+            return args[self.arrays[str(self.plan.in_place)]]
+        if self._is_dense(result, self.plan.outputs[number].channels_last):
+            return result
+        return self.allocators[number](args[self.first_array])
+
+    def _works_in_place(self, result: Any, args: Sequence[Any]) -> bool:
+        name = self.plan.in_place
+        return name is not None and self.device.is_same(result, args[self.arrays[name]])
 
     def _check_out(self, out: Any, args: Sequence[Any]) -> list[Any]:
         results = list(out) if isinstance(out, tuple | list) else [out]
@@ -166,6 +176,8 @@ class _PreparedCall:
                 )
             if not self.device.is_writable(result):
                 raise InvalidArgumentError(f"{name} is read-only or broadcast; it must be writable")
+            if number == 0 and self._works_in_place(result, args):
+                del taken[str(self.plan.in_place)]
             for other_name, other in taken.items():
                 if self.device.overlap(result, other):
                     raise InvalidArgumentError(

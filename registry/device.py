@@ -70,5 +70,9 @@ class Device(ABC):
         """Whether each element can be written, and on its own."""
         return True
 
+    def is_same(self, first: Any, second: Any) -> bool:
+        """Whether two arrays of one shape and dtype are views of the very same elements."""
+        return first is second
+
     def overlap(self, first: Any, second: Any) -> bool:
         return first is second

@@ -22,16 +22,25 @@ class Plan:
     """The result of validation. An op subclasses it to carry its resolved attributes.
 
     A kernel gets every input dense and in the memory order of the first output, except those
-    named in `as_given`, which come untouched: an array of any layout, a shape or None.
+    named in `row_major`, and those in `as_given`, which come untouched: an array of any layout, a
+    shape or None. `out` may be the input named `in_place`, which must be `as_given`; the kernel
+    then gets that one object as both.
     """
 
     outputs: tuple[ArraySpec, ...]
     as_given: tuple[str, ...] = ()
+    row_major: tuple[str, ...] = ()
+    in_place: str | None = None
 
     @property
     def dtype(self) -> str:
         """The dtype by which the kernel is looked up."""
         return self.outputs[0].dtype
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether there is nothing to do, so that no kernel is built or run."""
+        return not any(spec.size for spec in self.outputs)
 
     @property
     def table_bytes(self) -> int:

@@ -1,5 +1,5 @@
 """The `cpu` device: NumPy arrays, and Numba kernels on a pool of threads."""
 
-from phi.kernels.cpu import device, pool, resize
+from phi.kernels.cpu import device, pool, resize, scatter, unpool
 
-__all__ = ["device", "pool", "resize"]
+__all__ = ["device", "pool", "resize", "scatter", "unpool"]

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phi.kernels.dtypes import numpy_dtype
 from phi.kernels.strided import StridedDevice, strides_of
+from phi.plans.dtypes import numpy_dtype
 from phi.registry import ArraySpec, register_device
 
 

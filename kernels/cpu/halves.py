@@ -1,6 +1,6 @@
 """Conversion between vectors of float32 and of the two half types, in LLVM's terms.
 
-Numba has neither half type, so kernels see float16 arrays as uint16 and bfloat16 ones as int16.
+Numba has neither half type, so kernels see each as a 16-bit integer type of its own.
 """
 
 import platform
@@ -12,7 +12,7 @@ from numba import types
 from phi.kernels.cpu.jit import processor_features
 from phi.kernels.cpu.vectors import constant
 
-FLOAT16, BFLOAT16 = types.uint16, types.int16
+FLOAT16, BFLOAT16 = (types.Integer(name, 16, signed=False) for name in ("half", "bfloat16"))
 
 
 def _converts_float16() -> bool:

@@ -12,7 +12,7 @@ from numba import types
 from numba.core import cgutils
 
 from phi.kernels.cpu import halves
-from phi.kernels.cpu.vectors import I32, convert_lanes, intrinsic
+from phi.kernels.cpu.vectors import I32, convert_lanes, intrinsic, is_signed
 
 _HALF_TYPES = {"float16": halves.FLOAT16, "bfloat16": halves.BFLOAT16}
 
@@ -48,7 +48,8 @@ class _Access:
     def decode(self, stored: Any, kind: Any) -> Any:
         if self.dtype in _HALF_TYPES.values():
             stored = halves.widen(self.builder, stored, self.dtype)
-        return convert_lanes(self.builder, stored, self.context.get_value_type(kind.element))
+        element = self.context.get_value_type(kind.element)
+        return convert_lanes(self.builder, stored, element, is_signed(self.dtype))
 
     def encode(self, vector: Any) -> Any:
         if self.dtype not in _HALF_TYPES.values():
@@ -103,6 +104,18 @@ def item(typing: Any, table: Any, position: Any) -> Any:
         return context.unpack_value(builder, table.dtype, access.at(values[1]), align=1)
 
     return table.dtype(table, types.intp), lower
+
+
+@intrinsic
+def set_item(typing: Any, table: Any, position: Any, value: Any) -> Any:
+    """`table[position] = value`, without the test for a negative position."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        access = _Access(context, builder, table, values[0])
+        access.check(values[1])
+        context.pack_value(builder, table.dtype, values[2], access.at(values[1]), align=1)
+
+    return types.void(table, types.intp, table.dtype), lower
 
 
 @intrinsic

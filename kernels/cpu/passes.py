@@ -13,7 +13,7 @@ from phi.kernels.cpu.sweep import Flat, sweep
 from phi.kernels.cpu.tables import Tables
 from phi.kernels.cpu.threads import share_out
 from phi.kernels.cpu.vectors import Vector, register_bytes
-from phi.kernels.dtypes import numpy_dtype
+from phi.plans.dtypes import numpy_dtype
 
 Pass = Callable[..., Any]
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phi.kernels.dtypes import FLOATS, numpy_dtype, sum_dtype
+from phi.plans.dtypes import FLOATS, numpy_dtype, sum_dtype
 from phi.plans.pool import INDEX_GRAD_OPS, INDEX_OPS, POOL_GRAD_OPS, POOL_OPS, PoolPlan
 from phi.registry import register_kernel
 from phi.registry.records import Run

@@ -19,7 +19,7 @@ from phi.kernels.cpu.pool_values import Arrays
 from phi.kernels.cpu.sweep import Flat
 from phi.kernels.cpu.tables import PADDING, Tables, power_of_two
 from phi.kernels.cpu.threads import share_out
-from phi.kernels.dtypes import numpy_dtype, sum_dtype
+from phi.plans.dtypes import numpy_dtype, sum_dtype
 from phi.plans.pool import Pooling, PoolPlan
 
 LONG_SUM = 1024  # a sum of more terms than this is kept in float64

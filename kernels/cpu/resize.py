@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phi.kernels.dtypes import FLOATS, sum_dtype
+from phi.plans.dtypes import FLOATS, sum_dtype
 from phi.plans.resize import RESIZE_OPS, ResizePlan
 from phi.registry import register_kernel
 from phi.registry.records import Run

@@ -5,7 +5,7 @@ import numpy as np
 from phi.kernels.cpu import passes, resample, tables
 from phi.kernels.cpu.passes import Form, Pass
 from phi.kernels.cpu.tables import PADDING, Side, Tables
-from phi.kernels.dtypes import numpy_dtype, sum_dtype
+from phi.plans.dtypes import numpy_dtype, sum_dtype
 from phi.plans.resize import Resampling
 from phi.plans.taps import Taps
 

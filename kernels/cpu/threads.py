@@ -46,11 +46,17 @@ def get_num_threads() -> int:
     return os.cpu_count() or 1
 
 
+def threads_for(cost: int) -> int:
+    """How many threads it is worth waking to move `cost` bytes."""
+    shares = cost // BYTES_PER_SHARE
+    return min(shares, get_num_threads()) if shares > 1 else 1
+
+
 def share_out(work: Callable[[int, int], None], units: int, cost: int) -> None:
     """Call `work(start, stop)` over `range(units)`, in parallel if `cost` bytes are worth it."""
     shares = min(units, cost // BYTES_PER_SHARE)
-    threads = min(shares, get_num_threads()) if shares > 1 else 1
-    if threads == 1:
+    threads = min(units, threads_for(cost))
+    if threads <= 1:
         work(0, units)
         return
     job = _Job(work, units, min(shares, threads * _SHARES_PER_THREAD))

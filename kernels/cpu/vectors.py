@@ -52,6 +52,10 @@ def intrinsic(define: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
+def is_signed(element: Any) -> bool:
+    return bool(getattr(element, "signed", True))
+
+
 def constant(vector_type: Any, value: float) -> Any:
     return ir.Constant(vector_type, [vector_type.element(value)] * vector_type.count)
 
@@ -60,15 +64,16 @@ def shuffle(builder: Any, vector: Any, picks: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.VectorType(I32, len(picks))(picks))
 
 
-def convert_lanes(builder: Any, vector: Any, element: Any) -> Any:
-    """Convert each lane, as C does between floats and signed integers."""
+def convert_lanes(builder: Any, vector: Any, element: Any, signed: bool = True) -> Any:
+    """Convert each lane, as C does. `signed` says how to read an integer lane."""
     source, target = vector.type.element, ir.VectorType(element, vector.type.count)
     if source == element:
         return vector
     if isinstance(source, ir.IntType) and isinstance(element, ir.IntType):
-        return (builder.sext if element.width > source.width else builder.trunc)(vector, target)
+        extend = builder.sext if signed else builder.zext
+        return (extend if element.width > source.width else builder.trunc)(vector, target)
     if isinstance(source, ir.IntType):
-        return builder.sitofp(vector, target)
+        return (builder.sitofp if signed else builder.uitofp)(vector, target)
     if isinstance(element, ir.IntType):
         return builder.fptosi(vector, target)
     return (builder.fpext if element == ir.DoubleType() else builder.fptrunc)(vector, target)
@@ -96,7 +101,8 @@ def _define_operator(function: Any, on_floats: str, on_integers: str) -> None:
         if not compares:
             return getattr(builder, on_floats if kind.is_float else on_integers)(*operands)
         if not kind.is_float:
-            return builder.icmp_signed(on_integers, *operands)
+            compare = builder.icmp_signed if is_signed(kind.element) else builder.icmp_unsigned
+            return compare(on_integers, *operands)
         compare = builder.fcmp_unordered if on_floats == "!=" else builder.fcmp_ordered
         return compare(on_floats, *operands)
 
@@ -147,7 +153,8 @@ def convert(typing: Any, kind: Any, vector: Any) -> Any:
     result = Vector(kind.instance_type.element, vector.lanes)
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return convert_lanes(builder, values[1], context.get_value_type(result.element))
+        element = context.get_value_type(result.element)
+        return convert_lanes(builder, values[1], element, is_signed(vector.element))
 
     return result(kind, vector), lower
 

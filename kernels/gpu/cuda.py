@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phi.kernels import cache
-from phi.kernels.dtypes import numpy_dtype
 from phi.kernels.gpu.device import GpuDevice
 from phi.kernels.gpu.launch import WIDEST_ACCESS, Launch, Program
 from phi.kernels.strided import strides_of
+from phi.plans.dtypes import numpy_dtype
 from phi.registry import ArraySpec, register_device
 
 
@@ -115,6 +115,18 @@ class Cuda(GpuDevice):
 
         with array.device:
             cupy.ndarray(block.shape, np.uint8, array.data).get(out=block)
+
+    def order_dtype(self, key_dtype: str) -> str:
+        return "int64"
+
+    def sort(self, keys: Any, bits: int) -> tuple[Any, Any]:
+        from cupy.cuda import thrust
+
+        # What cupy.argsort calls. It sorts the keys too, which argsort would throw away.
+        order = self.scratch(keys.size, "int64", keys)
+        with keys.device:
+            thrust.argsort(keys.dtype, order.data.ptr, keys.data.ptr, 0, keys.shape)
+        return keys, order
 
     def run(self, launch: Launch, arrays: Sequence[Any], skips: Sequence[int] = ()) -> None:
         gpu = arrays[0].data.device_id

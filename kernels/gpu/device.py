@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phi.kernels.gpu.launch import Divisor, Launch, index_dtype
-from phi.kernels.strided import StridedDevice, dense_axes, dense_strides, memory_axes
+from phi.kernels.gpu.launch import WIDEST_ACCESS, Divisor, Launch, index_dtype
+from phi.kernels.strided import StridedDevice, dense_axes, dense_strides, memory_axes, merged_axes
 from phi.registry import ArraySpec, InvalidArgumentError
 
 
@@ -38,15 +38,34 @@ class GpuDevice(StridedDevice):
     def download(self, array: Any, block: NDArray[Any]) -> None:
         """Copy a dense array into these bytes on the host, and wait for it."""
 
+    @abstractmethod
+    def sort(self, keys: Any, bits: int) -> tuple[Any, Any]:
+        """The keys, which have so many bits, in a stable order, and where each came from.
+
+        The given array may be overwritten.
+        """
+
+    def order_dtype(self, key_dtype: str) -> str:
+        """The dtype of the positions that `sort` gives."""
+        return key_dtype
+
     def copy(self, target: Any, source: Any) -> None:
-        if not target.size:
-            return
-        # The widest word that divides an element, every stride and both addresses.
-        word = math.gcd(8, target.dtype.itemsize, *target.strides, *source.strides)
-        word = math.gcd(word, self.address(target)[1], self.address(source)[1])
-        axes = [(target.dtype.itemsize // word, word, word)]
-        axes += zip(target.shape, target.strides, source.strides, strict=True)
-        self.run(_copy_launch(tuple(axes), word), (source, target))
+        """A `source` of None stands for zeros."""
+        if target.size:
+            read = target if source is None else source
+            alignment = math.gcd(WIDEST_ACCESS, self.address(target)[1], self.address(read)[1])
+            layouts = target.shape, target.strides, read.strides, target.dtype.itemsize
+            self.run(_copy_launch(*layouts, alignment, source is None), (target, source))
+
+    def zeros(self, size: int, dtype: str, like: Any) -> Any:
+        self.copy(array := self.scratch(size, dtype, like), None)
+        return array
+
+    def read_flag(self, flag: Any) -> int:
+        """The value of an array of one int32, once the kernels before have run."""
+        value = np.empty(1, np.int32)
+        self.download(flag, value.view(np.uint8))
+        return int(value[0])
 
     def table_key(self, array: Any) -> Hashable:
         """Equal for the arrays whose launches may share one uploaded copy of a table."""
@@ -76,19 +95,28 @@ class GpuDevice(StridedDevice):
 
 
 @functools.lru_cache(maxsize=256)
-def _copy_launch(axes: tuple[tuple[int, int, int], ...], word: int) -> Launch:
-    """A copy over these (size, target stride, source stride), with the target written in order."""
-    moving = sorted((axis for axis in axes if axis[0] > 1), key=lambda axis: abs(axis[1]))
-    words = math.prod(size for size, _, _ in moving)
+def _copy_launch(
+    shape: tuple[int, ...], target_strides: tuple[int, ...], source_strides: tuple[int, ...],
+    itemsize: int, alignment: int, clears: bool,
+) -> Launch:  # fmt: skip
+    """A copy that writes the target in order, between addresses that `alignment` divides."""
+    axes = sorted(zip(shape, target_strides, source_strides, strict=True), key=lambda a: abs(a[1]))
+    outer = merged_axes([(itemsize, 1, 1), *axes])
+    run = outer.pop(0)[0] if outer and outer[0][1:] == (1, 1) else 1  # contiguous bytes
+    word = math.gcd(alignment, run, *(stride for _, *strides in outer for stride in strides))
+    in_words = [(size, *(stride // word for stride in strides)) for size, *strides in outer]
+    moving = merged_axes([(run // word, 1, 1), *in_words]) or [(1, 1, 1)]
+    words = math.prod(size for size, *_ in moving)
     sizes: list[int | Divisor] = [words]
-    for size, target_stride, source_stride in moving or axes[:1]:
-        sizes += Divisor(size), target_stride // word, source_stride // word
-    reach = sum(size * max(map(abs, strides)) // word for size, *strides in moving)
+    for size, *strides in moving:
+        sizes += Divisor(size), *strides
+    reach = sum(size * max(map(abs, strides)) for size, *strides in moving)
     return Launch.of(
         "strided_copy",
         [],
-        {"WORD_BYTES": word, "RANK": max(len(moving), 1)},
+        {"WORD_BYTES": word, "RANK": len(moving), "CLEARS": clears},
         threads=words,
+        at_once=min(WIDEST_ACCESS // word, 8),
         block_size=256,
         index=index_dtype(words, reach),
         sizes=sizes,

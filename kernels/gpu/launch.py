@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phi.kernels.dtypes import numpy_dtype
+from phi.plans.dtypes import FLOATS, numpy_dtype, sum_dtype
 
 WIDEST_ACCESS = 16  # bytes
 # Sizes from here on need 64-bit indices. The margin is for the idle threads of the last block.
 INT32_LIMIT = 2**31 - 2**20
+
+Constant = int | float | str  # a string is a name in the sources, never a caller's text
 
 
 class Program(NamedTuple):
@@ -21,13 +23,13 @@ class Program(NamedTuple):
 
     name: str
     headers: tuple[str, ...]
-    constants: tuple[tuple[str, int | float], ...]
+    constants: tuple[tuple[str, Constant], ...]
 
     def source(self, prelude: str) -> str:
         return "\n".join(map(_read, (prelude, "common.h", *self.headers, f"{self.name}.cl")))
 
     def options(self, aligned: bool) -> list[str]:
-        return [f"-D{name}={value!r}" for name, value in (*self.constants, ("ALIGNED", +aligned))]
+        return [f"-D{name}={value}" for name, value in (*self.constants, ("ALIGNED", +aligned))]
 
 
 @functools.cache
@@ -42,8 +44,15 @@ class Divisor(NamedTuple):
     value: int
 
 
-def cell_constants(dtype: str) -> dict[str, int]:
-    """The constants of cells.h."""
+def c_type(dtype: str) -> str:
+    """The sources' name for an integer dtype."""
+    return f"{np.dtype(dtype).kind}{8 * np.dtype(dtype).itemsize}"
+
+
+def cell_constants(dtype: str, real: str | None = None) -> dict[str, Constant]:
+    """The constants of cells.h. Integers may be summed as `real` in place of the usual."""
+    if dtype not in FLOATS:
+        return {"INTEGER": c_type(dtype), "WIDE_INTEGER": c_type(real or sum_dtype(dtype))}
     return {"CELL_BYTES": numpy_dtype(dtype).itemsize, "BFLOAT": dtype == "bfloat16"}
 
 
@@ -68,20 +77,25 @@ class Launch:
         cls,
         name: str,
         headers: Sequence[str],
-        constants: Mapping[str, int | float],
+        constants: Mapping[str, Constant],
         *,
         threads: int,
         block_size: int,
         index: str,
         sizes: Sequence[int | Divisor],
+        at_once: int = 1,
     ) -> "Launch":
-        """`sizes` are the struct's fields, in order. All are of the `index` dtype."""
-        defined = {**constants, "BLOCK": block_size, "INDEX_BYTES": np.dtype(index).itemsize}
+        """`sizes` are the struct's fields, in order. All are of the `index` dtype.
+
+        With `at_once`, each thread does the work of so many.
+        """
+        defined = {"AT_ONCE": at_once, **constants, "BLOCK": block_size}
+        defined["INDEX_BYTES"] = np.dtype(index).itemsize
         numbers = {k: int(v) if isinstance(v, bool) else v for k, v in defined.items()}
         words = np.array([word for size in sizes for word in struct_words(size)]).astype(index)
         struct = words.view([("words", index, words.shape)])
         program = Program(name, tuple(headers), tuple(numbers.items()))
-        return cls(program, -(-threads // block_size), block_size, struct)
+        return cls(program, -(-threads // (block_size * at_once)), block_size, struct)
 
 
 def struct_words(size: int | Divisor) -> tuple[int, ...]:

@@ -4,9 +4,6 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from phi.kernels.dtypes import FLOATS, numpy_dtype, sum_dtype
 from phi.kernels.gpu.cuda import CUDA
 from phi.kernels.gpu.device import GpuDevice
 from phi.kernels.gpu.launch import index_dtype
@@ -14,6 +11,7 @@ from phi.kernels.gpu.opencl import OPENCL
 from phi.kernels.gpu.pool_any import AnyLauncher
 from phi.kernels.gpu.pool_launches import Forward, Launcher
 from phi.kernels.gpu.pool_tiles import TAP_TRACE, TileLauncher, fits_tiles
+from phi.plans.dtypes import FLOATS, numpy_dtype, sum_dtype
 from phi.plans.pool import INDEX_GRAD_OPS, INDEX_OPS, POOL_GRAD_OPS, POOL_OPS, Pooling, PoolPlan
 from phi.registry import register_kernel
 from phi.registry.records import Run
@@ -63,9 +61,9 @@ def max_with_index_grad(device: GpuDevice, plan: PoolPlan, dtype: str) -> Run:
 
     def run(x: Any, mask: Any, dy: Any, dx: Any) -> None:
         if plan.check_indices:
-            flag = device.upload(np.zeros(1, np.int32), (1,), (4,), like=mask)
+            flag = device.zeros(1, "int32", mask)
             device.run(check, (mask, flag))
-            if device.to_numpy(flag).item():
+            if device.read_flag(flag):
                 raise plan.stray_entry(device.to_numpy(mask))
         device.run(gradient, (dy, dx, None, mask))
 

@@ -5,9 +5,9 @@ The sharing sets the order of a sum. It follows from the window and the channels
 
 from typing import NamedTuple
 
-from phi.kernels.dtypes import sum_dtype
 from phi.kernels.gpu.launch import Launch
 from phi.kernels.gpu.pool_launches import Forward, Launcher
+from phi.plans.dtypes import sum_dtype
 
 _BLOCK_BITS = 8
 

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from phi.kernels.dtypes import numpy_dtype
 from phi.kernels.gpu.launch import WIDEST_ACCESS, Divisor, Launch, cell_constants, index_dtype
+from phi.plans.dtypes import numpy_dtype
 from phi.plans.pool import Pooling, PoolPlan
 
 _KINDS = ("max", "avg", "lp")

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from phi.kernels.dtypes import FLOATS, numpy_dtype, sum_dtype
 from phi.kernels.gpu.cuda import CUDA
 from phi.kernels.gpu.device import GpuDevice
 from phi.kernels.gpu.launch import WIDEST_ACCESS, Divisor, Launch, cell_constants, index_dtype
 from phi.kernels.gpu.opencl import OPENCL
+from phi.plans.dtypes import FLOATS, numpy_dtype, sum_dtype
 from phi.plans.resize import RESIZE_OPS, Resampling, ResizePlan
 from phi.plans.taps import Taps
 from phi.registry import register_kernel

@@ -9,6 +9,7 @@ from typing import Any, NoReturn, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from phi.plans.dtypes import INTEGERS
 from phi.registry import ArraySpec, InvalidArgumentError
 
 T = TypeVar("T")
@@ -64,6 +65,12 @@ def each_axis(
 
 def per_axis(name: str, value: Any, rank: int, least: int = 1) -> tuple[int, ...]:
     return each_axis(name, value, rank, "int", functools.partial(integer, least=least))
+
+
+def window(kernel_size: Any, strides: Any, rank: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The kernel sizes, and the strides, which are by default the same."""
+    kernels = per_axis("kernel_size", kernel_size, rank)
+    return kernels, kernels if strides is None else per_axis("strides", strides, rank)
 
 
 def begin_and_end(name: str, value: Any, rank: int) -> list[tuple[int, ...]]:
@@ -147,6 +154,18 @@ def check_result_shape(dy: ArraySpec, shapes: Collection[tuple[int, ...]]) -> No
     if dy.shape not in shapes:
         raise InvalidArgumentError(
             f"dy must have the result's shape, {' or '.join(map(str, shapes))}, got {dy.shape}"
+        )
+
+
+def check_integers(name: str, spec: ArraySpec) -> None:
+    if spec.dtype not in INTEGERS:
+        raise InvalidArgumentError(f"{name} must have an integer dtype, got {spec.dtype}")
+
+
+def check_same_shape(name: str, spec: ArraySpec, other_name: str, other: ArraySpec) -> None:
+    if spec.shape != other.shape:
+        raise InvalidArgumentError(
+            f"{name} must have the shape of {other_name}, {other.shape}, got {spec.shape}"
         )
 
 

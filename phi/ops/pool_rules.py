@@ -29,7 +29,7 @@ def plan_pool_grad(rank: int, x: Input, y: Input, dy: Input, given: Attributes) 
     axes = _gradient_axes(rank, dx, dy, given)
     if y is not None:
         read.check_same_dtype("y", read.required("y", y), "dy", dy)
-        _check_shape_of_dy("y", y, dy)
+        read.check_same_shape("y", y, "dy", dy)
     return _plan(dx, axes, outputs=(dx,), as_given=("x", "y") if averages else ("y",), **values)
 
 
@@ -53,7 +53,7 @@ def plan_max_with_index_grad(
     mask, dy = read.required("mask", mask), read.required("dy", dy)
     dx = read.gradient_spec(x, dy)
     axes = _gradient_axes(rank, dx, dy, given)
-    _check_shape_of_dy("mask", mask, dy)
+    read.check_same_shape("mask", mask, "dy", dy)
     if mask.dtype not in ("int32", "int64"):
         raise InvalidArgumentError(f"mask must be int32 or int64, got {mask.dtype}")
     checked = read.flag("check_indices", given["check_indices"])
@@ -82,13 +82,6 @@ def _values(given: Attributes) -> Attributes:
         exclusive |= read.flag("adaptive", given["adaptive"])
         return {"pooling_type": kind, "exclusive": exclusive, "divisor_override": divisor}
     return {"pooling_type": kind, "norm_type": norm_type if kind == "lp" else 2.0}
-
-
-def _check_shape_of_dy(name: str, spec: ArraySpec, dy: ArraySpec) -> None:
-    if spec.shape != dy.shape:
-        raise InvalidArgumentError(
-            f"{name} must have the shape of dy, {dy.shape}, got {spec.shape}"
-        )
 
 
 def _forward_axes(rank: int, x: ArraySpec, given: Attributes) -> tuple[Axis, ...]:
@@ -120,10 +113,7 @@ def _axes(rank: int, x: ArraySpec, given: Attributes, paddle_sizes: bool) -> tup
     if given["kernel_size"] is None and not whole:
         read.refuse("kernel_size", "given unless global_pooling=True", None)
     kernel_size = 1 if given["kernel_size"] is None else given["kernel_size"]
-    kernels = read.per_axis("kernel_size", kernel_size, rank)
-    strides = (
-        kernels if given["strides"] is None else read.per_axis("strides", given["strides"], rank)
-    )
+    kernels, strides = read.window(kernel_size, given["strides"], rank)
     dilations = read.per_axis("dilations", given["dilations"], rank)
     paddings = read.begin_and_end("paddings", given["paddings"], rank)
     algorithm = read.word(

@@ -1,6 +1,7 @@
 """The plan of a pooling call, and the one form to which every rank and memory order lowers."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -30,6 +31,13 @@ class Pooling(NamedTuple):
     height: Axis
     width: Axis
     channels: int
+
+    @classmethod
+    def of(cls, batch: int, channels: int, axes: Sequence[Axis], channels_last: bool) -> "Pooling":
+        depth, height, width = [Axis()] * (3 - len(axes)) + list(axes)
+        if channels_last:
+            return cls(batch, depth, height, width, channels)
+        return cls(batch * channels, depth, height, width, 1)
 
     @property
     def axes(self) -> tuple[Axis, Axis, Axis]:
@@ -119,10 +127,7 @@ class PoolPlan(Plan):
             axes.append(Axis(size=cells, kernel=cells, stride=cells))
         # A lone tap has no dilation, whatever was asked for.
         axes = [replace(a, dilation=1) if a.kernel == 1 else a for a in axes]
-        depth, height, width = [Axis()] * (3 - len(axes)) + axes
-        if self.channels_last:
-            return Pooling(self.batch, depth, height, width, self.channels)
-        return Pooling(self.batch * self.channels, depth, height, width, 1)
+        return Pooling.of(self.batch, self.channels, axes, self.channels_last)
 
     def stray_entry(self, mask: NDArray[Any]) -> OutOfRangeError:
         """The error for the first entry of `mask` that is neither -1 nor a cell of its window."""

@@ -31,14 +31,29 @@ class Case(NamedTuple):
         expected = self.expected
         if expected is None:
             expected = reference.call(self.op, *self.inputs, **self.attributes)
-        dtype = self.inputs[-1].dtype
-        is_max = "pool" in self.op and self.attributes.get("pooling_type", "max") == "max"
-        selects = (is_max or "nearest" in self.op) and "grad" not in self.op
         for found, right in zip(as_tuple(self.run(device)), as_tuple(expected), strict=True):
-            found = phi.to_numpy(found)
-            np.testing.assert_equal(found.dtype, np.int32 if right.dtype.kind == "i" else dtype)
-            compare = assert_identical if selects else assert_close
+            found, is_integer = phi.to_numpy(found), right.dtype.kind in "iub"
+            np.testing.assert_equal(found.dtype, right.dtype if is_integer else self.dtype)
+            compare = assert_identical if is_integer or self.selects else assert_close
             compare(found, right, f"{self.title}: {self.op} {self.attributes} on {device}")
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """That of the values, which come last in a gradient and else first."""
+        dtype: np.dtype[Any] = self.inputs[-1 if self.op.endswith("_grad") else 0].dtype
+        return dtype.newbyteorder("=") if not dtype.isnative else dtype
+
+    @property
+    def selects(self) -> bool:
+        """Whether the result is only picked from the inputs, so that no rounding is allowed."""
+        if self.op.startswith("unpool") or self.op in ("gather_nd", "scatter_nd_add_grad"):
+            return True
+        if self.op.endswith("_grad"):
+            return self.op == "scatter_nd_grad" and self.attributes.get("reduce") == "assign"
+        if self.op == "scatter_nd":
+            return self.attributes.get("reduce", "assign") in ("assign", "min", "max")
+        is_max = "pool" in self.op and self.attributes.get("pooling_type", "max") == "max"
+        return is_max or "nearest" in self.op
 
 
 class ErrorCase(NamedTuple):
@@ -75,7 +90,8 @@ def channels_last(array: Array) -> Array:
 
 def assert_identical(found: Array, right: Array, note: str = "") -> None:
     """Equal values, with zeros of equal sign. Any NaN equals any other."""
-    found, right = found.astype(np.float64), right.astype(np.float64)
+    if right.dtype.kind not in "iub":
+        found, right = found.astype(np.float64), right.astype(np.float64)
     np.testing.assert_array_equal(found, right, note, strict=True)
     np.testing.assert_array_equal(
         np.signbit(found[right == 0]), np.signbit(right[right == 0]), note

@@ -7,9 +7,9 @@ import pytest
 
 import phi
 from phi.kernels.cpu import passes
-from phi.kernels.dtypes import FLOATS, numpy_dtype
 from phi.kernels.gpu import launch
 from phi.plans import pool as plans
+from phi.plans.dtypes import FLOATS, numpy_dtype
 from phi.testing.case import assert_close, channels_last
 from phi.testing.pool_cases import WORKED
 from phi.testing.pool_samples import SAMPLES, Sample, window

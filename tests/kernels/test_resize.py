@@ -7,8 +7,8 @@ import pytest
 
 import phi
 from phi.kernels.cpu import passes, threads
-from phi.kernels.dtypes import FLOATS, numpy_dtype
 from phi.kernels.gpu import launch
+from phi.plans.dtypes import FLOATS, numpy_dtype
 from phi.testing.case import assert_close, channels_last
 from phi.testing.resize_cases import WORKED
 from phi.testing.resize_samples import SAMPLES, Sample

@@ -1,8 +1,12 @@
 // The stored type `cell`, the type `real` in which it is summed, and wide loads and stores.
 //
-// Constants: CELL_BYTES, and BFLOAT to tell the two half types apart.
+// Constants: CELL_BYTES, and BFLOAT to tell the two half types apart. For integers, INTEGER and
+// WIDE_INTEGER name the two types.
 
-#if CELL_BYTES == 8
+#ifdef INTEGER
+typedef INTEGER cell;
+typedef WIDE_INTEGER real;
+#elif CELL_BYTES == 8
 typedef double cell;
 typedef double real;
 #elif CELL_BYTES == 4
@@ -13,7 +17,10 @@ typedef u16 cell;
 typedef float real;
 #endif
 
-#if CELL_BYTES > 2
+#ifdef INTEGER
+INLINE real widen(cell value) { return value; }
+INLINE cell narrow(real value) { return (cell)value; }
+#elif CELL_BYTES > 2
 #define LOWEST_CELL ((cell)-INFINITY)
 INLINE real widen(cell value) { return value; }
 INLINE cell narrow(real value) { return value; }
@@ -39,7 +46,7 @@ INLINE cell narrow(real value) { return float_to_half(value); }
 #if CELL_BYTES == 8
 INLINE real one_over(real count) { return 1 / count; }
 INLINE real over_count(real sum, real count) { return sum / count; }
-#else
+#elif !defined(INTEGER)
 INLINE real one_over(real count) {
   const real estimate = native_recip(count);
   return fma(fma(-count, estimate, 1.0f), estimate, estimate);

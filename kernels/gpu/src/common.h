@@ -3,6 +3,10 @@
 // Constants: BLOCK (threads in a block), INDEX_BYTES (4 or 8), and ALIGNED (whether every array
 // starts on a 16-byte boundary).
 
+typedef signed char i8;
+typedef short i16;
+typedef int i32;
+
 #if INDEX_BYTES == 4
 typedef int idx;
 typedef u32 unsigned_idx;
@@ -21,6 +25,8 @@ typedef u64 unsigned_idx;
 #define CEIL_DIV(a, b) FLOOR_DIV((a) + (b) - 1, b)
 
 #define THREAD_IN_GRID ((idx)BLOCK_IN_GRID * BLOCK + (idx)THREAD_IN_BLOCK)
+// For a thread that takes AT_ONCE positions, to keep more loads in flight: the one of this turn.
+#define STRIPED(turn) (((idx)BLOCK_IN_GRID * AT_ONCE + (turn)) * BLOCK + (idx)THREAD_IN_BLOCK)
 
 INLINE idx smaller(idx a, idx b) { return a < b ? a : b; }
 INLINE idx larger(idx a, idx b) { return a > b ? a : b; }

@@ -13,6 +13,7 @@ typedef long long i64;
 #define BARRIER() __syncthreads()
 #define THREAD_IN_BLOCK threadIdx.x
 #define BLOCK_IN_GRID blockIdx.x
+#define BLOCKS_IN_GRID gridDim.x
 #define INFINITY __int_as_float(0x7f800000)
 
 // An array argument, and the statement that points it at its first element.
@@ -22,6 +23,9 @@ typedef long long i64;
 #define as_float __uint_as_float
 #define as_uint __float_as_uint
 #define atomic_or atomicOr
+#define atomic_max atomicMax
+#define index_max atomicMax
+#define index_cmpxchg atomicCAS
 
 INLINE float native_recip(float value) {
   asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(value));

@@ -18,6 +18,18 @@ typedef long i64;
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 #define THREAD_IN_BLOCK get_local_id(0)
 #define BLOCK_IN_GRID get_group_id(0)
+#define BLOCKS_IN_GRID get_num_groups(0)
+
+// Atomics on words as wide as an index.
+#if INDEX_BYTES == 4
+#define index_max atomic_max
+#define index_cmpxchg atomic_cmpxchg
+#else
+#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+#pragma OPENCL EXTENSION cl_khr_int64_extended_atomics : enable
+#define index_max atom_max
+#define index_cmpxchg atom_cmpxchg
+#endif
 
 // An array argument is a buffer and an offset in bytes; SEEK joins them.
 #define ARRAY(type, name) __global type* restrict name, long name##_offset

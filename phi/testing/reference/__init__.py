@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from . import pool, resize
+from . import pool, resize, scatter
 
 
 def call(op: str, *inputs: Any, **attributes: Any) -> Any:
     """What `phi.call` should return, with float64 in place of every float type."""
     with np.errstate(all="ignore"):
-        return (resize if "interp" in op else pool).call(op, inputs, attributes)
+        family = resize if "interp" in op else pool if op.startswith(("pool", "max_")) else scatter
+        return family.call(op, inputs, attributes)

@@ -1,0 +1,216 @@
+"""Sets up the scatter kernels for a plan, and shares their work among threads.
+
+Here every array is a dense table of rows.
+"""
+
+import functools
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from phi.kernels.cpu import passes, scatter_moves, scatter_reduce, scatter_targets
+from phi.kernels.cpu.jit import specialise
+from phi.kernels.cpu.memory import element_type, flat_array
+from phi.kernels.cpu.passes import RANGE, Pass
+from phi.kernels.cpu.scatter_moves import Share
+from phi.kernels.cpu.threads import share_out, threads_for
+from phi.kernels.cpu.vectors import Vector
+from phi.plans.dtypes import FLOATS, numpy_dtype, sum_dtype
+from phi.plans.scatter import Reduction, ScatterPlan
+
+Table = NDArray[Any]
+
+SHARE = numba.typeof(Share(0, 0, 0, 0, 0))
+BYTES = flat_array("uint8")
+TILE_BYTES = 8192  # wider rows are also split by columns, which no skew can unbalance
+BLOCK_ENTRIES = 4096
+ENTRY_COST = 64  # bytes: a row somewhere else costs a cache line, however narrow it is
+SAMPLE_SIZE = 512
+
+
+def target_dtype(plan: ScatterPlan) -> str:
+    return "int32" if max(plan.rows, plan.count) < passes.INT32_LIMIT else "int64"
+
+
+def locator(plan: ScatterPlan) -> Callable[[Table], Table]:
+    """The function from an index to its targets. It raises if the plan checks and one is stray."""
+    dtype, sizes = target_dtype(plan), np.array(plan.indexed_sizes, np.int64)
+    kernel = specialise(
+        scatter_targets.locate,
+        (*map(flat_array, (plan.index.dtype, "int64", dtype)), *RANGE, *RANGE),
+        DEPTH=len(sizes),
+        SIGNED=plan.index.dtype.startswith("int"),
+    )
+    count, per_batch, rows = plan.count, max(plan.per_batch, 1), plan.rows
+
+    def locate(index: Table) -> Table:
+        flat, targets, strays = np.ravel(index), np.empty(count, dtype), []
+        work = functools.partial(kernel, flat, sizes, targets, per_batch, rows)
+        share_out(lambda *part: strays.append(work(*part)), count, flat.nbytes + targets.nbytes)
+        if plan.check_indices and any(strays):
+            raise plan.stray_entry(np.asarray(index))
+        return targets
+
+    return locate
+
+
+def gatherer(plan: ScatterPlan) -> Pass:
+    kernel = _mover(scatter_moves.gather, plan, numba.int64)
+    tiles = _tiles(plan.width * numpy_dtype(plan.dtype).itemsize, 1)
+
+    def gather(targets: Table, x: Table, y: Table) -> None:
+        arguments, count, width = (targets, _bytes(x), _bytes(y), len(x)), len(y), y[0].nbytes
+
+        def work(start: int, stop: int) -> None:
+            for tile in range(start // count, -(-stop // count)):
+                first, last = max(start - tile * count, 0), min(stop - tile * count, count)
+                kernel(*arguments, (width, first, last, *tiles[tile]))
+
+        share_out(work, len(tiles) * count, count * (2 * width + ENTRY_COST))
+
+    return gather
+
+
+def assigner(plan: ScatterPlan, gradient: bool) -> Pass:
+    dtype, size = target_dtype(plan), numpy_dtype(plan.dtype).itemsize
+    kernel = _mover(scatter_moves.assign, plan, flat_array(dtype), CLAIMS=gradient)
+
+    def assign(targets: Table, start: Table | None, y: Table, updates: Table) -> None:
+        def work(share: Share) -> None:
+            width, first, last, left, right = share
+            in_bytes = width * size, first, last, left * size, right * size
+            kernel(targets, _bytes(updates), _bytes(y), np.empty(BLOCK_ENTRIES, dtype), in_bytes)
+
+        _in_shares(work, targets, start, y, visits_rows=start is not y)
+
+    return assign
+
+
+def reducer(plan: ScatterPlan, gradient: bool) -> Pass:
+    reduction, index = plan.reduction(gradient), target_dtype(plan)
+    real, constants = _form(reduction, plan.width)
+    dtypes = index, index, real, *[reduction.dtype] * 4
+    types = numba.types.BaseTuple.from_types(list(map(flat_array, dtypes)), scatter_reduce.Arrays)
+    kernel_of = functools.cache(lambda entry: specialise(entry, (types, SHARE), **constants))
+    lanes, parts = constants["LANES"], constants["PARTS"]
+
+    def reduce(
+        targets: Table, start: Table | None, y: Table, updates: Table, *saved: Table
+    ) -> None:
+        """For a gradient, `saved` is dupdates and x."""
+        dupdates, x = saved or (y, y)
+        cells = [table.reshape(-1) for table in (x, updates, y, dupdates)]
+        tabled = not gradient and len(y) * max(plan.width, lanes) * parts <= 2 * len(targets)
+        kernel = kernel_of(scatter_reduce.through_table if tabled else scatter_reduce.through_runs)
+
+        def work(share: Share) -> None:
+            entries = np.empty(BLOCK_ENTRIES, index) if tabled else _sorted(targets, share)
+            pitch = -(-(share.right - share.left) // lanes) * lanes * parts
+            totals = np.empty((share.last - share.first if tabled else 1) * pitch, real)
+            kernel((targets, entries, totals, *cells), share)
+
+        _in_shares(work, targets, start, y, visits_rows=tabled or start is not y)
+
+    return reduce
+
+
+def copy(target: Table, source: Table) -> None:
+    """Between dense arrays of one memory order."""
+    flat, given = target.ravel("K"), source.ravel("K")
+    share_out(lambda a, b: np.copyto(flat[a:b], given[a:b]), flat.size, 2 * flat.nbytes)
+
+
+def _form(reduction: Reduction, width: int) -> tuple[str, dict[str, Any]]:
+    """The dtype of the totals, and the constants of scatter_totals.py and scatter_reduce.py."""
+    name, dtype, gradient = reduction
+    adds, is_float = name in ("add", "mean"), dtype in FLOATS
+    if not is_float:
+        real = "int64" if name == "mean" else dtype
+    else:
+        real = sum_dtype(dtype) if name in ("min", "max") and not gradient else "float64"
+    compensates = adds and dtype == "float64" and not gradient
+    parts = 3 if name == "mean" else 4 if gradient and name == "mul" else 1 + gradient + compensates
+    lanes = 1 if width == 1 else 4 if width <= 4 else 16
+    return real, {
+        "Reals": Vector(element_type(real), lanes),
+        "LANES": lanes,
+        "NARROW": lanes < 16,
+        "PARTS": parts,
+        "ADDS": adds,
+        "AVERAGES": name == "mean",
+        "MULTIPLIES": name == "mul",
+        "MAXIMISES": name == "max",
+        "GRADIENT": gradient,
+        "COMPENSATES": compensates,
+        "HALVES_INTEGERS": name == "mean" and not is_float,
+        "SIGNED": not dtype.startswith("uint"),
+    }
+
+
+def _mover(entry: Any, plan: ScatterPlan, fourth: Any, **constants: Any) -> Pass:
+    row_bytes = min(plan.width * numpy_dtype(plan.dtype).itemsize, scatter_moves.LINE_BYTES)
+    step = 1 << max(row_bytes, 1).bit_length() - 1
+    arguments = flat_array(target_dtype(plan)), BYTES, BYTES, fourth, SHARE
+    return specialise(entry, arguments, Bytes=Vector(numba.uint8, step), STEP=step, **constants)
+
+
+def _bytes(table: Table) -> Table:
+    return table.reshape(-1).view(np.uint8)
+
+
+def _tiles(width: int, itemsize: int) -> list[tuple[int, int]]:
+    count = -(-width * itemsize // TILE_BYTES)
+    return [(width * tile // count, width * (tile + 1) // count) for tile in range(count)]
+
+
+def _in_shares(
+    work: Callable[[Share], None], targets: Table, start: Table | None, y: Table, visits_rows: bool
+) -> None:
+    """Fill each share of `y` from `start`, or with zeros, and then call `work` on it."""
+    (rows, width), tiles = y.shape, _tiles(y.shape[1], y.itemsize)
+    cost = len(targets) * (y[0].nbytes + ENTRY_COST) + (2 * y.nbytes if visits_rows else 0)
+    edges = _row_edges(targets, rows, -(-threads_for(cost) // len(tiles)), visits_rows)
+    shares = [Share(width, *part, *tile) for part in itertools.pairwise(edges) for tile in tiles]
+
+    def run(begin: int, end: int) -> None:
+        for share in shares[begin:end]:
+            if start is not y:
+                own = np.s_[share.first : share.last, share.left : share.right]
+                y[own] = 0 if start is None else start[own]
+            work(share)
+
+    share_out(run, len(shares), cost)
+
+
+def _row_edges(targets: Table, rows: int, ranges: int, visits_rows: bool) -> list[int]:
+    """Where to cut the rows into ranges of about equal work, judged by a sample."""
+    if ranges == 1:
+        return [0, rows]
+    every_row = rows if visits_rows else 0
+    step = (len(targets) + every_row) // SAMPLE_SIZE | 1
+    sample = np.sort(np.concatenate([targets[::step], np.arange(0, every_row, step)]))
+    return sorted({0, *sample[np.arange(1, ranges) * len(sample) // ranges].tolist(), rows})
+
+
+def _sorted(targets: Table, share: Share) -> Table:
+    """The entries of the share's rows, by target and then by position."""
+    count_owned, sort_owned = _sorters(targets.dtype)
+    count = count_owned(targets, share.first, share.last)
+    rounds = -(-(share.last - share.first - 1).bit_length() // scatter_targets.DIGIT_BITS)
+    lists = np.empty((2, count + 1), targets.dtype)
+    counters = np.empty(1 << scatter_targets.DIGIT_BITS, targets.dtype)
+    sort_owned(targets, share.first, share.last, rounds, lists[0], lists[1], counters)
+    return lists[rounds % 2, :count]
+
+
+@functools.cache
+def _sorters(dtype: np.dtype[Any]) -> tuple[Pass, Pass]:
+    flat = flat_array(dtype.name)
+    return (
+        specialise(scatter_targets.count_owned, (flat, *RANGE)),
+        specialise(scatter_targets.sort_owned, (flat, *RANGE, numba.int64, flat, flat, flat)),
+    )

@@ -1,0 +1,122 @@
+"""Scatters that reduce, and their gradients. Both work in place, on one thread's rows.
+
+`through_table` keeps a total for every row and streams the updates past them. It pays where the
+rows are few or narrow. `through_runs` takes the updates sorted by target, one row's total at a
+time. Either way a cell takes its updates in order of position, so both give the same bits.
+"""
+
+from typing import Any, NamedTuple
+
+from phi.kernels.cpu.jit import compiled
+from phi.kernels.cpu.memory import item, load, prefetch, store
+from phi.kernels.cpu.scatter_moves import AHEAD, Share, fetch_row
+from phi.kernels.cpu.scatter_targets import pick_owned
+from phi.kernels.cpu.scatter_totals import (
+    gradient_of,
+    joined,
+    load_total,
+    result_of,
+    store_total,
+    total_of,
+)
+from phi.kernels.cpu.sweep import Flat
+from phi.kernels.cpu.vectors import keep_loops_rolled
+
+Reals: Any = None
+LANES = 1
+PARTS = 1
+NARROW = False  # whether a row fits in one vector
+GRADIENT = False
+
+
+class Arrays(NamedTuple):
+    """`y` holds x at first, or for a gradient dy. Forward, `x` is `y` and `dupdates` is unused."""
+
+    targets: Flat
+    entries: Flat
+    totals: Flat
+    x: Flat
+    updates: Flat
+    y: Flat
+    dupdates: Flat
+
+
+@compiled
+def through_table(a: Arrays, share: Share) -> None:
+    keep_loops_rolled()
+    pitch = padded_length(share)
+    for row in range(share.first, share.last):
+        begin_row(a, (row - share.first) * pitch, row, share)
+    for start in range(0, a.targets.size, a.entries.size):
+        stop = min(start + a.entries.size, a.targets.size)
+        count = pick_owned(a.targets, start, stop, share.first, share.last, a.entries)
+        for turn in range(count):
+            coming = item(a.entries, min(turn + 2 * AHEAD, count - 1))
+            prefetch(a.totals, (item(a.targets, coming) - share.first) * pitch * PARTS)
+            if not NARROW:
+                fetch_row(a.updates, coming, share)
+            entry = item(a.entries, turn)
+            add_row(a, (item(a.targets, entry) - share.first) * pitch, entry, share)
+    for row in range(share.first, share.last):
+        finish_row(a, (row - share.first) * pitch, row, share)
+
+
+@compiled
+def through_runs(a: Arrays, share: Share) -> None:
+    keep_loops_rolled()
+    count, begun = a.entries.size, 0
+    for turn in range(count):
+        coming = item(a.entries, min(turn + AHEAD, count - 1))
+        fetch_row(a.updates, coming, share)
+        fetch_row(a.x, item(a.targets, coming), share)
+        entry = item(a.entries, turn)
+        row = item(a.targets, entry)
+        if turn == begun:
+            begin_row(a, 0, row, share)
+        add_row(a, 0, entry, share)
+        if turn + 1 < count and item(a.targets, item(a.entries, turn + 1)) == row:
+            continue
+        if GRADIENT:
+            for member in range(begun, turn + 1):
+                share_row(a, row, a.updates, a.dupdates, item(a.entries, member), share)
+            share_row(a, row, a.x, a.y, row, share)  # last, since it overwrites dy
+        else:
+            finish_row(a, 0, row, share)
+        begun = turn + 1
+
+
+@compiled
+def padded_length(share: Share) -> int:
+    return LANES if NARROW else (share.right - share.left + LANES - 1) & -LANES
+
+
+@compiled
+def begin_row(a: Arrays, at: int, row: int, share: Share) -> None:
+    start = row * share.width + share.left
+    for column in range(0, padded_length(share), LANES):
+        store_total(a.totals, at + column, total_of(load(Reals, a.x, start + column)))
+
+
+@compiled
+def add_row(a: Arrays, at: int, entry: int, share: Share) -> None:
+    start = entry * share.width + share.left
+    for column in range(0, padded_length(share), LANES):
+        total = joined(load_total(a.totals, at + column), load(Reals, a.updates, start + column))
+        store_total(a.totals, at + column, total)
+
+
+@compiled
+def finish_row(a: Arrays, at: int, row: int, share: Share) -> None:
+    start, end = row * share.width + share.left, row * share.width + share.right
+    for column in range(0, padded_length(share), LANES):
+        store(a.y, start + column, result_of(load_total(a.totals, at + column)), end)
+
+
+@compiled
+def share_row(a: Arrays, row: int, values: Flat, result: Flat, own: int, share: Share) -> None:
+    """Row `own` of `result` gets the gradient of that row of `values`, which went into `row`."""
+    start, end = own * share.width + share.left, own * share.width + share.right
+    for column in range(0, padded_length(share), LANES):
+        dy = load(Reals, a.y, row * share.width + share.left + column)
+        cells = load(Reals, values, start + column)
+        store(result, start + column, gradient_of(load_total(a.totals, column), cells, dy), end)

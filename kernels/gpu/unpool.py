@@ -1,0 +1,95 @@
+"""The unpooling kernels of `cuda` and `opencl`: the launches of src/unpool.cl."""
+
+import functools
+import math
+from typing import Any
+
+from phi.kernels.gpu.cuda import CUDA
+from phi.kernels.gpu.device import GpuDevice
+from phi.kernels.gpu.launch import (
+    WIDEST_ACCESS,
+    Divisor,
+    Launch,
+    c_type,
+    cell_constants,
+    index_dtype,
+)
+from phi.kernels.gpu.opencl import OPENCL
+from phi.kernels.gpu.scatter_launches import Board
+from phi.plans.dtypes import ALL_DTYPES, FLOATS, bits_dtype, numpy_dtype
+from phi.plans.unpool import UNPOOL_GRAD_OPS, UNPOOL_OPS, UnpoolPlan
+from phi.registry import register_kernel
+from phi.registry.records import Run
+
+ROAMS, STRAYS = 1, 2  # the flag's bits
+MOST_WINDOWS = 27  # over one cell; past that, looking at them all is slower than claiming
+CLAIMING_THREADS = 1 << 19  # enough to fill a GPU, and few enough to return at once
+TUNE = {"at_once": 4, "columns": 1, "block": 128}
+
+
+def unpool(device: GpuDevice, plan: UnpoolPlan, dtype: str, gradient: bool = False) -> Run:
+    (check, by_windows, *by_claims), scratch = launches_for(plan, gradient)
+
+    def run(*arrays: Any) -> None:
+        x, indices, *_, result = arrays
+        flag, source = device.zeros(1, "int32", indices), arrays[2] if gradient else x
+        device.run(check, (indices, flag, None, None, None))
+        # Where the host does not wait for the flag, the kernels read it.
+        faults = device.read_flag(flag) if plan.check_indices else ROAMS
+        if faults & STRAYS:
+            raise plan.stray_entry(device.to_numpy(indices))
+        words = device.scratch(*scratch, indices) if faults else None
+        for launch in (by_windows, *by_claims) if faults else (by_windows,):
+            device.run(launch, (indices, flag, source, result, words))
+
+    return run
+
+
+def launches_for(plan: UnpoolPlan, gradient: bool) -> tuple[list[Launch], tuple[int, str]]:
+    """A launch for each stage, and the size and dtype of the board."""
+    pooling = plan.lower()
+    planes, _, _, width, channels = pooling
+    entries, size = (planes * each * channels for each in (pooling.windows, pooling.cells))
+    board = Board.of(size, entries)
+    index = index_dtype(entries, size, board.words, *(axis.reach for axis in pooling.axes))
+    widest = WIDEST_ACCESS // numpy_dtype(plan.dtype).itemsize
+    lanes = 1 if gradient else math.gcd(channels, widest)
+    columns = 1 if gradient or channels > 1 else min(widest, 8) * TUNE["columns"]
+    strips = -(-width.size // columns)
+    threads = size // width.size // lanes * strips
+    over_a_cell = math.prod(min(-(-a.kernel // a.stride), a.count) for a in pooling.axes)
+    constants = cell_constants(bits_dtype(plan.dtype)) | {
+        "ENTRY": c_type(plan.index_dtype),
+        "RANK": pooling.rank,
+        "CHANNELS_LAST": channels > 1,
+        "GRADIENT": gradient,
+        "OVERLAPS": gradient and over_a_cell > 1,
+        "LANES": lanes,
+        "TW": columns,
+        "WHOLE": width.size % columns == 0,
+    }
+    sizes: list[int | Divisor] = [threads, entries, pooling.cells, over_a_cell > MOST_WINDOWS]
+    sizes += map(Divisor, (channels, channels // lanes, strips, entries // planes))
+    for axis in reversed(pooling.axes):
+        sizes += *map(Divisor, (axis.size, axis.count, axis.stride)), axis.kernel, axis.begin
+    at_once = TUNE["at_once"]
+    striped, claiming = -(-entries // at_once), min(entries, CLAIMING_THREADS)
+    launches = [
+        Launch.of(
+            "unpool",
+            ["cells.h", "winners.h"],
+            constants | {"AT_ONCE": at_once},
+            threads=count,
+            block_size=TUNE["block"],
+            index=index,
+            sizes=[stage, *sizes, *board],
+        )
+        for stage, count in enumerate([striped, striped if gradient else threads, *[claiming] * 2])
+    ]
+    return launches, (board.words, index)
+
+
+for _name, _device in (("cuda", CUDA), ("opencl", OPENCL)):
+    _unpool = functools.partial(unpool, _device)
+    register_kernel(UNPOOL_OPS, _name, ALL_DTYPES)(_unpool)
+    register_kernel(UNPOOL_GRAD_OPS, _name, FLOATS)(functools.partial(_unpool, gradient=True))

@@ -1,0 +1,29 @@
+"""The dtypes that the built-in ops serve."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+FLOATS = ("float16", "bfloat16", "float32", "float64")
+INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
+NUMBERS = FLOATS + INTEGERS
+ALL_DTYPES = (*NUMBERS, "bool")
+
+
+@functools.cache
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    if name == "bfloat16":
+        import ml_dtypes  # noqa: F401  (it teaches NumPy the name)
+    return np.dtype(name)
+
+
+def bits_dtype(name: str) -> str:
+    """The unsigned dtype of the same size, for kernels that only move cells."""
+    return f"uint{8 * numpy_dtype(name).itemsize}"
+
+
+def sum_dtype(name: str) -> str:
+    """The dtype in which cells of this one are compared and summed."""
+    kind = "float" if name in FLOATS else "int" if name.startswith("int") else "uint"
+    return kind + ("64" if name.endswith("64") else "32")
