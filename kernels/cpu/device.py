@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from phi.kernels.cpu.threads import BYTES_PER_SHARE, share_out
 from phi.kernels.strided import StridedDevice, strides_of
 from phi.plans.dtypes import numpy_dtype
 from phi.registry import ArraySpec, register_device
@@ -32,6 +33,15 @@ class Cpu(StridedDevice):
     def address(self, array: NDArray[Any]) -> tuple[Hashable, int]:
         return None, array.ctypes.data
 
+    def copy(self, target: NDArray[Any], source: NDArray[Any]) -> None:
+        if target.nbytes < BYTES_PER_SHARE:
+            target[...] = source
+            return
+        # Threads split the axis that spans the most memory.
+        axis = np.argmax(np.abs(target.strides) * (np.array(target.shape) - 1))
+        into, given = (np.moveaxis(np.asarray(array), axis, 0) for array in (target, source))
+        share_out(lambda a, b: np.copyto(into[a:b], given[a:b]), len(into), 2 * target.nbytes)
+
     def is_writable(self, array: NDArray[Any]) -> bool:
         return array.flags.writeable and super().is_writable(array)
 
@@ -39,4 +49,5 @@ class Cpu(StridedDevice):
         return np.may_share_memory(first, second) and super().overlap(first, second)
 
 
-register_device("cpu", Cpu())
+CPU = Cpu()
+register_device("cpu", CPU)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from phi.kernels.cpu.device import CPU
 from phi.plans.dtypes import ALL_DTYPES, FLOATS, NUMBERS, numpy_dtype
 from phi.plans.scatter import ScatterPlan, exact_mean_limit
 from phi.registry import register_kernel
@@ -50,7 +51,7 @@ def scatter_grad(plan: ScatterPlan, dtype: str) -> Run:
         *_, index, updates, dy, dx, dupdates = arrays
         targets, dupdates = locate(index), _table(dupdates, plan.count, plan)
         if plan.reduce == "add":
-            passes.copy(dx, dy)
+            CPU.copy(dx, dy)
             _gather(plan, gather, targets, dy, dupdates)
             return
         if not plan.check_indices:
@@ -109,7 +110,8 @@ def _update(
     if not y.size:
         return
     if start is not None and start is not y and not (_is_table(start) and _is_table(y)):
-        y[...], start = start, y
+        CPU.copy(y, start)
+        start = y
     if start is None and not _is_table(y):
         y[...], start = 0, y
     where, rows, targets = _named_rows(plan, targets, _is_table(y))

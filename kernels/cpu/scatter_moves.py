@@ -7,17 +7,19 @@ from typing import Any, NamedTuple
 
 from phi.kernels.cpu.jit import compiled
 from phi.kernels.cpu.memory import item, load_padded, prefetch, store_padded
-from phi.kernels.cpu.scatter_targets import pick_owned
+from phi.kernels.cpu.scatter_targets import BLOCK_ENTRIES, pick_owned
 from phi.kernels.cpu.sweep import Flat
 from phi.kernels.cpu.vectors import full, keep_loops_rolled
 
 Bytes: Any = None
 STEP = 64  # the lanes of Bytes
+WIDTH = 0  # of a row that is one vector; 0 for any other
+LINE = 64  # the cells in a cache line
 CLAIMS = False  # whether `assign` runs backwards, as its own gradient
 
-LINE_BYTES = 64
-FETCHED_BYTES = 512  # of each row; the processor's own prefetcher has caught on by then
-AHEAD = 16  # rows
+FETCHED_LINES = 8  # of each row; the processor's own prefetcher has caught on by then
+AHEAD = 32  # rows
+STREAM_AHEAD = 1024  # narrow rows that are read in order
 
 
 class Share(NamedTuple):
@@ -31,27 +33,36 @@ class Share(NamedTuple):
 
 
 @compiled
+def start_of(row: int, share: Share) -> int:
+    return row * WIDTH if WIDTH else row * share.width + share.left
+
+
+@compiled
+def length_of(share: Share) -> int:
+    return WIDTH if WIDTH else share.right - share.left
+
+
+@compiled
 def fetch_row(table: Flat, row: int, share: Share) -> None:
-    start, step = row * share.width + share.left, LINE_BYTES // table.itemsize
-    length = min(share.right - share.left, FETCHED_BYTES // table.itemsize)
-    for column in range(0, length - 1, step):
+    start, length = start_of(row, share), min(length_of(share), FETCHED_LINES * LINE)
+    for column in range(0, length - 1 if length > LINE // 4 else 0, LINE):
         prefetch(table, start + column)
     prefetch(table, start + length - 1)
 
 
 @compiled
 def copy_row(target: Flat, to: int, source: Flat, row: int, share: Share) -> None:
-    to, row = to * share.width, row * share.width
-    for column in range(share.left, share.right - STEP, STEP):
-        store_padded(target, to + column, load_padded(Bytes, source, row + column))
-    column = share.right - STEP
-    store_padded(target, to + column, load_padded(Bytes, source, row + column))
+    to, start, last = start_of(to, share), start_of(row, share), length_of(share) - STEP
+    for column in range(0, last, STEP):
+        store_padded(target, to + column, load_padded(Bytes, source, start + column))
+    store_padded(target, to + last, load_padded(Bytes, source, start + last))
 
 
 @compiled
 def clear_row(target: Flat, row: int, share: Share) -> None:
-    for column in range(share.left, share.right, STEP):
-        store_padded(target, row * share.width + min(column, share.right - STEP), full(Bytes, 0))
+    start, last = start_of(row, share), length_of(share) - STEP
+    for column in range(0, last + STEP, STEP):
+        store_padded(target, start + min(column, last), full(Bytes, 0))
 
 
 @compiled
@@ -74,16 +85,16 @@ def assign(targets: Flat, updates: Flat, y: Flat, picked: Flat, share: Share) ->
     update takes its row and leaves zeros, so that only the winner gets anything.
     """
     keep_loops_rolled()
-    blocks = -(-targets.size // picked.size)
+    blocks = -(-targets.size // BLOCK_ENTRIES)
     for block in range(blocks):
-        start = (blocks - 1 - block if CLAIMS else block) * picked.size
-        stop = min(start + picked.size, targets.size)
+        start = (blocks - 1 - block if CLAIMS else block) * BLOCK_ENTRIES
+        stop = min(start + BLOCK_ENTRIES, targets.size)
         count = pick_owned(targets, start, stop, share.first, share.last, picked)
         for turn in range(count):
             later = min(turn + AHEAD, count - 1)
             coming = item(picked, count - 1 - later if CLAIMS else later)
             fetch_row(y, item(targets, coming), share)
-            fetch_row(updates, coming, share)
+            fetch_row(updates, coming + STREAM_AHEAD if 0 < WIDTH <= 16 else coming, share)
             entry = item(picked, count - 1 - turn if CLAIMS else turn)
             if CLAIMS:
                 copy_row(updates, entry, y, item(targets, entry), share)

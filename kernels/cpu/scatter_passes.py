@@ -17,6 +17,7 @@ from phi.kernels.cpu.jit import specialise
 from phi.kernels.cpu.memory import element_type, flat_array
 from phi.kernels.cpu.passes import RANGE, Pass
 from phi.kernels.cpu.scatter_moves import Share
+from phi.kernels.cpu.scatter_targets import BLOCK_ENTRIES, PICK_LANES
 from phi.kernels.cpu.threads import share_out, threads_for
 from phi.kernels.cpu.vectors import Vector
 from phi.plans.dtypes import FLOATS, numpy_dtype, sum_dtype
@@ -27,8 +28,8 @@ Table = NDArray[Any]
 SHARE = numba.typeof(Share(0, 0, 0, 0, 0))
 BYTES = flat_array("uint8")
 TILE_BYTES = 8192  # wider rows are also split by columns, which no skew can unbalance
-BLOCK_ENTRIES = 4096
-ENTRY_COST = 64  # bytes: a row somewhere else costs a cache line, however narrow it is
+LINE_BYTES = 64
+MOST_DIGIT_BITS = 16  # the counters of a sort's pass must stay in the cache
 SAMPLE_SIZE = 512
 
 
@@ -70,7 +71,7 @@ def gatherer(plan: ScatterPlan) -> Pass:
                 first, last = max(start - tile * count, 0), min(stop - tile * count, count)
                 kernel(*arguments, (width, first, last, *tiles[tile]))
 
-        share_out(work, len(tiles) * count, count * (2 * width + ENTRY_COST))
+        share_out(work, len(tiles) * count, count * (2 * width + LINE_BYTES))
 
     return gather
 
@@ -83,7 +84,7 @@ def assigner(plan: ScatterPlan, gradient: bool) -> Pass:
         def work(share: Share) -> None:
             width, first, last, left, right = share
             in_bytes = width * size, first, last, left * size, right * size
-            kernel(targets, _bytes(updates), _bytes(y), np.empty(BLOCK_ENTRIES, dtype), in_bytes)
+            kernel(targets, _bytes(updates), _bytes(y), _block(dtype), in_bytes)
 
         _in_shares(work, targets, start, y, visits_rows=start is not y)
 
@@ -93,6 +94,7 @@ def assigner(plan: ScatterPlan, gradient: bool) -> Pass:
 def reducer(plan: ScatterPlan, gradient: bool) -> Pass:
     reduction, index = plan.reduction(gradient), target_dtype(plan)
     real, constants = _form(reduction, plan.width)
+    constants["Entries"] = _entries(index)
     dtypes = index, index, real, *[reduction.dtype] * 4
     types = numba.types.BaseTuple.from_types(list(map(flat_array, dtypes)), scatter_reduce.Arrays)
     kernel_of = functools.cache(lambda entry: specialise(entry, (types, SHARE), **constants))
@@ -108,7 +110,7 @@ def reducer(plan: ScatterPlan, gradient: bool) -> Pass:
         kernel = kernel_of(scatter_reduce.through_table if tabled else scatter_reduce.through_runs)
 
         def work(share: Share) -> None:
-            entries = np.empty(BLOCK_ENTRIES, index) if tabled else _sorted(targets, share)
+            entries = _block(index) if tabled else _sorted(targets, share)
             pitch = -(-(share.right - share.left) // lanes) * lanes * parts
             totals = np.empty((share.last - share.first if tabled else 1) * pitch, real)
             kernel((targets, entries, totals, *cells), share)
@@ -116,12 +118,6 @@ def reducer(plan: ScatterPlan, gradient: bool) -> Pass:
         _in_shares(work, targets, start, y, visits_rows=tabled or start is not y)
 
     return reduce
-
-
-def copy(target: Table, source: Table) -> None:
-    """Between dense arrays of one memory order."""
-    flat, given = target.ravel("K"), source.ravel("K")
-    share_out(lambda a, b: np.copyto(flat[a:b], given[a:b]), flat.size, 2 * flat.nbytes)
 
 
 def _form(reduction: Reduction, width: int) -> tuple[str, dict[str, Any]]:
@@ -139,6 +135,8 @@ def _form(reduction: Reduction, width: int) -> tuple[str, dict[str, Any]]:
         "Reals": Vector(element_type(real), lanes),
         "LANES": lanes,
         "NARROW": lanes < 16,
+        "WIDTH": int(width == 1),
+        "LINE": LINE_BYTES // numpy_dtype(dtype).itemsize,
         "PARTS": parts,
         "ADDS": adds,
         "AVERAGES": name == "mean",
@@ -152,10 +150,19 @@ def _form(reduction: Reduction, width: int) -> tuple[str, dict[str, Any]]:
 
 
 def _mover(entry: Any, plan: ScatterPlan, fourth: Any, **constants: Any) -> Pass:
-    row_bytes = min(plan.width * numpy_dtype(plan.dtype).itemsize, scatter_moves.LINE_BYTES)
-    step = 1 << max(row_bytes, 1).bit_length() - 1
-    arguments = flat_array(target_dtype(plan)), BYTES, BYTES, fourth, SHARE
-    return specialise(entry, arguments, Bytes=Vector(numba.uint8, step), STEP=step, **constants)
+    row_bytes, index = plan.width * numpy_dtype(plan.dtype).itemsize, target_dtype(plan)
+    step = 1 << min(max(row_bytes, 1), LINE_BYTES).bit_length() - 1
+    constants |= {"Bytes": Vector(numba.uint8, step), "STEP": step, "Entries": _entries(index)}
+    constants["WIDTH"] = step if row_bytes == step else 0
+    return specialise(entry, (flat_array(index), BYTES, BYTES, fourth, SHARE), **constants)
+
+
+def _entries(dtype: str) -> Vector:
+    return Vector(element_type(dtype), PICK_LANES)
+
+
+def _block(dtype: str) -> Table:
+    return np.empty(BLOCK_ENTRIES + PICK_LANES, dtype)
 
 
 def _bytes(table: Table) -> Table:
@@ -172,7 +179,7 @@ def _in_shares(
 ) -> None:
     """Fill each share of `y` from `start`, or with zeros, and then call `work` on it."""
     (rows, width), tiles = y.shape, _tiles(y.shape[1], y.itemsize)
-    cost = len(targets) * (y[0].nbytes + ENTRY_COST) + (2 * y.nbytes if visits_rows else 0)
+    cost = len(targets) * (y[0].nbytes + LINE_BYTES) + (2 * y.nbytes if visits_rows else 0)
     edges = _row_edges(targets, rows, -(-threads_for(cost) // len(tiles)), visits_rows)
     shares = [Share(width, *part, *tile) for part in itertools.pairwise(edges) for tile in tiles]
 
@@ -198,19 +205,26 @@ def _row_edges(targets: Table, rows: int, ranges: int, visits_rows: bool) -> lis
 
 def _sorted(targets: Table, share: Share) -> Table:
     """The entries of the share's rows, by target and then by position."""
-    count_owned, sort_owned = _sorters(targets.dtype)
+    count_owned, pick_owned, sort_by_digit = _sorters(targets.dtype)
     count = count_owned(targets, share.first, share.last)
-    rounds = -(-(share.last - share.first - 1).bit_length() // scatter_targets.DIGIT_BITS)
-    lists = np.empty((2, count + 1), targets.dtype)
-    counters = np.empty(1 << scatter_targets.DIGIT_BITS, targets.dtype)
-    sort_owned(targets, share.first, share.last, rounds, lists[0], lists[1], counters)
-    return lists[rounds % 2, :count]
+    order, spare = np.empty((2, count + PICK_LANES), targets.dtype)
+    pick_owned(targets, 0, len(targets), share.first, share.last, order)
+    order, spare = order[:count], spare[:count]
+    bits = max(share.last - share.first - 1, 1).bit_length()
+    rounds = -(-bits // min(max(count.bit_length(), 10), MOST_DIGIT_BITS))
+    digit_bits = -(-bits // rounds)
+    for shift in range(0, bits, digit_bits):
+        counters = np.zeros(1 << digit_bits, targets.dtype)
+        sort_by_digit(targets, share.first, shift, order, spare, counters)
+        order, spare = spare, order
+    return order
 
 
 @functools.cache
-def _sorters(dtype: np.dtype[Any]) -> tuple[Pass, Pass]:
-    flat = flat_array(dtype.name)
+def _sorters(dtype: np.dtype[Any]) -> tuple[Pass, Pass, Pass]:
+    flat, entries = flat_array(dtype.name), _entries(dtype.name)
     return (
         specialise(scatter_targets.count_owned, (flat, *RANGE)),
-        specialise(scatter_targets.sort_owned, (flat, *RANGE, numba.int64, flat, flat, flat)),
+        specialise(scatter_targets.pick_owned, (flat, *RANGE, *RANGE, flat), Entries=entries),
+        specialise(scatter_targets.sort_by_digit, (flat, *RANGE, flat, flat, flat)),
     )

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from phi.kernels.cpu.jit import compiled
 from phi.kernels.cpu.memory import item, load, prefetch, store
-from phi.kernels.cpu.scatter_moves import AHEAD, Share, fetch_row
-from phi.kernels.cpu.scatter_targets import pick_owned
+from phi.kernels.cpu.scatter_moves import AHEAD, STREAM_AHEAD, Share, fetch_row, length_of, start_of
+from phi.kernels.cpu.scatter_targets import BLOCK_ENTRIES, pick_owned
 from phi.kernels.cpu.scatter_totals import (
     gradient_of,
     joined,
@@ -47,15 +47,14 @@ def through_table(a: Arrays, share: Share) -> None:
     pitch = padded_length(share)
     for row in range(share.first, share.last):
         begin_row(a, (row - share.first) * pitch, row, share)
-    for start in range(0, a.targets.size, a.entries.size):
-        stop = min(start + a.entries.size, a.targets.size)
+    for start in range(0, a.targets.size, BLOCK_ENTRIES):
+        stop = min(start + BLOCK_ENTRIES, a.targets.size)
         count = pick_owned(a.targets, start, stop, share.first, share.last, a.entries)
         for turn in range(count):
             coming = item(a.entries, min(turn + 2 * AHEAD, count - 1))
             prefetch(a.totals, (item(a.targets, coming) - share.first) * pitch * PARTS)
-            if not NARROW:
-                fetch_row(a.updates, coming, share)
             entry = item(a.entries, turn)
+            fetch_row(a.updates, entry + STREAM_AHEAD if NARROW else coming, share)
             add_row(a, (item(a.targets, entry) - share.first) * pitch, entry, share)
     for row in range(share.first, share.last):
         finish_row(a, (row - share.first) * pitch, row, share)
@@ -68,10 +67,10 @@ def through_runs(a: Arrays, share: Share) -> None:
     for turn in range(count):
         coming = item(a.entries, min(turn + AHEAD, count - 1))
         fetch_row(a.updates, coming, share)
-        fetch_row(a.x, item(a.targets, coming), share)
         entry = item(a.entries, turn)
         row = item(a.targets, entry)
         if turn == begun:
+            fetch_row(a.x, item(a.targets, coming), share)
             begin_row(a, 0, row, share)
         add_row(a, 0, entry, share)
         if turn + 1 < count and item(a.targets, item(a.entries, turn + 1)) == row:
@@ -87,19 +86,19 @@ def through_runs(a: Arrays, share: Share) -> None:
 
 @compiled
 def padded_length(share: Share) -> int:
-    return LANES if NARROW else (share.right - share.left + LANES - 1) & -LANES
+    return LANES if NARROW else (length_of(share) + LANES - 1) & -LANES
 
 
 @compiled
 def begin_row(a: Arrays, at: int, row: int, share: Share) -> None:
-    start = row * share.width + share.left
+    start = start_of(row, share)
     for column in range(0, padded_length(share), LANES):
         store_total(a.totals, at + column, total_of(load(Reals, a.x, start + column)))
 
 
 @compiled
 def add_row(a: Arrays, at: int, entry: int, share: Share) -> None:
-    start = entry * share.width + share.left
+    start = start_of(entry, share)
     for column in range(0, padded_length(share), LANES):
         total = joined(load_total(a.totals, at + column), load(Reals, a.updates, start + column))
         store_total(a.totals, at + column, total)
@@ -107,7 +106,8 @@ def add_row(a: Arrays, at: int, entry: int, share: Share) -> None:
 
 @compiled
 def finish_row(a: Arrays, at: int, row: int, share: Share) -> None:
-    start, end = row * share.width + share.left, row * share.width + share.right
+    start = start_of(row, share)
+    end = start + length_of(share)
     for column in range(0, padded_length(share), LANES):
         store(a.y, start + column, result_of(load_total(a.totals, at + column)), end)
 
@@ -115,8 +115,9 @@ def finish_row(a: Arrays, at: int, row: int, share: Share) -> None:
 @compiled
 def share_row(a: Arrays, row: int, values: Flat, result: Flat, own: int, share: Share) -> None:
     """Row `own` of `result` gets the gradient of that row of `values`, which went into `row`."""
-    start, end = own * share.width + share.left, own * share.width + share.right
+    start = start_of(own, share)
+    end = start + length_of(share)
     for column in range(0, padded_length(share), LANES):
-        dy = load(Reals, a.y, row * share.width + share.left + column)
+        dy = load(Reals, a.y, start_of(row, share) + column)
         cells = load(Reals, values, start + column)
         store(result, start + column, gradient_of(load_total(a.totals, column), cells, dy), end)

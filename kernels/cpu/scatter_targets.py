@@ -4,16 +4,24 @@ A target is the number of a row, or the count of rows for an entry that is skipp
 a range of rows and takes their entries in order of position, so no result depends on the ranges.
 """
 
+from typing import Any
+
 import numpy as np
 
 from phi.kernels.cpu.jit import compiled
-from phi.kernels.cpu.memory import item, set_item
+from phi.kernels.cpu.memory import item, load, load_padded, prefetch, set_item, store_padded
 from phi.kernels.cpu.sweep import Flat
+from phi.kernels.cpu.vectors import count_bits, lane_bits, within
 
 DEPTH = 1  # the coordinates in an entry
 SIGNED = True
+Entries: Any = None
 
-DIGIT_BITS = 11  # of the radix sort; its counters then fit in the first cache
+BLOCK_ENTRIES = 2048  # picked at a time
+PICK_LANES = 8
+# For each mask of lanes, the numbers of those that are set, and then the others.
+_CLEAR = ~np.arange(1 << PICK_LANES)[:, None] >> np.arange(PICK_LANES) & 1
+SET_LANES = np.argsort(_CLEAR, kind="stable").astype(np.int8).ravel()
 
 
 @compiled
@@ -54,35 +62,32 @@ def count_owned(targets: Flat, first: int, last: int) -> int:
 def pick_owned(targets: Flat, start: int, stop: int, first: int, last: int, picked: Flat) -> int:
     """List the entries in `start:stop` whose rows are in `first:last`, and return how many.
 
-    A branch would be mispredicted, so every entry is written, and `picked` needs a spare place.
+    A branch would be mispredicted, so a whole vector is written: `picked` needs one to spare.
     """
     count = 0
-    for entry in range(start, stop):
-        set_item(picked, count, entry)
-        count += is_below(item(targets, entry) - first, last - first)
+    for entry in range(start, stop, PICK_LANES):
+        prefetch(targets, entry + BLOCK_ENTRIES)
+        owned = lane_bits(within(load(Entries, targets, entry) - first, last - first))
+        owned &= (1 << min(stop - entry, PICK_LANES)) - 1
+        store_padded(picked, count, load_padded(Entries, SET_LANES, owned * PICK_LANES) + entry)
+        count += count_bits(owned)
     return count
 
 
 @compiled
-def sort_owned(
-    targets: Flat, first: int, last: int, passes: int, order: Flat, spare: Flat, counters: Flat
+def sort_by_digit(
+    targets: Flat, first: int, shift: int, order: Flat, result: Flat, counters: Flat
 ) -> None:
-    """List the entries of rows `first:last` by target, then by position: a radix sort.
-
-    They end in `order` after an even number of passes, and in `spare` after an odd one.
-    """
-    count, mask = pick_owned(targets, 0, targets.size, first, last, order), counters.size - 1
-    for shift in range(0, passes * DIGIT_BITS, DIGIT_BITS):
-        counters[:] = 0
-        for place in range(count):
-            digit = item(targets, item(order, place)) - first >> shift & mask
-            set_item(counters, digit, item(counters, digit) + 1)
-        before = 0
-        for digit in range(counters.size):
-            counters[digit], before = before, before + counters[digit]
-        for place in range(count):
-            entry = item(order, place)
-            digit = item(targets, entry) - first >> shift & mask
-            set_item(spare, item(counters, digit), entry)
-            set_item(counters, digit, item(counters, digit) + 1)
-        order, spare = spare, order
+    """One pass of a radix sort of entries by target. `counters` are zeros, one for each digit."""
+    mask = counters.size - 1
+    for place in range(order.size):
+        digit = item(targets, item(order, place)) - first >> shift & mask
+        set_item(counters, digit, item(counters, digit) + 1)
+    before = 0
+    for digit in range(counters.size):
+        counters[digit], before = before, before + counters[digit]
+    for place in range(order.size):
+        entry = item(order, place)
+        digit = item(targets, entry) - first >> shift & mask
+        set_item(result, item(counters, digit), entry)
+        set_item(counters, digit, item(counters, digit) + 1)

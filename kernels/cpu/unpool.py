@@ -37,7 +37,7 @@ def _mover(plan: UnpoolPlan, gradient: bool) -> Run:
 
     pooling, bits = plan.lower(), bits_dtype(plan.dtype)
     planes, cells, channels = pooling.planes, pooling.cells, pooling.channels
-    types = tuple(map(flat_array, (plan.index_dtype, bits, bits, "uint8")))
+    types = tuple(map(flat_array, (plan.index_dtype, bits, bits, "int8")))
     arguments = (*types, numba.typeof(code.Planes(0, 0, 0, 0)), *RANGE)
     kernel = specialise(code.unpool, arguments, BY_CHANNEL=channels > 1, GRADIENT=gradient)
     count_outside = specialise(code.count_outside, (types[0], *RANGE, *RANGE))
@@ -58,8 +58,8 @@ def _mover(plan: UnpoolPlan, gradient: bool) -> Run:
         sizes = pooling.windows, cells, channels, stretch
 
         def work(start: int, stop: int) -> None:
-            served = np.empty(stretch * channels if gradient else 0, np.uint8)
-            kernel(*arrays, served, sizes, start, stop)
+            unserved = np.empty(stretch * channels if gradient else 0, np.int8)
+            kernel(*arrays, unserved, sizes, start, stop)
 
         share_out(work, planes * -(-cells // stretch), cost)
 

@@ -36,7 +36,7 @@ def count_outside(indices: Flat, lowest: int, cells: int, start: int, stop: int)
 
 @compiled
 def unpool(
-    indices: Flat, small: Flat, large: Flat, served: Flat, p: Planes, start: int, stop: int
+    indices: Flat, small: Flat, large: Flat, unserved: Flat, p: Planes, start: int, stop: int
 ) -> None:
     """`small` is x or dx, and `large` is y or dy."""
     channels, stretches = p.channels if BY_CHANNEL else 1, -(-p.cells // p.stretch)
@@ -45,7 +45,7 @@ def unpool(
         length = min(p.stretch, p.cells - first)
         origin = (plane * p.cells + first) * channels
         if GRADIENT:
-            served[: length * channels] = 0
+            unserved[: length * channels] = -1  # a mask, since a branch would be mispredicted
         else:
             large[origin : origin + length * channels] = 0
         for turn in range(p.windows):
@@ -56,9 +56,8 @@ def unpool(
                 place = (cell - first) * channels + channel
                 if is_below(cell - first, length):
                     if GRADIENT:
-                        wins = item(served, place) == 0
-                        set_item(small, entry, item(large, origin + place) * np.uint8(wins))
-                        set_item(served, place, 1)
+                        set_item(small, entry, item(large, origin + place) & item(unserved, place))
+                        set_item(unserved, place, 0)
                     else:
                         set_item(large, origin + place, item(small, entry))
                 elif GRADIENT and first == 0 and not is_below(cell, p.cells):

@@ -192,6 +192,21 @@ def any_lane(typing: Any, condition: Any) -> Any:
 
 
 @intrinsic
+def lane_bits(typing: Any, condition: Any) -> Any:
+    """The number whose bit `lane` is that lane's condition."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.zext(builder.bitcast(values[0], ir.IntType(condition.lanes)), ir.IntType(64))
+
+    return types.int64(condition), lower
+
+
+@intrinsic
+def count_bits(typing: Any, number: Any) -> Any:
+    return number(number), lambda c, builder, s, values: builder.ctpop(values[0])
+
+
+@intrinsic
 def taps_of(typing: Any, kind: Any, block: Any, stride: Any, taps: Any, pixel: Any) -> Any:
     """A vector for each of `taps` neighbouring pixels, of windows `stride` pixels apart."""
     result = types.UniTuple(kind.instance_type, taps.literal_value)

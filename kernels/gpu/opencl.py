@@ -1,6 +1,5 @@
 """PyOpenCL arrays as a device: kernels run on the array's own queue, after its events."""
 
-import contextlib
 import functools
 import itertools
 import math
@@ -8,7 +7,7 @@ import os
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 
 from phi.kernels.gpu.device import GpuDevice
 from phi.kernels.gpu.launch import WIDEST_ACCESS, Launch, Program
+from phi.kernels.gpu.sort import radix_sort
 from phi.kernels.strided import strides_of
 from phi.plans.dtypes import numpy_dtype
 from phi.registry import ArraySpec, InvalidArgumentError, UnimplementedError, register_device
@@ -73,15 +73,6 @@ def _why_unavailable() -> str | None:
     return None
 
 
-@contextlib.contextmanager
-def _compiling() -> Iterator[None]:
-    import pyopencl as cl
-
-    with _starting, warnings.catch_warnings():
-        warnings.simplefilter("ignore", cl.CompilerWarning)  # NVIDIA's driver always has a remark
-        yield
-
-
 @functools.lru_cache(maxsize=1024)
 def _load(program: Program, context: Any, device: Any, aligned: bool, arrays: int) -> Any:
     import pyopencl as cl
@@ -91,33 +82,12 @@ def _load(program: Program, context: Any, device: Any, aligned: bool, arrays: in
     options = ["-cl-std=CL1.2", "-w", *program.options(aligned)]
     if device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
         options.append("-cl-fp32-correctly-rounded-divide-sqrt")
-    with _compiling():
+    with _starting, warnings.catch_warnings():
+        warnings.simplefilter("ignore", cl.CompilerWarning)  # NVIDIA's driver always has a remark
         built = cl.Program(context, program.source("prelude_opencl.h")).build(options, [device])
     kernel = cl.Kernel(built, program.name)
     kernel.set_scalar_arg_dtypes([None, np.int64] * arrays + [None])
     return kernel
-
-
-@functools.lru_cache(maxsize=16)
-def _sorter(context: Any, device: Any, dtype: Any) -> Callable[[Any, int], tuple[Any, Any]]:
-    import pyopencl as cl
-    from pyopencl.algorithm import RadixSort
-    from pyopencl.array import arange
-    from pyopencl.tools import VectorArg
-
-    def sort(keys: Any, bits: int) -> tuple[Any, Any]:
-        order = arange(keys.queue, keys.size, dtype=dtype, allocator=keys.allocator)
-        earlier = [*keys.events, *order.events]
-        (keys, order), done = radix_sort(keys, order, key_bits=bits, wait_for=earlier)
-        keys.add_event(done)
-        return keys, order
-
-    names = ["keys", "order"]
-    with _compiling():
-        arguments = [VectorArg(dtype, name) for name in names]
-        radix_sort = RadixSort(context, arguments, "keys[i]", names, key_dtype=dtype)
-        arange(cl.CommandQueue(context, device), 1, dtype=dtype)  # it compiles at its first call
-    return sort
 
 
 def _queue_of(array: Any) -> Any:
@@ -200,9 +170,7 @@ class OpenCl(GpuDevice):
         )
 
     def sort(self, keys: Any, bits: int) -> tuple[Any, Any]:
-        sorter = _sorter(keys.context, keys.queue.device, keys.dtype)
-        with _launching:
-            return sorter(keys, bits)
+        return radix_sort(self, keys, bits)
 
     def run(self, launch: Launch, arrays: Sequence[Any], skips: Sequence[int] = ()) -> None:
         queue, given = _queue_of(arrays[0]), [array for array in arrays if array is not None]

@@ -150,11 +150,12 @@ def _reducer(
 
 
 for _name, _device in (("cuda", CUDA), ("opencl", OPENCL)):
-    _scatter = functools.partial(scatter, _device)
-    register_kernel("scatter_nd", _name, ALL_DTYPES, limits=exact_mean_limit)(_scatter)
-    register_kernel("scatter_nd_add", _name, NUMBERS)(_scatter)
-    register_kernel(["scatter_nd_grad", "scatter_nd_add_grad"], _name, FLOATS)(
-        functools.partial(scatter_grad, _device)
-    )
-    register_kernel("gather_nd", _name, ALL_DTYPES)(functools.partial(gather, _device))
-    register_kernel("gather_nd_grad", _name, FLOATS)(functools.partial(_scatter, from_zero=True))
+    for _op, _dtypes, _build in (
+        ("scatter_nd", ALL_DTYPES, scatter),
+        ("scatter_nd_add", NUMBERS, scatter),
+        (["scatter_nd_grad", "scatter_nd_add_grad"], FLOATS, scatter_grad),
+        ("gather_nd", ALL_DTYPES, gather),
+        ("gather_nd_grad", FLOATS, functools.partial(scatter, from_zero=True)),
+    ):
+        _register = register_kernel(_op, _name, _dtypes, limits=exact_mean_limit)
+        _register(functools.partial(_build, _device))

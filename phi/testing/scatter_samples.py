@@ -47,7 +47,8 @@ class Sample(NamedTuple):
         if strays:
             limits, luck = np.iinfo(self.index_dtype), rng.random(self.index_shape)
             index = np.where(luck < 0.1, sizes, np.where(luck < 0.2, -sizes - 1, index))
-            return np.where(luck > 0.9, np.array(limits.max, limits.dtype), index.astype(limits.dtype))
+            index = index.astype(limits.dtype)
+            index[luck > 0.9] = limits.max
         return index.astype(self.index_dtype)
 
     def cases(

@@ -17,14 +17,18 @@ def filling(value):
     return lambda plan, dtype: lambda *arrays: arrays[-1].fill(value)
 
 
-def test_every_op_has_every_float_type_on_every_device():
-    keys = {(k.op, k.device, k.dtype) for k in registry.list_kernels()}
+def test_every_op_has_its_dtypes_on_every_device():
+    floats = {"float16", "bfloat16", "float32", "float64"}
+    integers = {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
+    more = {"scatter_nd_add": integers}
+    for op in ("scatter_nd", "gather_nd", "unpool1d", "unpool2d", "unpool3d"):
+        more[op] = integers | {"bool"}
     assert {"pool1d", "pool3d_grad", "max_pool2d_with_index_grad"} <= set(registry.list_ops())
-    assert keys == {
+    assert {(k.op, k.device, k.dtype) for k in registry.list_kernels()} == {
         (op, device, dtype)
         for op in registry.list_ops()
         for device in ("cpu", "cuda", "opencl")
-        for dtype in ("float16", "bfloat16", "float32", "float64")
+        for dtype in floats | more.get(op, set())
     }
 
 

@@ -57,45 +57,52 @@ INLINE real over_count(real sum, real count) {
 }
 #endif
 
+INLINE void load_words(u32* words, GLOBAL const void* from, int bytes) {
+  UNROLL for (int i = 0; i < bytes / 16; i++) {
+    const uint4 four = ((GLOBAL const uint4*)from)[i];
+    words[4 * i] = four.x, words[4 * i + 1] = four.y;
+    words[4 * i + 2] = four.z, words[4 * i + 3] = four.w;
+  }
+  if (bytes == 8) {
+    const uint2 two = *(GLOBAL const uint2*)from;
+    words[0] = two.x, words[1] = two.y;
+  }
+  if (bytes == 4) words[0] = *(GLOBAL const u32*)from;
+}
+
+INLINE void store_words(GLOBAL void* to, const u32* words, int bytes) {
+  UNROLL for (int i = 0; i < bytes / 16; i++) {
+    const uint4 four = {words[4 * i], words[4 * i + 1], words[4 * i + 2], words[4 * i + 3]};
+    ((GLOBAL uint4*)to)[i] = four;
+  }
+  if (bytes == 8) {
+    const uint2 two = {words[0], words[1]};
+    *(GLOBAL uint2*)to = two;
+  }
+  if (bytes == 4) *(GLOBAL u32*)to = words[0];
+}
+
 // Defines the type `name`, a pack of `count` neighbours in `.at[]`, with name_filled, name_load
 // and name_store. A pack moves in the widest words that fit, so it must start at a multiple of
 // `count` elements. Where the arrays are not ALIGNED it moves element by element.
-#define DEFINE_PACK(name, type, count)                                                   \
-  typedef union {                                                                        \
-    type at[count];                                                                      \
-    uint4 by16[((count) * sizeof(type) + 15) / 16];                                      \
-    uint2 by8;                                                                           \
-    u32 by4;                                                                             \
-  } name;                                                                                \
-  enum { name##_bytes = ALIGNED && (count) > 1 ? (count) * sizeof(type) : 0 };           \
-  INLINE name name##_filled(type value) {                                                \
-    name pack;                                                                           \
-    UNROLL for (int i = 0; i < (count); i++) pack.at[i] = value;                         \
-    return pack;                                                                         \
-  }                                                                                      \
-  INLINE name name##_load(GLOBAL const type* from) {                                     \
-    name pack;                                                                           \
-    if (name##_bytes >= 16) {                                                            \
-      UNROLL for (int i = 0; i < name##_bytes / 16; i++)                                 \
-        pack.by16[i] = ((GLOBAL const uint4*)from)[i];                                   \
-    } else if (name##_bytes == 8) {                                                      \
-      pack.by8 = *(GLOBAL const uint2*)from;                                             \
-    } else if (name##_bytes == 4) {                                                      \
-      pack.by4 = *(GLOBAL const u32*)from;                                               \
-    } else {                                                                             \
-      UNROLL for (int i = 0; i < (count); i++) pack.at[i] = from[i];                     \
-    }                                                                                    \
-    return pack;                                                                         \
-  }                                                                                      \
-  INLINE void name##_store(GLOBAL type* to, name pack) {                                 \
-    if (name##_bytes >= 16) {                                                            \
-      UNROLL for (int i = 0; i < name##_bytes / 16; i++)                                 \
-        ((GLOBAL uint4*)to)[i] = pack.by16[i];                                           \
-    } else if (name##_bytes == 8) {                                                      \
-      *(GLOBAL uint2*)to = pack.by8;                                                     \
-    } else if (name##_bytes == 4) {                                                      \
-      *(GLOBAL u32*)to = pack.by4;                                                       \
-    } else {                                                                             \
-      UNROLL for (int i = 0; i < (count); i++) to[i] = pack.at[i];                       \
-    }                                                                                    \
+#define DEFINE_PACK(name, type, count)                                           \
+  typedef union {                                                                \
+    type at[count];                                                              \
+    u32 words[((count) * sizeof(type) + 3) / 4];                                 \
+  } name;                                                                        \
+  enum { name##_bytes = ALIGNED && (count) > 1 ? (count) * sizeof(type) : 0 };   \
+  INLINE name name##_filled(type value) {                                        \
+    name pack;                                                                   \
+    UNROLL for (int i = 0; i < (count); i++) pack.at[i] = value;                 \
+    return pack;                                                                 \
+  }                                                                              \
+  INLINE name name##_load(GLOBAL const type* from) {                             \
+    name pack;                                                                   \
+    if (name##_bytes >= 4) load_words(pack.words, from, name##_bytes);           \
+    else UNROLL for (int i = 0; i < (count); i++) pack.at[i] = from[i];          \
+    return pack;                                                                 \
+  }                                                                              \
+  INLINE void name##_store(GLOBAL type* to, name pack) {                         \
+    if (name##_bytes >= 4) store_words(to, pack.words, name##_bytes);            \
+    else UNROLL for (int i = 0; i < (count); i++) to[i] = pack.at[i];            \
   }

@@ -10,6 +10,7 @@ typedef long long i64;
 #define INLINE static __device__ __forceinline__
 #define GLOBAL
 #define SHARED __shared__
+#define IN_SHARED
 #define BARRIER() __syncthreads()
 #define THREAD_IN_BLOCK threadIdx.x
 #define BLOCK_IN_GRID blockIdx.x
@@ -22,6 +23,7 @@ typedef long long i64;
 
 #define as_float __uint_as_float
 #define as_uint __float_as_uint
+#define atomic_add atomicAdd
 #define atomic_or atomicOr
 #define atomic_max atomicMax
 #define index_max atomicMax

@@ -15,6 +15,7 @@ typedef long i64;
 #define INLINE static inline __attribute__((always_inline))
 #define GLOBAL __global
 #define SHARED __local
+#define IN_SHARED __local
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 #define THREAD_IN_BLOCK get_local_id(0)
 #define BLOCK_IN_GRID get_group_id(0)

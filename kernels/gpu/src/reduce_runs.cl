@@ -106,9 +106,10 @@ INLINE Totals climbed(Work w, Sizes s, Totals totals, idx key, idx next) {
 
 #if GRADIENT
 INLINE Cells gradients_of(Totals totals, Cells values, Cells dy) {
+  Cells cells;
   UNROLL for (int i = 0; i < LANES; i++)
-    values.at[i] = gradient_of(totals.lane[i], values.at[i], dy.at[i]);
-  return values;
+    cells.at[i] = gradient_of(totals.lane[i], READS_VALUES ? values.at[i] : 0, dy.at[i]);
+  return cells;
 }
 
 // Gives its gradient to each entry of the run from `place` to the end of its piece.

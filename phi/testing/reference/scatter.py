@@ -114,7 +114,7 @@ def _scatter_gradient(
     dx, dupdates = dy.copy(), np.zeros(updates.shape)
     for cell, places in _arrivals(x.shape, index).items():
         slopes = _slopes([x[cell].item(), *(updates[place].item() for place in places)], reduce)
-        dx[cell], *shares = (slope * dy[cell] if slope or reduce == "mul" else 0 for slope in slopes)
+        dx[cell], *shares = (s * dy[cell] if s or reduce == "mul" else 0 for s in slopes)
         for place, share in zip(places, shares, strict=True):
             dupdates[place] = share
     return dx, dupdates

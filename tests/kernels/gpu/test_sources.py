@@ -5,8 +5,9 @@ import pytest
 
 from phi.kernels.gpu import cuda, opencl
 from phi.testing.pool_cases import STRAY_MASKS
+from phi.testing.scatter_samples import UNPOOLINGS
 from tests.helpers import ROOT, python
-from tests.kernels import test_resize
+from tests.kernels import test_resize, test_scatter
 from tests.kernels.test_pool import BY_TITLE, numpy_dtype
 
 # Between them these reach every source file, kind, dtype and memory order.
@@ -24,9 +25,25 @@ SMALL_RESIZES = [
     ("trilinear", "float64", True),
     ("extreme ratios", "float16", False),
 ]
+SMALL_SCATTERS = [
+    ("long runs", "add", "bfloat16"),
+    ("long runs", "mul", "float32"),
+    ("long runs", "mean", "int16"),
+    ("rows", "max", "float64"),
+    ("cells of a volume", "mean", "float16"),
+    ("few among many", "assign", "float32"),
+    ("scalars", "assign", "bool"),
+    ("batched rows", "gather", "float32"),
+]
 
 
 def run_small_set(judge):
+    for title, kind, dtype in SMALL_SCATTERS:
+        for case in test_scatter.BY_TITLE[title].cases(kind, numpy_dtype(dtype), True, strays=True):
+            judge(case)
+    for number, sample in enumerate(UNPOOLINGS[:6]):
+        for case in sample.cases("float32", last=number % 2 == 1, strays=True):
+            judge(case)
     for title, kind, dtype, last in SMALL_SET:
         for case in BY_TITLE[title].cases(kind, numpy_dtype(dtype), last):
             judge(case)
@@ -44,6 +61,7 @@ def test_every_source_compiles_as_cuda(need, monkeypatch):
     need("cupy")
     need("opencl")
     programs = set()
+    monkeypatch.setattr(opencl.OPENCL, "read_flag", lambda flag: 0)
     monkeypatch.setattr(opencl.OPENCL, "run", lambda launch, *_: programs.add(launch.program))
     run_small_set(lambda case: case.run("opencl"))
     assert {p.name for p in programs} == {file.stem for file in ROOT.glob("kernels/gpu/src/*.cl")}

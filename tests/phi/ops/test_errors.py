@@ -5,13 +5,15 @@ import pytest
 
 import phi
 from phi.registry import list_kernels, register_kernel
-from phi.testing import pool_cases, resize_cases
+from phi.testing import pool_cases, resize_cases, scatter_cases
 from phi.testing.pool_cases import STRAY_MASKS
 
-ERRORS = pool_cases.ERRORS + resize_cases.ERRORS
+ERRORS = pool_cases.ERRORS + resize_cases.ERRORS + scatter_cases.ERRORS
 
 
-@pytest.mark.parametrize("case", ERRORS + STRAY_MASKS, ids=lambda case: case.message)
+@pytest.mark.parametrize(
+    "case", ERRORS + STRAY_MASKS + scatter_cases.STRAYS, ids=lambda case: case.message
+)
 def test_class_and_message(case, device):
     with pytest.raises(case.error, match=re.escape(case.message)) as caught:
         case.call.run(device)
