@@ -52,7 +52,7 @@ def _check_inputs_survive(
     op: str, args: Sequence[Any], attributes: Mapping[str, Any], out: Any, needed: Sequence[str]
 ) -> None:
     name = explain(op, *args, **attributes).plan.in_place
-    if name in needed:
+    if name and name in needed:
         given = args[get_op(op).inputs.index(name)]
         device = owner(given, name).backend
         results = out if isinstance(out, tuple | list) else [out]

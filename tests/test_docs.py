@@ -11,6 +11,11 @@ import phi
 from tests.helpers import ROOT
 
 FUNCTIONS = [name for name in phi.__all__ if inspect.isfunction(getattr(phi, name))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+
+
+def code_of(page):
+    return "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
 
 
 @pytest.mark.parametrize("name", [name for name in FUNCTIONS if "threads" not in name])
@@ -27,10 +32,6 @@ def test_every_op_is_a_public_function():
 
 
 @pytest.mark.usefixtures("scope")
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/calling.md", "docs/registry.md", "docs/resizing.md"]
-)
+@pytest.mark.parametrize("page", [page for page in PAGES if code_of(page)], ids=lambda p: p.name)
 def test_page_examples(page):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
-    assert blocks
-    exec("\n".join(blocks), {"__name__": __name__})
+    exec(code_of(page), {"__name__": __name__})

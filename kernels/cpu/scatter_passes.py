@@ -207,7 +207,7 @@ def _sorted(targets: Table, share: Share) -> Table:
     """The entries of the share's rows, by target and then by position."""
     count_owned, pick_owned, sort_by_digit = _sorters(targets.dtype)
     count = count_owned(targets, share.first, share.last)
-    order, spare = np.empty((2, count + PICK_LANES), targets.dtype)
+    order, spare = (np.empty(count + PICK_LANES, targets.dtype) for _ in range(2))
     pick_owned(targets, 0, len(targets), share.first, share.last, order)
     order, spare = order[:count], spare[:count]
     bits = max(share.last - share.first - 1, 1).bit_length()

@@ -18,8 +18,9 @@ from phi.kernels.strided import merged_axes
 from phi.plans.dtypes import FLOATS, bits_dtype, numpy_dtype, sum_dtype
 from phi.plans.scatter import Reduction, ScatterPlan
 
-PIECE = 32  # the entries that one thread reduces, and the fragments that make one of the next level
-TUNE = {"runs": 4, "block": 128, "move": 4}
+GROUP = 32  # the fragments that make one of the next level
+LONG_PIECE, SHORT_PIECE = 32, 8  # the entries that one thread reduces
+NARROW_BYTES = 32  # in rows up to this, short pieces keep neighbouring threads' loads together
 
 
 class Stage(enum.IntEnum):
@@ -54,7 +55,7 @@ class Launcher:
     """`strides`, in cells, are those of the table: `x`, or whatever is laid out as it is."""
 
     def __init__(self, plan: ScatterPlan, strides: Sequence[int]) -> None:
-        self.plan, self.padded = plan, -(-plan.count // PIECE) * PIECE
+        self.plan, self.padded = plan, -(-plan.count // LONG_PIECE) * LONG_PIECE
         self.board = Board.of(plan.rows, plan.count)
         reach = sum(size * abs(stride) for size, stride in zip(plan.shape, strides, strict=True))
         sizes = plan.rows, plan.index.size, self.padded * max(plan.width, 1), self.board.words
@@ -109,7 +110,7 @@ class Launcher:
             ["cells.h", "rows.h"],
             constants | {"READS": reads, "CLEARS": clears},
             threads=self.plan.count * self.packs,
-            at_once=TUNE["move"],
+            at_once=2,
             block_size=128,
             index=self.index,
             sizes=[self.plan.count * self.packs, *self.table],
@@ -119,9 +120,12 @@ class Launcher:
         parts, real = _total_of(reduction)
         constants = cell_constants(reduction.dtype, real) | self.table_constants
         constants |= {"REDUCE": f"REDUCE_{reduction.name}", "GRADIENT": reduction.gradient}
-        constants |= {"PARTS": parts, "PIECE": PIECE, "ORDER": c_type(order)}
-        constants["AT_ONCE"] = TUNE["runs"]
-        pieces = self.padded // PIECE
+        narrow = self.plan.width * numpy_dtype(reduction.dtype).itemsize <= NARROW_BYTES
+        piece = SHORT_PIECE if narrow else LONG_PIECE
+        constants |= {"PARTS": parts, "PIECE": piece, "GROUP": GROUP, "ORDER": c_type(order)}
+        # Loads in flight: as many as registers allow.
+        constants["AT_ONCE"] = 8 if self.lanes == 1 and parts == 1 else 4
+        pieces = self.padded // piece
 
         def launch(stage: Stage, groups: int, *level: int) -> Launch:
             threads = groups * self.packs
@@ -131,17 +135,17 @@ class Launcher:
                 ["cells.h", "rows.h", "totals.h"],
                 constants,
                 threads=threads,
-                block_size=TUNE["block"],
+                block_size=128,
                 index=self.index,
                 sizes=[*sizes, *self.table],
             )
 
         launches = [launch(Stage.FRAGMENTS, pieces)] if pieces > 1 else []
-        start, count, span = 0, pieces, PIECE
-        while count > PIECE:
-            groups = -(-count // PIECE)
+        start, count, span = 0, pieces, piece
+        while count > GROUP:
+            groups = -(-count // GROUP)
             launches.append(launch(Stage.JOIN, groups, start, count, span))
-            start, count, span = start + count, groups, span * PIECE
+            start, count, span = start + count, groups, span * GROUP
         launches.append(launch(Stage.FINISH, pieces))
         if reduction.gradient:
             launches.append(launch(Stage.SHARE, pieces))

@@ -8,6 +8,7 @@ from phi.kernels.gpu.cuda import CUDA
 from phi.kernels.gpu.device import GpuDevice
 from phi.kernels.gpu.launch import (
     WIDEST_ACCESS,
+    Constant,
     Divisor,
     Launch,
     c_type,
@@ -24,7 +25,7 @@ from phi.registry.records import Run
 ROAMS, STRAYS = 1, 2  # the flag's bits
 MOST_WINDOWS = 27  # over one cell; past that, looking at them all is slower than claiming
 CLAIMING_THREADS = 1 << 19  # enough to fill a GPU, and few enough to return at once
-TUNE = {"at_once": 4, "columns": 1, "block": 128}
+AT_ONCE = 8
 
 
 def unpool(device: GpuDevice, plan: UnpoolPlan, dtype: str, gradient: bool = False) -> Run:
@@ -54,11 +55,13 @@ def launches_for(plan: UnpoolPlan, gradient: bool) -> tuple[list[Launch], tuple[
     index = index_dtype(entries, size, board.words, *(axis.reach for axis in pooling.axes))
     widest = WIDEST_ACCESS // numpy_dtype(plan.dtype).itemsize
     lanes = 1 if gradient else math.gcd(channels, widest)
-    columns = 1 if gradient or channels > 1 else min(widest, 8) * TUNE["columns"]
+    columns = 1 if gradient or channels > 1 else min(2 * widest, 8)
     strips = -(-width.size // columns)
     threads = size // width.size // lanes * strips
     over_a_cell = math.prod(min(-(-a.kernel // a.stride), a.count) for a in pooling.axes)
-    constants = cell_constants(bits_dtype(plan.dtype)) | {
+    constants: dict[str, Constant] = {
+        **cell_constants(bits_dtype(plan.dtype)),
+        "AT_ONCE": AT_ONCE,
         "ENTRY": c_type(plan.index_dtype),
         "RANK": pooling.rank,
         "CHANNELS_LAST": channels > 1,
@@ -72,15 +75,14 @@ def launches_for(plan: UnpoolPlan, gradient: bool) -> tuple[list[Launch], tuple[
     sizes += map(Divisor, (channels, channels // lanes, strips, entries // planes))
     for axis in reversed(pooling.axes):
         sizes += *map(Divisor, (axis.size, axis.count, axis.stride)), axis.kernel, axis.begin
-    at_once = TUNE["at_once"]
-    striped, claiming = -(-entries // at_once), min(entries, CLAIMING_THREADS)
+    striped, claiming = -(-entries // AT_ONCE), min(entries, CLAIMING_THREADS)
     launches = [
         Launch.of(
             "unpool",
             ["cells.h", "winners.h"],
-            constants | {"AT_ONCE": at_once},
+            constants,
             threads=count,
-            block_size=TUNE["block"],
+            block_size=128,
             index=index,
             sizes=[stage, *sizes, *board],
         )

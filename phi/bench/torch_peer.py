@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch.nn import functional
+from torch.utils.dlpack import from_dlpack
 
 import phi
 from phi.bench.benches import Bench, bench_for
@@ -80,8 +81,8 @@ class TorchPeer:
     def _tensor(self, array: Any) -> Tensor:
         array = phi.to_device(array, self.clock.device)
         if array.dtype.name == "bfloat16":  # which DLPack does not take from NumPy
-            return torch.from_dlpack(array.view(np.int16)).view(torch.bfloat16)
-        return torch.from_dlpack(array)
+            return from_dlpack(array.view(np.int16)).view(torch.bfloat16)
+        return from_dlpack(array)
 
 
 def _leaf(tensor: Tensor, dtype: torch.dtype) -> Tensor:

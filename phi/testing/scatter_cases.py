@@ -124,7 +124,7 @@ ERRORS = (
 )
 
 # These depend on the data, so it is a kernel that finds them.
-STRAYS = tuple(refused(*row, OutOfRangeError) for row in (
+_STRAYS: tuple[tuple[str, tuple[Any, ...], dict[str, Any], str], ...] = (
     ("gather_nd", (X, np.array([[0, 4]])), {}, "index[0, 1] is 4; axis 1 of x has size 3"),
     ("gather_nd", (X, rows(0, -4)), {"batch_dims": 1}, "index[1, 0] is -4; axis 1 of x"),
     ("gather_nd", (X, rows(2**64 - 1, dtype="uint64")), {}, f"index[0, 0] is {2**64 - 1};"),
@@ -137,5 +137,6 @@ STRAYS = tuple(refused(*row, OutOfRangeError) for row in (
     ("unpool2d", (POOLED, MASK + 6), window(2), "indices[0, 0, 0, 1] is 8; a plane of the result"),
     ("unpool2d_grad", (POOLED, MASK - 2, np.zeros((1, 1, 2, 4), "float32")), window(2),
      "indices[0, 0, 0, 0] is -2;"),
-))
+)
+STRAYS = tuple(refused(*row, error=OutOfRangeError) for row in _STRAYS)
 # fmt: on

@@ -39,9 +39,9 @@ class Sample(NamedTuple):
     skew: int = 1
     batch_dims: int = 0
 
-    def index(self, rng: np.random.Generator, strays: bool = False) -> Array:
+    def entries(self, rng: np.random.Generator, strays: bool = False) -> Array:
         sizes = np.array(self.shape[self.batch_dims :][: self.index_shape[-1]], int)
-        index = (rng.random(self.index_shape) ** self.skew * sizes).astype(int)
+        index: Array = (rng.random(self.index_shape) ** self.skew * sizes).astype(int)
         if self.index_dtype.startswith("int"):
             index -= sizes * (rng.random(self.index_shape) < 0.3)
         if strays:
@@ -59,7 +59,7 @@ class Sample(NamedTuple):
         With `strays`, some entries are out of range and are to be skipped.
         """
         rng = np.random.default_rng(seed)
-        x, index = values(rng, self.shape, dtype, kind), self.index(rng, strays)
+        x, index = values(rng, self.shape, dtype, kind), self.entries(rng, strays)
         x = channels_last(x) if last and x.ndim > 2 else x
         named = self.index_shape[:-1] + self.shape[self.batch_dims + self.index_shape[-1] :]
         attributes: dict[str, Any] = {"check_indices": False} if strays else {}

@@ -76,7 +76,7 @@ def test_seeded_calls_agree_with_numpy(seed, device):
     rng = np.random.default_rng(seed)
     depth, count = int(rng.integers(1, 3)), int(rng.integers(1, 3000))
     shape = (*rng.integers(1, 40, depth).tolist(), *[(), (2,), (4, 8)][seed % 3])
-    index = Sample("", shape, (count, depth), skew=int(rng.integers(1, 6))).index(rng)
+    index = Sample("", shape, (count, depth), skew=int(rng.integers(1, 6))).entries(rng)
     for reduce, ufunc in (("add", np.add), ("max", np.maximum)):
         # Whole numbers, whose sum is the same in any order.
         x, updates = (np.round(9 * random(*s, seed=seed)) for s in (shape, (count, *shape[depth:])))
@@ -129,7 +129,7 @@ def test_in_place_through_strides(view, entries, device):
     host = np.round(9 * random(80, 3, 8))
     (whole,) = on(device, host.copy())
     x, expected = VIEWS[view](whole), VIEWS[view](host)
-    index = Sample("", x.shape, (entries, 2)).index(np.random.default_rng(0))
+    index = Sample("", x.shape, (entries, 2)).entries(np.random.default_rng(0))
     updates = np.round(9 * random(entries, x.shape[2], seed=1))
     assert bits(phi.gather_nd(x, *on(device, index))) == bits(expected[tuple(index.T)])
     assert phi.scatter_nd_add(x, *on(device, index, updates), out=x) is x
@@ -230,7 +230,7 @@ def test_the_same_bits_with_any_number_of_threads(shape, entries, kind, monkeypa
 
 @pytest.mark.parametrize("shape", [(100_000, 32), (3, 20_000)])
 def test_large_tables_agree_with_numpy(shape, device):
-    index = Sample("", shape, (600_000 // shape[1], 1), skew=2).index(np.random.default_rng(0))
+    index = Sample("", shape, (600_000 // shape[1], 1), skew=2).entries(np.random.default_rng(0))
     x, updates = np.round(9 * random(*shape)), np.round(9 * random(len(index), shape[1], seed=1))
     added, assigned = x.copy(), x.copy()
     np.add.at(added, index[:, 0], updates)

@@ -19,7 +19,7 @@ def seeded(seed, reduce="add"):
     """x, an index two deep, updates and dy."""
     rng = np.random.default_rng(seed)
     shape, count = (*rng.integers(2, 9, 2).tolist(), 32), int(rng.integers(1, 200))
-    index = Sample("", shape, (count, 2), skew=2).index(rng)
+    index = Sample("", shape, (count, 2), skew=2).entries(rng)
     # With no NaN and no -0.0, on whose ties PyTorch has other views.
     x, updates = (values(rng, s, "float32", reduce) for s in (shape, (count, 32)))
     x, updates = np.nan_to_num(x) + 0, np.nan_to_num(updates) + 0

@@ -2,13 +2,13 @@
 // position, so those of one row are a run. A thread takes one pack of columns of PIECE entries.
 //
 // A run belongs to the piece in which it starts. What it leaves in a later piece is a fragment, and
-// every PIECE fragments of one run are joined into one of the next level, so that a long run is a
+// every GROUP fragments of one run are joined into one of the next level, so that a long run is a
 // tree. The owner climbs that tree. Every order is thus fixed by the index alone.
 //
 // The stages are launches: FRAGMENTS, JOIN once for each further level, FINISH, and for a gradient
 // SHARE. A gradient finds dy in `y`, and `x` has the same layout.
 //
-// Constants: PIECE, AT_ONCE, and ORDER (the type of the sort's positions).
+// Constants: PIECE, GROUP, AT_ONCE, and ORDER (the type of the sort's positions).
 
 enum { FRAGMENTS, JOIN, FINISH, SHARE };
 
@@ -82,10 +82,10 @@ INLINE void make_fragment(Work w, Sizes s, idx piece) {
 }
 
 INLINE void join_fragments(Work w, Sizes s, idx group) {
-  const idx first = group * PIECE, key = carried_into(w, s, first * s.level_span);
+  const idx first = group * GROUP, key = carried_into(w, s, first * s.level_span);
   if (key < 0) return;
   Totals totals = w.fragments[(s.level_start + first) * w.packs];
-  const idx stop = smaller(first + PIECE, s.level_count);
+  const idx stop = smaller(first + GROUP, s.level_count);
   for (idx next = first + 1; next < stop && w.keys[next * s.level_span] == key; next++)
     totals = all_joined(totals, w.fragments[(s.level_start + next) * w.packs]);
   w.fragments[(s.level_start + s.level_count + group) * w.packs] = totals;
@@ -95,10 +95,10 @@ INLINE void join_fragments(Work w, Sizes s, idx group) {
 INLINE Totals climbed(Work w, Sizes s, Totals totals, idx key, idx next) {
   idx start = 0, count = s.pieces, span = PIECE;
   while (next < count && w.keys[next * span] == key) {
-    if (next % PIECE) {
+    if (next % GROUP) {
       totals = all_joined(totals, w.fragments[(start + next++) * w.packs]);
     } else {
-      start += count, count = (count + PIECE - 1) / PIECE, next /= PIECE, span *= PIECE;
+      start += count, count = (count + GROUP - 1) / GROUP, next /= GROUP, span *= GROUP;
     }
   }
   return totals;
@@ -116,11 +116,13 @@ INLINE Cells gradients_of(Totals totals, Cells values, Cells dy) {
 INLINE void share_out(Work w, Totals totals, Cells dy, idx key, idx place) {
   do {
     const idx entry = w.order[place];
-    Cells_store(w.dupdates + entry * w.packs * LANES, gradients_of(totals, update_of(w, entry), dy));
+    const Cells shares = gradients_of(totals, update_of(w, entry), dy);
+    Cells_store(w.dupdates + entry * w.packs * LANES, shares);
   } while (++place % PIECE && w.keys[place] == key);
 }
 
-// The owner has left the run's total in its first fragment. dy is read from `dy`, not from `y`.
+// The owner has left the run's total in its first fragment, and has overwritten dy in `y`. Skipped
+// entries, which sort last, get their zeros here.
 INLINE void share_fragment(Work w, Sizes s, GLOBAL const cell* dy, idx piece) {
   const idx first = piece * PIECE, key = carried_into(w, s, first);
   for (idx place = first + PIECE - 1; place >= first && w.keys[place] == s.table.rows; place--)
@@ -181,9 +183,10 @@ INLINE void finish_piece(Work w, Sizes s, idx piece) {
     w.fragments[(piece + 1) * w.packs] = totals;
 }
 
-KERNEL void reduce_runs(ARRAY(const idx, keys), ARRAY(const ORDER, order), ARRAY(Totals, fragments),
-                        ARRAY(cell, y), ARRAY(const cell, updates), ARRAY(const cell, x),
-                        ARRAY(const cell, dy), ARRAY(cell, dupdates), Sizes sizes) {
+KERNEL void reduce_runs(ARRAY(const idx, keys), ARRAY(const ORDER, order),
+                        ARRAY(Totals, fragments), ARRAY(cell, y), ARRAY(const cell, updates),
+                        ARRAY(const cell, x), ARRAY(const cell, dy), ARRAY(cell, dupdates),
+                        Sizes sizes) {
   SEEK(const idx, keys);
   SEEK(const ORDER, order);
   SEEK(Totals, fragments);

@@ -1,5 +1,5 @@
-// An array of any strides, seen as a table of rows. Its leading axes number the rows, and the others
-// lie along each row. A thread moves LANES neighbours, which the host has found to be contiguous.
+// An array of any strides, seen as a table of rows. Its leading axes number the rows, and the
+// others lie along each row. A thread moves a pack of LANES cells, which must be contiguous.
 //
 // Constants: LEAD and TRAIL, how many axes of each kind are left once those that can be are merged.
 

@@ -36,7 +36,8 @@ INLINE idx sum_before(IN_SHARED idx* sums, idx own) {
 
 // Sorts the tile's words by four bits. A thread tallies a stretch of them, and one sum over all
 // tallies, by digit and then by thread, gives each word its place.
-INLINE void sort_tile(IN_SHARED idx* items, IN_SHARED u16* tallies, IN_SHARED idx* sums, int shift) {
+INLINE void sort_tile(IN_SHARED idx* items, IN_SHARED u16* tallies, IN_SHARED idx* sums,
+                      int shift) {
   const int thread = THREAD_IN_BLOCK;
   int words[AT_ONCE], ranks[AT_ONCE];
   UNROLL for (int digit = 0; digit < 16; digit++) tallies[TALLY(digit * BLOCK + thread)] = 0;
@@ -70,7 +71,8 @@ KERNEL void sort(ARRAY(const idx, keys), ARRAY(const idx, order), ARRAY(idx, cou
 #if STAGE == STAGE_SCAN
   SHARED idx sums[BLOCK + 16];
   GLOBAL idx* row = counts + (idx)BLOCK_IN_GRID * (sizes.tiles + 1);
-  const idx each = (sizes.tiles + BLOCK - 1) / BLOCK, stop = smaller((thread + 1) * each, sizes.tiles);
+  const idx each = (sizes.tiles + BLOCK - 1) / BLOCK;
+  const idx stop = smaller((thread + 1) * each, sizes.tiles);
   idx total = 0;
   for (idx tile = thread * each; tile < stop; tile++) total += row[tile];
   total = sum_before(sums, total);

@@ -2,10 +2,10 @@
 //
 // An index nearly always points into its own window, as a mask does. Then each cell of the result
 // need only look at the windows that cover it, and is written once. CHECK finds out whether that
-// holds. If not, the last of duplicates is found by CLAIM and PLACE, which otherwise return at once.
+// holds. If not, the last of duplicates is found by CLAIM and PLACE, which else return at once.
 //
-// Constants: ENTRY (the indices' type), RANK, GRADIENT, OVERLAPS, AT_ONCE, and of the pack that a
-// thread writes, LANES (channels), TW (cells of a row) and WHOLE (whether TW divides the row).
+// Constants: ENTRY (the indices' type), RANK, CHANNELS_LAST, GRADIENT, OVERLAPS, AT_ONCE, and of
+// what a thread writes, LANES (channels), TW (cells of a row) and WHOLE (whether TW divides it).
 
 enum { CHECK, BY_WINDOWS, CLAIM, PLACE };
 enum { ROAMS = 1, STRAYS = 2 };  // the flag's bits: outside its window, outside its plane
@@ -56,13 +56,16 @@ INLINE void windows_over(Sizes s, idx offset, idx columns, Span* spans) {
   }
 }
 
-// Runs the statement that follows for each of those windows in order, with `at` its first entry.
-#define FOR_WINDOWS(s, plane, spans, at)                                                        \
-  for (idx d = spans[2].first; d <= spans[2].last; d++)                                         \
-    for (idx h = spans[1].first; h <= spans[1].last; h++)                                       \
-      UNROLL_BY(2) for (idx w = spans[0].first, at;                                             \
-           at = plane * s.per_plane.value + ((d * s.axes[1].count.value + h) * s.axes[0].count.value + w) * (CHANNELS_LAST ? s.channels.value : 1), \
-               w <= spans[0].last; w++)
+// The entry of a window's first channel.
+INLINE idx entry_of(Sizes s, idx plane, idx d, idx h, idx w) {
+  const idx window = (d * s.axes[1].count.value + h) * s.axes[0].count.value + w;
+  return plane * s.per_plane.value + (CHANNELS_LAST ? window * s.channels.value : window);
+}
+
+#define FOR_WINDOWS(spans, d, h, w)                       \
+  for (idx d = spans[2].first; d <= spans[2].last; d++)   \
+    for (idx h = spans[1].first; h <= spans[1].last; h++) \
+      UNROLL_BY(2) for (idx w = spans[0].first; w <= spans[0].last; w++)
 
 INLINE int faults_of(Sizes s, idx entry, ENTRY given) {
   if (!in_plane(s, given)) return given < 0 && given == (ENTRY)-1 ? 0 : STRAYS;
@@ -88,17 +91,23 @@ INLINE void spread(GLOBAL const ENTRY* indices, GLOBAL const cell* x, GLOBAL cel
   Span spans[3];
   windows_over(s, offset, TW, spans);
   Cells cells = Cells_filled(0);
-  if (by_windows) FOR_WINDOWS(s, plane, spans, at) {
-    const Entries named = Entries_load(indices + at + channel);
-    const Values values = Values_load(x + at + channel);
+  if (by_windows) FOR_WINDOWS(spans, d, h, w) {
+    const idx entry = entry_of(s, plane, d, h, w) + channel;
+    const Entries named = Entries_load(indices + entry);
+    const Values values = Values_load(x + entry);
     UNROLL for (int i = 0; i < LANES * TW; i++) {
       const ENTRY given = named.at[i % LANES];
-      if (in_plane(s, given) && (idx)given - offset == i / LANES) cells.at[i] = values.at[i % LANES];
+      if (in_plane(s, given) && (idx)given - offset == i / LANES)
+        cells.at[i] = values.at[i % LANES];
     }
   }
   y += CHANNELS_LAST ? position * s.channels.value + channel : position;
-  if (WHOLE) Cells_store(y, cells);
-  else UNROLL for (int i = 0; i < TW; i++) if (column + i < s.axes[0].size.value) y[i] = cells.at[i];
+  if (WHOLE) {
+    Cells_store(y, cells);
+  } else {
+    UNROLL for (int i = 0; i < TW; i++)
+      if (column + i < s.axes[0].size.value) y[i] = cells.at[i];
+  }
 }
 
 INLINE bool is_last(GLOBAL const ENTRY* indices, Sizes s, idx entry, ENTRY given) {
@@ -107,7 +116,10 @@ INLINE bool is_last(GLOBAL const ENTRY* indices, Sizes s, idx entry, ENTRY given
   Span spans[3];
   windows_over(s, (idx)given, 1, spans);
   bool last = true;
-  FOR_WINDOWS(s, plane, spans, at) if (at + channel > entry) last &= indices[at + channel] != given;
+  FOR_WINDOWS(spans, d, h, w) {
+    const idx other = entry_of(s, plane, d, h, w) + channel;
+    if (other > entry) last &= indices[other] != given;
+  }
   return last;
 }
 
@@ -123,7 +135,8 @@ INLINE void collect(GLOBAL const ENTRY* indices, GLOBAL const cell* dy, GLOBAL c
   UNROLL for (int turn = 0; turn < AT_ONCE; turn++) {
     if (STRIPED(turn) >= s.entries) return;
     const bool contested = OVERLAPS && in_plane(s, given[turn]);
-    dx[STRIPED(turn)] = contested && !is_last(indices, s, STRIPED(turn), given[turn]) ? 0 : found[turn];
+    const bool loses = contested && !is_last(indices, s, STRIPED(turn), given[turn]);
+    dx[STRIPED(turn)] = loses ? 0 : found[turn];
   }
 }
 

@@ -17,7 +17,7 @@ def call(op: str, inputs: tuple[Any, ...], given: dict[str, Any]) -> Any:
     if op.startswith("unpool"):
         return _unpool_gradient(*inputs[1:]) if op.endswith("_grad") else _unpool(*inputs, **given)
     if op == "gather_nd":
-        return _gather(*inputs, given.get("batch_dims", 0))
+        return _gather(inputs[0], inputs[1], given.get("batch_dims", 0))
     if op == "gather_nd_grad":
         x, index, dy = inputs
         zeros = np.zeros(getattr(x, "shape", x))
@@ -98,7 +98,7 @@ def _scatter(x: Array, index: Array, updates: Array, reduce: str, batch_dims: in
 def _slopes(values: list[float], reduce: str) -> list[float]:
     """The derivative of the result by each of its values."""
     if reduce == "assign":
-        return [0] * (len(values) - 1) + [1]
+        return [0.0] * (len(values) - 1) + [1.0]
     if reduce == "mul":
         return [math.prod(values[:own] + values[own + 1 :]) for own in range(len(values))]
     if reduce in ("add", "mean"):
