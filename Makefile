@@ -25,8 +25,8 @@ lint: $(VENV)/.has-lint $(VENV)/.has-demo $(VENV)/.has-peers
 	rm -rf build
 	$(BIN)/python -m build --quiet --outdir build/dist
 	$(BIN)/python -m zipfile --extract build/dist/*.whl build/unpacked
-	cp -r benchmarks examples build/unpacked
-	cd build/unpacked && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml phi benchmarks examples
+	cp -r benchmarks examples/*.py examples/xpu/phi_xpu build/unpacked
+	cd build/unpacked && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml .
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

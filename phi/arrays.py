@@ -52,17 +52,26 @@ def to_device(array: object, device: str) -> Any:
     >>> phi.to_device(np.arange(3), "cpu")
     array([0, 1, 2])
     """
-    if not isinstance(device, str):
-        raise InvalidArgumentError(f"device must be a name such as 'cuda', got {device!r}")
-    source = owner(array, "array")
-    wanted = ("cuda", "opencl") if device.lower() == "gpu" else (_spelling(device),)
-    reasons = []
-    for target in map(get_device, wanted):
-        if target.available:
-            return array if target is source else target.backend.from_numpy(to_numpy(array))
-        reasons.append(f"{target.name} is not usable: {target.reason}")
-    raise UnavailableError("; ".join(reasons))
+    target, source = usable_device(device), owner(array, "array")
+    return array if target is source else target.backend.from_numpy(to_numpy(array))
 
 
-def _spelling(name: str) -> str:
-    return next((d.name for d in list_devices() if d.name.lower() == name.lower()), name)
+def device_named(name: str) -> DeviceEntry:
+    """The device of this name, in any letter case. `"gpu"` is the first usable GPU device."""
+    if not isinstance(name, str):
+        raise InvalidArgumentError(f"device must be a name such as 'cuda', got {name!r}")
+    if name.lower() == "gpu":
+        return _first_usable([get_device("cuda"), get_device("opencl")])
+    spellings = {device.name.lower(): device.name for device in list_devices()}
+    return get_device(spellings.get(name.lower(), name))
+
+
+def usable_device(name: str) -> DeviceEntry:
+    return _first_usable([device_named(name)])
+
+
+def _first_usable(devices: list[DeviceEntry]) -> DeviceEntry:
+    for device in devices:
+        if device.available:
+            return device
+    raise UnavailableError("; ".join(f"{d.name} is not usable: {d.reason}" for d in devices))

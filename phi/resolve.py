@@ -13,7 +13,7 @@ from phi.registry.records import DeviceEntry, Kernel, Op
 from phi.registry.table import dtype_name
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Explanation:
     """What a call would do: its validated plan, and the kernel that would run it."""
 
@@ -24,9 +24,17 @@ class Explanation:
     def output_shapes(self) -> tuple[tuple[int, ...], ...]:
         return tuple(spec.shape for spec in self.plan.outputs)
 
+    def __repr__(self) -> str:
+        kernel = self.kernel
+        results = zip(get_op(kernel.op).outputs, self.plan.outputs, strict=False)
+        rows = [*self.plan.describe().items(), *results, ("kernel", kernel.source)]
+        width = max(len(name) for name, _ in rows)
+        lines = (f"  {name:{width}}  {value}" for name, value in rows)
+        return "\n".join([f"{kernel.op} on {kernel.device} in {kernel.dtype}", *lines])
+
 
 def explain(op: str, /, *args: Any, **attributes: Any) -> Explanation:
-    """Validate a call as `phi.call` would, and run nothing.
+    """Validate a call as `phi.call` would, and run nothing. The result prints as a summary.
 
     >>> x = np.zeros((1, 3, 8, 8), "float32")
     >>> report = phi.explain("pool2d", x, kernel_size=3, strides=2, padding_algorithm="SAME")
@@ -38,13 +46,25 @@ def explain(op: str, /, *args: Any, **attributes: Any) -> Explanation:
         inputs, attributes = bind(record, args, attributes)
         device = _common_device(inputs)
         specs = [_describe(value, device) for value in inputs.values()]
-        plan = record.planner(*specs, **attributes)
-        for name, value in inputs.items():
-            if not is_array(value) and name not in plan.as_given:
-                raise InvalidArgumentError(f"{name} must be an array, got {value!r}")
     except PhiError as error:
         raise blame(op, error) from None
-    return Explanation(plan, select_kernel(op, device.name, plan))
+    return explain_specs(op, device.name, specs, attributes)
+
+
+def explain_specs(
+    op: str, device: str, specs: Sequence[ArraySpec | None], attributes: Mapping[str, Any]
+) -> Explanation:
+    """`explain` with no arrays, and so for a device that need not be usable here."""
+    record = get_op(op)
+    try:
+        inputs, attributes = bind(record, specs, attributes)
+        plan = record.planner(*specs, **attributes)
+        for name, spec in inputs.items():
+            if not (spec and spec.dtype) and name not in plan.as_given:
+                raise InvalidArgumentError(f"{name} must be an array, got {spec and spec.shape}")
+    except PhiError as error:
+        raise blame(op, error) from None
+    return Explanation(plan, select_kernel(op, device, plan))
 
 
 def blame(op: str, error: PhiError) -> PhiError:

@@ -1,7 +1,7 @@
 """What an op hands to a kernel: a frozen description of one call, with no arrays in it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,9 @@ class ArraySpec:
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    def __str__(self) -> str:
+        return f"{self.dtype} {self.shape}{', channels last' if self.channels_last else ''}".strip()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +34,11 @@ class Plan:
     as_given: tuple[str, ...] = ()
     row_major: tuple[str, ...] = ()
     in_place: str | None = None
+
+    def describe(self) -> dict[str, object]:
+        """The resolved attributes, for `phi.explain` to print. By default, a subclass's fields."""
+        own = fields(self)[len(fields(Plan)) :]
+        return {field.name: getattr(self, field.name) for field in own}
 
     @property
     def dtype(self) -> str:

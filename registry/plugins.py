@@ -32,7 +32,7 @@ def load_plugins() -> None:
                 loaded = entry.load()
                 if callable(loaded):
                     loaded()
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 undo()
                 failures.append(f"phi plug-in {entry.name!r} failed and is left out: {error!r}")
         restate_overrides()

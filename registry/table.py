@@ -41,7 +41,7 @@ def register_kernel(
     """Decorate `build(plan, dtype)`, which returns `run(*inputs, *outputs)`.
 
     `op` and `dtypes` are each one or several. `limits(plan)` returns None, or the reason why the
-    kernel cannot serve the plan.
+    kernel cannot serve the plan. `phi kernels` shows the first line of its docstring.
     """
     source = _caller()
     names = [op] if isinstance(op, str) else list(op)
@@ -69,9 +69,10 @@ def register_op(
     None, and the others are its attributes. The inputs of the op named by `grad` are matched by
     name: this op's inputs and `outputs`, and `d<output>` for the gradient of an output.
     """
-    source = _caller()
 
     def decorate(planner: PlannerT) -> PlannerT:
+        code = getattr(planner, "__code__", None)
+        source = f"{code.co_filename}:{code.co_firstlineno}" if code else _caller()
         signature = inspect.signature(planner)
         inputs = tuple(p.name for p in signature.parameters.values() if p.kind is p.POSITIONAL_ONLY)
         if not inputs:

@@ -59,6 +59,14 @@ def python(code, *, under=(), **environment):
     return done.stdout.strip()
 
 
+def install_plugins(folder, *entries):
+    """Make these entry points, each "name = module", known to a process that searches `folder`."""
+    metadata = folder / "plugs-1.0.dist-info"
+    metadata.mkdir()
+    (metadata / "METADATA").write_text("Name: plugs\nVersion: 1.0\n")
+    (metadata / "entry_points.txt").write_text("\n".join(["[phi.plugins]", *entries]))
+
+
 def random_window(rng, rank):
     """A shape, and a window with even padding that PyTorch, Paddle and ONNX all accept."""
     kernel = rng.integers(1, 5, rank)

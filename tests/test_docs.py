@@ -2,12 +2,14 @@
 
 import doctest
 import inspect
+import operator
 import re
 
 import numpy as np
 import pytest
 
 import phi
+import phi.testing
 from tests.helpers import ROOT
 
 FUNCTIONS = [name for name in phi.__all__ if inspect.isfunction(getattr(phi, name))]
@@ -18,9 +20,9 @@ def code_of(page):
     return "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
 
 
-@pytest.mark.parametrize("name", [name for name in FUNCTIONS if "threads" not in name])
+@pytest.mark.parametrize("name", [*(n for n in FUNCTIONS if "threads" not in n), "testing.check"])
 def test_docstring_example(name):
-    text = getattr(phi, name).__doc__
+    text = operator.attrgetter(name)(phi).__doc__
     test = doctest.DocTestParser().get_doctest(text, {"np": np, "phi": phi}, name, None, None)
     result = doctest.DocTestRunner().run(test)
     assert result.attempted > 0
@@ -33,5 +35,8 @@ def test_every_op_is_a_public_function():
 
 @pytest.mark.usefixtures("scope")
 @pytest.mark.parametrize("page", [page for page in PAGES if code_of(page)], ids=lambda p: p.name)
-def test_page_examples(page):
+def test_page_examples(page, need):
+    for peer in ("paddle", "torch"):
+        if f"import {peer}" in code_of(page):
+            need(peer)
     exec(code_of(page), {"__name__": __name__})

@@ -29,6 +29,8 @@ def test_the_registry_needs_the_standard_library_only():
         ("phi/ops/*.py", {"registry", "plans", "ops", "dispatch"}),
         ("phi/[a-z]*.py", {"registry", "arrays", "resolve", "dispatch"}),
         ("kernels/**/*.py", {"registry", "plans", "kernels"}),
+        ("phi/testing/*.py", {"", "registry", "plans", "arrays", "testing"}),
+        ("phi/bench/*.py", {"", "registry", "plans", "arrays", "resolve", "testing", "bench"}),
         ("phi/testing/reference/*.py", set()),
     ],
 )
@@ -42,7 +44,8 @@ def test_import_and_introspection_load_no_compiler():
 import sys, numpy, phi
 phi.registry.list_kernels(), phi.registry.list_devices()
 phi.explain("pool1d", numpy.zeros((1, 1, 4)), 2)
-print(sorted({"numba", "llvmlite", "cupy", "pyopencl", "torch", "dask"} & set(sys.modules)))
+heavy = {"numba", "llvmlite", "cupy", "pyopencl", "torch", "dask", "typer"}
+print(sorted(heavy & set(sys.modules)))
 """
     assert python(code) == "[]"
 

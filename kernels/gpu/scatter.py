@@ -157,5 +157,5 @@ for _name, _device in (("cuda", CUDA), ("opencl", OPENCL)):
         ("gather_nd", ALL_DTYPES, gather),
         ("gather_nd_grad", FLOATS, functools.partial(scatter, from_zero=True)),
     ):
-        _register = register_kernel(_op, _name, _dtypes, limits=exact_mean_limit)
-        _register(functools.partial(_build, _device))
+        _limits = exact_mean_limit if _op == "scatter_nd" else None
+        register_kernel(_op, _name, _dtypes, limits=_limits)(functools.partial(_build, _device))

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 import phi
+from phi.arrays import usable_device
 from phi.plans.dtypes import numpy_dtype
 from phi.registry import ArraySpec
 from phi.registry.lookup import get_device
@@ -123,8 +124,7 @@ class OpenClBench(Bench):
 
 
 def bench_for(device: str, repeats: int) -> Bench:
-    """Raises if the device is unknown or not usable."""
-    device = phi.device_of(phi.to_device(np.zeros(1, "float32"), device))
+    device = usable_device(device).name
     return {"cuda": CudaBench, "opencl": OpenClBench}.get(device, Bench)(device, repeats)
 
 

@@ -11,11 +11,15 @@ from rich.table import Table
 from phi.bench.benches import bench_for
 from phi.bench.measure import Row, measure
 from phi.bench.workloads import Workload
+from phi.plans.dtypes import FLOATS
+from phi.registry import InvalidArgumentError
 
 
 def run_suites(
     suites: Mapping[str, Sequence[Workload]], device: str, dtype: str, repeats: int
 ) -> None:
+    if dtype not in FLOATS:
+        raise InvalidArgumentError(f"dtype must be one of {', '.join(FLOATS)}, got {dtype!r}")
     bench, console = bench_for(device, repeats), Console(width=180, markup=False, highlight=False)
     peer = None
     if importlib.util.find_spec("torch"):

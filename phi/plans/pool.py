@@ -1,5 +1,6 @@
 """The plan of a pooling call, and the one form to which every rank and memory order lowers."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -80,6 +81,14 @@ class Pooling(NamedTuple):
         return [(first, min(size, self.planes - first)) for first in range(0, self.planes, size)]
 
 
+class Window(NamedTuple):
+    """`x[cells]` are a window's real cells, and `y[result]` is its result, with every axis kept."""
+
+    cells: tuple[Any, ...]
+    result: tuple[Any, ...]
+    divisor: int  # of an average
+
+
 @dataclass(frozen=True, kw_only=True)
 class PoolPlan(Plan):
     """A validated pooling call, forward or gradient, with its padding resolved.
@@ -117,6 +126,29 @@ class PoolPlan(Plan):
     def adaptive(self) -> bool:
         """Whether windows differ in length. Global and evenly divided ones simply slide."""
         return self.axes[0].adaptive
+
+    def windows(self) -> list[Window]:
+        """Each window that holds a real cell, in row-major order: all that a plain kernel needs."""
+        per_axis = []
+        for axis in self.axes:
+            outputs, step = np.arange(axis.count), axis.dilation
+            columns = outputs, *axis.windows(outputs), axis.divisors(outputs, self.exclusive)
+            per_axis.append([
+                (slice(first, first + count * step, step), slice(output, output + 1), divisor)
+                for output, first, count, divisor in np.column_stack(columns).tolist() if count
+            ])  # fmt: skip
+        return [
+            Window((..., *cells), (..., *result), self.divisor_override or math.prod(divisors))
+            for parts in itertools.product(*per_axis)
+            for cells, result, divisors in [zip(*parts, strict=True)]
+        ]
+
+    def describe(self) -> dict[str, object]:
+        window = ("kernel_size", "strides", "dilations", "paddings")
+        values = {"avg": ("exclusive", "divisor_override"), "lp": ("norm_type",), "max": ()}
+        names = ("pooling_type", *values[self.pooling_type], *(() if self.adaptive else window))
+        longest = {"adaptive": f"windows of up to {self.kernel_size}"} if self.adaptive else {}
+        return {name: getattr(self, name) for name in names} | longest
 
     def lower(self) -> Pooling:
         """The same problem on three axes. Offsets within a plane keep their meaning."""

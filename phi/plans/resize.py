@@ -122,6 +122,14 @@ class ResizePlan(Plan):
     def table_bytes(self) -> int:
         return 48 * sum(max(axis.size, axis.count) for axis in self.axes)
 
+    def describe(self) -> dict[str, object]:
+        maps = {
+            f"axis {number}": f"{axis.size} to {axis.count}, output j at "
+            f"j * {axis.step} {'-' if axis.offset < 0 else '+'} {abs(axis.offset)}"
+            for number, axis in enumerate(self.axes, start=2)
+        }
+        return {"mode": self.mode, "antialias": self.antialias, **maps}
+
     def taps(self) -> list[Taps]:
         """The map along each axis, from the input that is read to the result."""
         if self.mode == "nearest":

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from phi.plans.dtypes import FLOATS, bits_dtype
 from phi.registry import ArraySpec, OutOfRangeError, Plan
 
+SCATTER_OPS = ("scatter_nd", "scatter_nd_grad", "scatter_nd_add", "scatter_nd_add_grad")
+GATHER_OPS = ("gather_nd", "gather_nd_grad")
 REDUCTIONS = ("assign", "add", "mul", "min", "max", "mean")
 BOOL_REDUCTIONS = ("assign", "or", "and")
 
@@ -66,6 +68,10 @@ class ScatterPlan(Plan):
     def is_idle(self) -> bool:
         return super().is_idle and not (self.check_indices and self.index.size)
 
+    def describe(self) -> dict[str, object]:
+        names = ("count", "rows", "width", "reduce", "batch_dims", "check_indices")
+        return {name: getattr(self, name) for name in names}
+
     def reduction(self, gradient: bool = False) -> Reduction:
         """`reduce` in its plainest terms, so that one kernel serves all that are alike."""
         if self.dtype == "bool":
@@ -90,7 +96,8 @@ class ScatterPlan(Plan):
 
 
 def exact_mean_limit(plan: ScatterPlan) -> str | None:
-    """The halves of an integer sum, and the division that joins them, must fit in 64 bits."""
+    """An integer mean takes under 2**31 - 1 updates."""
+    # The halves of its sum, and the division that joins them, must fit in 64 bits.
     if plan.reduce == "mean" and plan.dtype not in FLOATS and plan.count >= 2**31 - 1:
         return f"an integer mean takes fewer than {2**31 - 1} updates, got {plan.count}"
     return None

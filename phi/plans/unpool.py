@@ -29,6 +29,14 @@ class UnpoolPlan(Plan):
     index_dtype: str
     check_indices: bool
 
+    def describe(self) -> dict[str, object]:
+        return {
+            "kernel_size": tuple(axis.kernel for axis in self.axes),
+            "strides": tuple(axis.stride for axis in self.axes),
+            "paddings": tuple((axis.begin, axis.end) for axis in self.axes),
+            "check_indices": self.check_indices,
+        }
+
     def lower(self) -> Pooling:
         return Pooling.of(self.batch, self.channels, self.axes, self.channels_last)
 

@@ -1,5 +1,6 @@
 """A call with its right outcome, and the judging of a device by it."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import ml_dtypes
@@ -28,14 +29,20 @@ class Case(NamedTuple):
 
     def check(self, device: str) -> None:
         """Raise AssertionError unless the device gives the right result."""
+        self.judge([phi.to_numpy(result) for result in as_tuple(self.run(device))])
+
+    def judge(self, results: Sequence[Array]) -> None:
         expected = self.expected
         if expected is None:
             expected = reference.call(self.op, *self.inputs, **self.attributes)
-        for found, right in zip(as_tuple(self.run(device)), as_tuple(expected), strict=True):
-            found, is_integer = phi.to_numpy(found), right.dtype.kind in "iub"
+        for found, right in zip(results, as_tuple(expected), strict=True):
+            is_integer = right.dtype.kind in "iub"
             np.testing.assert_equal(found.dtype, right.dtype if is_integer else self.dtype)
             compare = assert_identical if is_integer or self.selects else assert_close
-            compare(found, right, f"{self.title}: {self.op} {self.attributes} on {device}")
+            try:
+                compare(found, right)
+            except AssertionError as error:
+                raise AssertionError(f"wrong values for {self.title!r}{error}") from None
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -86,6 +93,29 @@ def as_tuple(result: Any) -> tuple[Any, ...]:
 def channels_last(array: Array) -> Array:
     """The same values, with the channels of one position side by side in memory."""
     return np.moveaxis(np.moveaxis(array, 1, -1).copy(), -1, 1)
+
+
+def as_code(case: Case, device: str) -> str:
+    """The call as Python that runs by itself."""
+
+    def literal(value: Any) -> str:
+        if not isinstance(value, np.ndarray):
+            return repr(value)
+        order = sorted(range(value.ndim), key=lambda axis: -value.strides[axis])
+        order = list(range(value.ndim)) if value.flags.c_contiguous else order
+        stored = value.transpose(order)
+        dtype = "ml_dtypes.bfloat16" if value.dtype.name == "bfloat16" else repr(value.dtype.name)
+        is_float = value.dtype.kind not in "iub"
+        cells = ", ".join(str(float(str(cell)) if is_float else cell) for cell in stored.ravel())
+        text = f"np.array([{cells}], {dtype}).reshape({stored.shape})"
+        if order != sorted(order):
+            text += f".transpose({np.argsort(order).tolist()})"
+        return f"phi.to_device({text}, {device!r})"
+
+    arguments = [repr(case.op), *map(literal, case.inputs)]
+    arguments += (f"{name}={value!r}" for name, value in case.attributes.items())
+    call = "".join(f"    {argument},\n" for argument in arguments)
+    return f"import ml_dtypes, numpy as np, phi\nfrom numpy import inf, nan\nphi.call(\n{call})"
 
 
 def assert_identical(found: Array, right: Array, note: str = "") -> None:

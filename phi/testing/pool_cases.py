@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from phi import NotFoundError, OutOfRangeError
+from phi.registry import NotFoundError, OutOfRangeError
 from phi.testing.case import Array, Case, ErrorCase, channels_last, plane, refused
 from phi.testing.pool_samples import window
 

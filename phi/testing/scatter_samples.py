@@ -54,9 +54,10 @@ class Sample(NamedTuple):
     def cases(
         self, kind: str, dtype: Any, last: bool = False, strays: bool = False, seed: int = 0
     ) -> Iterator[Case]:
-        """The call on seeded data, and for floats its gradient. `kind` is a reduction or "gather".
+        """The call on seeded data, and for floats its gradient.
 
-        With `strays`, some entries are out of range and are to be skipped.
+        `kind` is a reduction, "scatter_nd_add" or "gather". With `strays`, some entries are out of
+        range and are to be skipped.
         """
         rng = np.random.default_rng(seed)
         x, index = values(rng, self.shape, dtype, kind), self.entries(rng, strays)
@@ -68,11 +69,13 @@ class Sample(NamedTuple):
             op, inputs, result = "gather_nd", (x, index), named
             attributes["batch_dims"] = self.batch_dims
         else:
-            op, inputs, result = "scatter_nd", (x, index, values(rng, named, dtype, kind)), x.shape
-            attributes["reduce"] = kind
+            op, inputs, result = kind, (x, index, values(rng, named, dtype, kind)), x.shape
+            if kind != "scatter_nd_add":
+                op, attributes["reduce"] = "scatter_nd", kind
         yield Case(self.title, op, inputs, attributes)
         if x.dtype.kind not in "iub":
-            yield Case(self.title, f"{op}_grad", (*inputs, values(rng, result, dtype)), attributes)
+            saved = inputs[1:] if op == "scatter_nd_add" else inputs
+            yield Case(self.title, f"{op}_grad", (*saved, values(rng, result, dtype)), attributes)
 
 
 class Unpooling(NamedTuple):

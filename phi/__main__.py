@@ -1,0 +1,5 @@
+"""`python -m phi`."""
+
+from phi.cli import main
+
+main()

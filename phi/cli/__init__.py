@@ -1,0 +1,44 @@
+"""The `phi` command."""
+
+import sys
+import warnings
+from typing import Any
+
+import typer
+
+from phi.cli import calls, checks, listings
+from phi.cli.terminal import complain
+from phi.registry import PhiError
+
+app = typer.Typer(
+    help="Reproducible pooling, resizing and scatter/gather: see what runs where, and try it.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _command in (
+    listings.ops,
+    listings.kernels,
+    listings.devices,
+    calls.explain,
+    calls.run,
+    checks.check,
+    checks.bench,
+):
+    app.command()(_command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    with warnings.catch_warnings():
+        warnings.showwarning = _show_warning
+        try:
+            app(arguments, prog_name="phi")
+        except (PhiError, MemoryError) as error:
+            complain(str(error) or "there is not enough memory")
+            sys.exit(1)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    complain(f"warning: {message}")
