@@ -121,6 +121,9 @@ class _PreparedCall:
         else:
             results = self._check_out(out, args)
             targets = [self._target(number, result, args) for number, result in enumerate(results)]
+            if self._works_in_place(results[0], args):  # `out` may be another view of the input
+                position = self.arrays[str(self.plan.in_place)]
+                args = [*args[:position], results[0], *args[position + 1 :]]
         if not self.is_idle:
             inputs = list(args[: len(self.op.inputs)])
             for position, last in self.to_pack:
@@ -131,7 +134,7 @@ class _PreparedCall:
             self.runner(*inputs, *targets)
             if out is not None:
                 for result, target in zip(results, targets, strict=True):
-                    if not self.device.is_same(result, target):
+                    if result is not target:
                         self.device.copy(result, target)
         return results[0] if len(results) == 1 else tuple(results)
 
@@ -147,11 +150,10 @@ class _PreparedCall:
 
     def _target(self, number: int, result: Any, args: Sequence[Any]) -> Any:
         """What the kernel writes for one array of `out`: itself if it can, or else a dense one."""
-        if number == 0 and self._works_in_place(result, args):
-            return args[self.arrays[str(self.plan.in_place)]]
         if self._is_dense(result, self.plan.outputs[number].channels_last):
             return result
-        return self.allocators[number](args[self.first_array])
+        in_place = number == 0 and self._works_in_place(result, args)
+        return result if in_place else self.allocators[number](args[self.first_array])
 
     def _works_in_place(self, result: Any, args: Sequence[Any]) -> bool:
         name = self.plan.in_place

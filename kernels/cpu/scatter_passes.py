@@ -104,9 +104,10 @@ def reducer(plan: ScatterPlan, gradient: bool) -> Pass:
         targets: Table, start: Table | None, y: Table, updates: Table, *saved: Table
     ) -> None:
         """For a gradient, `saved` is dupdates and x."""
-        dupdates, x = saved or (y, y)
-        cells = [table.reshape(-1) for table in (x, updates, y, dupdates)]
         tabled = not gradient and len(y) * max(plan.width, lanes) * parts <= 2 * len(targets)
+        # A table is compared with what it began from, which in place must be kept aside.
+        dupdates, x = saved or (y, y.copy() if tabled and start is y else y)
+        cells = [table.reshape(-1) for table in (x, updates, y, dupdates)]
         kernel = kernel_of(scatter_reduce.through_table if tabled else scatter_reduce.through_runs)
 
         def work(share: Share) -> None:

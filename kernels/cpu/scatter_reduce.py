@@ -20,7 +20,7 @@ from phi.kernels.cpu.scatter_totals import (
     total_of,
 )
 from phi.kernels.cpu.sweep import Flat
-from phi.kernels.cpu.vectors import keep_loops_rolled
+from phi.kernels.cpu.vectors import keep_loops_rolled, same_bits
 
 Reals: Any = None
 LANES = 1
@@ -30,7 +30,7 @@ GRADIENT = False
 
 
 class Arrays(NamedTuple):
-    """`y` holds x at first, or for a gradient dy. Forward, `x` is `y` and `dupdates` is unused."""
+    """`y` holds x at first, or for a gradient dy. Forward, `dupdates` is unused."""
 
     targets: Flat
     entries: Flat
@@ -57,7 +57,7 @@ def through_table(a: Arrays, share: Share) -> None:
             fetch_row(a.updates, entry + STREAM_AHEAD if NARROW else coming, share)
             add_row(a, (item(a.targets, entry) - share.first) * pitch, entry, share)
     for row in range(share.first, share.last):
-        finish_row(a, (row - share.first) * pitch, row, share)
+        finish_row(a, (row - share.first) * pitch, row, share, True)
 
 
 @compiled
@@ -80,7 +80,7 @@ def through_runs(a: Arrays, share: Share) -> None:
                 share_row(a, row, a.updates, a.dupdates, item(a.entries, member), share)
             share_row(a, row, a.x, a.y, row, share)  # last, since it overwrites dy
         else:
-            finish_row(a, 0, row, share)
+            finish_row(a, 0, row, share, False)
         begun = turn + 1
 
 
@@ -105,11 +105,14 @@ def add_row(a: Arrays, at: int, entry: int, share: Share) -> None:
 
 
 @compiled
-def finish_row(a: Arrays, at: int, row: int, share: Share) -> None:
+def finish_row(a: Arrays, at: int, row: int, share: Share, if_changed: bool) -> None:
+    """`if_changed` leaves alone the rows that no entry names."""
     start = start_of(row, share)
     end = start + length_of(share)
     for column in range(0, padded_length(share), LANES):
-        store(a.y, start + column, result_of(load_total(a.totals, at + column)), end)
+        result = result_of(load_total(a.totals, at + column))
+        if not (if_changed and same_bits(result, load(Reals, a.x, start + column))):
+            store(a.y, start + column, result, end)
 
 
 @compiled

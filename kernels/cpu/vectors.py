@@ -202,6 +202,15 @@ def lane_bits(typing: Any, condition: Any) -> Any:
 
 
 @intrinsic
+def same_bits(typing: Any, first: Any, second: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        whole = ir.IntType(first.lanes * first.element.bitwidth)
+        return builder.icmp_unsigned("==", *(builder.bitcast(value, whole) for value in values))
+
+    return types.boolean(first, first), lower
+
+
+@intrinsic
 def count_bits(typing: Any, number: Any) -> Any:
     return number(number), lambda c, builder, s, values: builder.ctpop(values[0])
 

@@ -53,6 +53,10 @@ class GpuDevice(StridedDevice):
         """A `source` of None stands for zeros."""
         if target.size:
             read = target if source is None else source
+            if not (target.dtype.isnative and read.dtype.isnative):
+                raise InvalidArgumentError(
+                    "an array on a GPU must have the native byte order; phi.to_device converts it"
+                )
             alignment = math.gcd(WIDEST_ACCESS, self.address(target)[1], self.address(read)[1])
             layouts = target.shape, target.strides, read.strides, target.dtype.itemsize
             self.run(_copy_launch(*layouts, alignment, source is None), (target, source))

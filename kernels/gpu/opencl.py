@@ -185,15 +185,17 @@ class OpenCl(GpuDevice):
         if (kernel := launch.loaded.get(key)) is None:
             kernel = launch.loaded[key] = _load(launch.program, *key, len(arrays))
         grid = (launch.blocks * launch.block_size,), (launch.block_size,)
-        earlier = [event for array in given for event in array.events]
         with _launching:
+            earlier = [event for array in given for event in array.events]
             done = kernel(queue, *grid, *arguments, launch.sizes, wait_for=earlier)
             _borrowed[:] = [entry for entry in _borrowed if entry[0].command_execution_status > 0]
             own = (None, _pool_of(queue))
             if foreign := [array.base_data for array in given if array.allocator not in own]:
                 _borrowed.append((done, foreign))
-        for array in given:  # the inputs too, so that a later write to one waits for this read
-            array.add_event(done)
+            # The inputs too, so that a later write to one waits for this read. `done` follows their
+            # earlier events, and `add_event` would block the host once there were a dozen.
+            for array in given:
+                array.events[:] = [done]
 
 
 OPENCL = OpenCl()

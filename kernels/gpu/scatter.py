@@ -80,9 +80,9 @@ def gather(device: GpuDevice, plan: ScatterPlan, dtype: str) -> Run:
 
 
 def _is_addressable(device: GpuDevice, array: Any) -> bool:
-    """Whether all its cells lie on multiples of their size."""
-    size = array.dtype.itemsize
-    return not any(offset % size for offset in (device.address(array)[1], *array.strides))
+    """Whether all its cells lie on multiples of their size, in the native byte order."""
+    offsets = device.address(array)[1], *array.strides
+    return array.dtype.isnative and not any(offset % array.dtype.itemsize for offset in offsets)
 
 
 def _row_major(device: GpuDevice, like: Any) -> Any:

@@ -156,6 +156,7 @@ def _total_of(reduction: Reduction) -> tuple[int, str]:
     """How many numbers a total of totals.h holds, and their dtype."""
     name, dtype, gradient = reduction
     if dtype in FLOATS:
-        parts = 4 if gradient and name == "mul" else 2 if gradient or name == "mean" else 1
+        paired = name in ("mean", "mul")
+        parts = 4 if gradient and name == "mul" else 2 if gradient or paired else 1
         return parts, sum_dtype(dtype)
     return (3, "int64") if name == "mean" else (1, sum_dtype(dtype))

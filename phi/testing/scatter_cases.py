@@ -74,6 +74,9 @@ WORKED = (
     _one_cell("NaN wins a max", "max", [1, nan, inf], "float32", nan),
     _one_cell("the first of equal zeros stays", "max", [-1, -0.0, 0.0], "float32", -0.0),
     _one_cell("an infinite sum stays infinite", "add", [1, inf, 1], "float64", inf),
+    _one_cell("a zero outlasts any run of factors", "mul", [0, *[1e6] * 99], "float32", 0),
+    _one_cell("a piece of a product may underflow", "mul", [2**100, *[1] * 32, 2**-90, 2**-90],
+              "float32", 2**-80),
     _one_cell("integers wrap", "add", [100, 100, 100], "int8", 44),
     _one_cell("unsigned values compare as such", "max", [1, 2**63, 2], "uint64", 2**63),
     _one_cell("a mean rounds down", "mean", [-1, 0, 0], "int8", -1),
@@ -82,6 +85,9 @@ WORKED = (
     _one_cell_gradient("a product that underflows", "mul", [2**-100, 2**-90], [2**-90, 2**-100]),
     _one_cell_gradient("an infinite factor", "mul", [-2, inf, 3], [inf, -6, -inf]),
     _one_cell_gradient("a NaN factor", "mul", [2, nan, 3], [nan, 6, nan]),
+    Case("a small dy brings a product back in range", "scatter_nd_grad",
+         (floats([2**-80]), rows(0, 0), floats([2**80, 2**80]), floats([2**-100])),
+         {"reduce": "mul"}, (floats([2**60]), floats([2**-100, 2**-100]))),
     _one_cell_gradient("NaNs tie", "max", [nan, 7, nan], [0.5, 0, 0.5]),
 )
 

@@ -184,6 +184,19 @@ def test_in_place_never_visits_the_rest_of_x(step, tmp_path):
     assert (tmp_path / "x").stat().st_blocks * 512 < x.nbytes // 16
 
 
+def test_in_place_keeps_the_very_bits_of_other_cells(device):
+    signalling_nan = np.array([0x7F800001, 0], "uint32").view("float32")
+    x, *others = on(device, signalling_nan, np.ones((5, 1), int), np.ones(5, "float32"))
+    phi.scatter_nd_add(x, *others, out=x)
+    assert bits(x) == bits(np.array([0x7F800001, 0x40A00000], "uint32"))
+
+
+def test_x_may_be_a_read_only_view_of_out():
+    out = np.zeros(8, "float32")[::2]
+    phi.scatter_nd(np.broadcast_to(out, 4), np.array([[1]]), np.ones(1, "float32"), out=out)
+    assert out.tolist() == [0, 1, 0, 0]
+
+
 @pytest.mark.parametrize("reduce", ["assign", "add"])
 def test_a_stray_index_leaves_x_and_out_untouched(reduce, device):
     index = np.zeros((5000, 1), "int64")

@@ -1,6 +1,7 @@
 // What each reduction keeps for a cell, how two such totals join, and what comes of one.
 //
-//   add, mul, min, max      the result so far
+//   add, min, max           the result so far; so too mul of integers
+//   mul                     the product, and its exponent, so that no piece overflows by itself
 //   mean                    the sum, the count
 //   mean of integers        the sum of the high 32 bits, the count, the sum of the low 32 bits
 //   gradient of min, max    the best, how many tie with it
@@ -13,6 +14,8 @@
 #define REDUCE_mul 2
 #define REDUCE_min 3
 #define REDUCE_max 4
+
+#define SCALES (REDUCE == REDUCE_mul && PARTS > 1)
 
 typedef struct {
   real part[PARTS];
@@ -27,7 +30,14 @@ INLINE Total total_of(cell value) {
                         (i64)value & 0xffffffffL}};
   return total;
 }
-#elif REDUCE == REDUCE_mul && GRADIENT
+#elif SCALES && !GRADIENT
+INLINE Total total_of(cell value) {
+  int exponent;
+  const real factor = frexp(widen(value), &exponent);
+  const Total total = {{factor, (real)exponent}};
+  return total;
+}
+#elif SCALES
 // Zeros and infinities are counted and leave only their signs. NaN counts as both.
 INLINE Total total_of(cell stored) {
   const real value = widen(stored);
@@ -51,7 +61,7 @@ INLINE Total joined(Total early, Total late) {
   Total total;
   UNROLL for (int part = 0; part < PARTS; part++)
     total.part[part] = early.part[part] + late.part[part];
-#if REDUCE == REDUCE_mul && GRADIENT
+#if SCALES
   int exponent;
   total.part[0] = frexp(first * second, &exponent);
   total.part[1] += exponent;
@@ -65,6 +75,12 @@ INLINE Total joined(Total early, Total late) {
   return total;
 }
 
+#if SCALES
+INLINE cell scaled(real value, real exponent) {
+  return narrow(ldexp(value, (int)fmin(fmax(exponent, (real)-4096), (real)4096)));
+}
+#endif
+
 #if GRADIENT
 // The part of `dy` that goes to one of the values in the total.
 INLINE cell gradient_of(Total total, cell value, cell dy) {
@@ -73,8 +89,9 @@ INLINE cell gradient_of(Total total, cell value, cell dy) {
   real others = total.part[0] / own.part[0];
   if (total.part[2] > own.part[2]) others *= 0;
   if (total.part[3] > own.part[3]) others *= INFINITY;
-  const real exponent = fmin(fmax(total.part[1] - own.part[1], (real)-4096), (real)4096);
-  return narrow(ldexp(others, (int)exponent) * widen(dy));
+  int exponent;
+  others *= frexp(widen(dy), &exponent);
+  return scaled(others, total.part[1] - own.part[1] + exponent);
 #else
   const bool shares = REDUCE == REDUCE_mean || ties(widen(value), total.part[0]);
   return narrow(shares ? over_count(widen(dy), total.part[1]) : 0);
@@ -82,7 +99,9 @@ INLINE cell gradient_of(Total total, cell value, cell dy) {
 }
 #else
 INLINE cell result_of(Total total) {
-#if REDUCE != REDUCE_mean
+#if SCALES
+  return scaled(total.part[0], total.part[1]);
+#elif REDUCE != REDUCE_mean
   return narrow(total.part[0]);
 #elif defined(INTEGER)  // a long division, which rounds down
   const i64 count = total.part[1], high = total.part[0] + (total.part[2] >> 32);

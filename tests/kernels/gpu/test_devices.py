@@ -1,5 +1,7 @@
 """What is particular to CuPy and PyOpenCL arrays."""
 
+import threading
+
 import numpy as np
 import pytest
 
@@ -95,3 +97,29 @@ def test_opencl_queues_share_neither_memory_nor_waits(need):
         gate.set_status(cl.command_execution_status.COMPLETE)
     assert (phi.to_numpy(y) == 1).all()
     assert all((phi.to_numpy(other) == -1).all() for other in others)
+
+
+def test_an_unchecked_scatter_does_not_wait_for_its_queue(need):
+    need("opencl")
+    cl = need("pyopencl")
+    arrays = np.zeros(100_000, "float32"), np.ones((10_000, 1), int), np.ones(10_000, "float32")
+    x, *others = (phi.to_device(array, "opencl") for array in arrays)
+    phi.scatter_nd_add(x, *others)
+    gate = cl.UserEvent(x.context)
+    rescue = threading.Timer(60, gate.set_status, [cl.command_execution_status.COMPLETE])
+    others[0].add_event(gate)
+    rescue.start()
+    y = phi.scatter_nd_add(x, *others, check_indices=False)
+    rescue.cancel()
+    assert gate.command_execution_status != cl.command_execution_status.COMPLETE
+    gate.set_status(cl.command_execution_status.COMPLETE)
+    assert phi.to_numpy(y)[:3].tolist() == [0, 10_000, 0]
+
+
+def test_a_big_endian_array_on_a_gpu_is_refused(need):
+    need("opencl")
+    index = phi.to_device(np.array([[1]]), "opencl")
+    swapped = need("pyopencl.array").to_device(index.queue, np.ones((2, 1, 2), ">f4"))
+    for call in (lambda: phi.gather_nd(swapped, index), lambda: phi.pool1d(swapped, 2)):
+        with pytest.raises(phi.InvalidArgumentError, match="native byte order"):
+            call()
