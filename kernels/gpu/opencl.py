@@ -96,6 +96,12 @@ def _queue_of(array: Any) -> Any:
     return array.queue
 
 
+def _guards_a_copy(event: Any) -> bool:
+    """Such an event keeps host memory alive, so to drop it would be to wait for it."""
+    is_guard = isinstance(event, sys.modules["pyopencl"].NannyEvent)
+    return is_guard and event.command_execution_status > 0
+
+
 class OpenCl(GpuDevice):
     def owns(self, array: object) -> bool:
         return isinstance(array, getattr(sys.modules.get("pyopencl.array"), "Array", ()))
@@ -195,7 +201,7 @@ class OpenCl(GpuDevice):
             # The inputs too, so that a later write to one waits for this read. `done` follows their
             # earlier events, and `add_event` would block the host once there were a dozen.
             for array in given:
-                array.events[:] = [done]
+                array.events[:] = [*filter(_guards_a_copy, array.events), done]
 
 
 OPENCL = OpenCl()
