@@ -43,6 +43,10 @@ def dense_axes(array: Any) -> tuple[int, ...] | None:
     return next((axes for axes in orders if is_dense(array, axes)), None)
 
 
+def lies_channels_last(array: Any) -> bool:
+    return bool(array.ndim > 2 and dense_axes(array) == memory_axes(array.ndim, True))
+
+
 def merged_axes(axes: Iterable[tuple[int, ...]]) -> list[tuple[int, ...]]:
     """Axes given fastest first, each a size and its strides, as the fewest that do the same."""
     merged: list[tuple[int, ...]] = []
@@ -81,8 +85,7 @@ class StridedDevice(Device):
         return layout
 
     def is_channels_last(self, array: Any) -> bool:
-        in_order = array.ndim > 2 and dense_axes(array) == memory_axes(array.ndim, True)
-        return in_order and Layout.CHANNELS_LAST in self.layout(array)
+        return lies_channels_last(array) and Layout.CHANNELS_LAST in self.layout(array)
 
     def is_writable(self, array: Any) -> bool:
         # Sorted by stride, each axis must step past all that the faster ones span.

@@ -21,6 +21,8 @@ def owner(array: object, name: str) -> DeviceEntry:
         raise InvalidArgumentError(
             f"{name} is a masked array, and its mask would be lost; pass {name}.filled(value)"
         )
+    if any(base.__module__ == "torch" for base in kind.__mro__):
+        raise InvalidArgumentError(f"{name} is a PyTorch tensor; use phi.interop.torch.call")
     raise InvalidArgumentError(
         f"{name} must be a NumPy, CuPy or PyOpenCL array, got {kind.__module__}.{kind.__name__}"
     )

@@ -6,15 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from phi.plan_cache import PlanCache
 from phi.registry import ArraySpec, Device, InvalidArgumentError, Layout, PhiError, table
 from phi.registry.lookup import get_device, get_op
 from phi.registry.records import Run
-from phi.resolve import blame, check_together, explain, is_array
+from phi.resolve import Explanation, blame, check_together, explain, is_array
 
-CACHE_SIZE = 1024
-ENTRY_BYTES = 256 << 10  # a plan with large tables counts as one entry for each of these
-
-_calls: dict[Hashable, "_PreparedCall"] = {}
+_calls: PlanCache["PreparedCall"] = PlanCache()
 _array_types: dict[type, Device] = {}
 
 
@@ -27,7 +25,7 @@ def call(op: str, /, *args: Any, out: Any = None, **attributes: Any) -> Any:
     array([[[5., 4.]]])
     """
     try:
-        prepared = _calls[_key(op, args, attributes)]
+        prepared = _calls.current.entries[_key(op, args, attributes)]
     except (KeyError, TypeError):
         prepared = None
     if prepared is None:
@@ -67,38 +65,29 @@ def _freeze(value: Any) -> Any:
     raise TypeError
 
 
-def _prepare(op: str, args: Sequence[Any], attributes: Mapping[str, Any]) -> "_PreparedCall":
-    # Taken first: if the registry changes meanwhile, the entry goes into a cache nobody reads.
-    calls, array_types = _calls, _array_types
-    prepared = _PreparedCall(op, args, attributes)
+def _prepare(op: str, args: Sequence[Any], attributes: Mapping[str, Any]) -> "PreparedCall":
+    calls, array_types = _calls.current, _array_types
+    prepared = PreparedCall(explain(op, *args, **attributes), args)
     for position in prepared.arrays.values():
         array_types[type(args[position])] = prepared.device
-    kept = list(calls.copy().items())
-    weight = prepared.weight + sum(entry.weight for _, entry in kept)
-    for oldest, entry in kept:
-        if weight <= CACHE_SIZE:
-            break
-        calls.pop(oldest, None)
-        weight -= entry.weight
     with contextlib.suppress(KeyError, TypeError):
-        calls[_key(op, args, attributes)] = prepared
+        calls.add(_key(op, args, attributes), prepared, prepared.plan)
     return prepared
 
 
-def _forget() -> None:
-    global _calls, _array_types
-    _calls, _array_types = {}, {}
+def _forget_array_types() -> None:
+    global _array_types
+    _array_types = {}
 
 
-table.listeners.append(_forget)
+table.listeners.append(_forget_array_types)
 
 
-class _PreparedCall:
+class PreparedCall:
     """All that is the same for calls with one key. It holds no arrays."""
 
-    def __init__(self, op: str, args: Sequence[Any], attributes: Mapping[str, Any]) -> None:
-        report = explain(op, *args, **attributes)
-        self.op, self.plan, self.kernel = get_op(op), report.plan, report.kernel
+    def __init__(self, report: Explanation, args: Sequence[Any]) -> None:
+        self.op, self.plan, self.kernel = get_op(report.kernel.op), report.plan, report.kernel
         self.device = get_device(self.kernel.device).backend
         self.arrays = {name: i for i, name in enumerate(self.op.inputs) if is_array(args[i])}
         self.first_array = min(self.arrays.values())
@@ -110,8 +99,6 @@ class _PreparedCall:
         ]
         self.allocators = [self.device.allocator(spec) for spec in self.plan.outputs]
         self.is_idle = self.plan.is_idle
-        # Capped, so that a few such plans in turn do not push each other out.
-        self.weight = min(1 + self.plan.table_bytes // ENTRY_BYTES, CACHE_SIZE // 8)
         self.runner: Run | None = None
 
     def run(self, args: Sequence[Any], out: Any) -> Any:
@@ -124,19 +111,24 @@ class _PreparedCall:
             if self._works_in_place(results[0], args):  # `out` may be another view of the input
                 position = self.arrays[str(self.plan.in_place)]
                 args = [*args[:position], results[0], *args[position + 1 :]]
-        if not self.is_idle:
-            inputs = list(args[: len(self.op.inputs)])
-            for position, last in self.to_pack:
-                inputs[position] = self._pack(inputs[position], last)
-            # Built after the outputs exist, so that an impossible size fails before any table.
-            if self.runner is None:
-                self.runner = self.kernel.build(self.plan, self.plan.dtype)
-            self.runner(*inputs, *targets)
-            if out is not None:
-                for result, target in zip(results, targets, strict=True):
-                    if result is not target:
-                        self.device.copy(result, target)
+        self.run_into(args, targets)
+        if out is not None:
+            for result, target in zip(results, targets, strict=True):
+                if result is not target:
+                    self.device.copy(result, target)
         return results[0] if len(results) == 1 else tuple(results)
+
+    def run_into(self, args: Sequence[Any], targets: Sequence[Any]) -> None:
+        """Fill arrays that are known to be as the plan's outputs describe them."""
+        if self.is_idle:
+            return
+        inputs = list(args[: len(self.op.inputs)])
+        for position, last in self.to_pack:
+            inputs[position] = self._pack(inputs[position], last)
+        # Built after the outputs exist, so that an impossible size fails before any table.
+        if self.runner is None:
+            self.runner = self.kernel.build(self.plan, self.plan.dtype)
+        self.runner(*inputs, *targets)
 
     def _is_dense(self, array: Any, channels_last: bool) -> bool:
         wanted = Layout.CHANNELS_LAST if channels_last else Layout.ROW_MAJOR

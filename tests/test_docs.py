@@ -4,6 +4,7 @@ import doctest
 import inspect
 import operator
 import re
+import sys
 
 import numpy as np
 import pytest
@@ -37,6 +38,11 @@ def test_every_op_is_a_public_function():
 @pytest.mark.parametrize("page", [page for page in PAGES if code_of(page)], ids=lambda p: p.name)
 def test_page_examples(page, need):
     for peer in ("paddle", "torch"):
-        if f"import {peer}" in code_of(page):
+        if re.search(rf"import .*{peer}", code_of(page)):
             need(peer)
-    exec(code_of(page), {"__name__": __name__})
+    try:
+        exec(code_of(page), {"__name__": __name__})
+    finally:
+        if bridge := sys.modules.get("phi.interop.torch"):
+            bridge.disable()
+            sys.modules["torch"].use_deterministic_algorithms(False)

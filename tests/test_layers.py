@@ -27,10 +27,11 @@ def test_the_registry_needs_the_standard_library_only():
     [
         ("phi/plans/*.py", {"registry", "plans"}),
         ("phi/ops/*.py", {"registry", "plans", "ops", "dispatch"}),
-        ("phi/[a-z]*.py", {"registry", "arrays", "resolve", "dispatch"}),
+        ("phi/[a-z]*.py", {"registry", "arrays", "resolve", "dispatch", "plan_cache"}),
         ("kernels/**/*.py", {"registry", "plans", "kernels"}),
         ("phi/testing/*.py", {"", "registry", "plans", "arrays", "testing"}),
         ("phi/bench/*.py", {"", "registry", "plans", "arrays", "resolve", "testing", "bench"}),
+        ("phi/cli/*.py", {"", "registry", "plans", "arrays", "resolve", "testing", "bench", "cli"}),
         ("phi/testing/reference/*.py", set()),
     ],
 )

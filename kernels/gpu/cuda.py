@@ -106,7 +106,10 @@ class Cuda(GpuDevice):
     ) -> Any:
         import cupy
 
-        with cupy.cuda.Device() if like is None else like.device:
+        # A table outlives its call, so it never comes from an allocator that was lent for one.
+        pool, gpu = cupy.get_default_memory_pool(), getattr(like, "device", cupy.cuda.Device())
+        allocator = cupy.cuda.get_allocator() if like is None else pool.malloc
+        with gpu, cupy.cuda.using_allocator(allocator):
             memory = cupy.asarray(block.view(np.uint8), blocking=True).data
             return cupy.ndarray(shape, block.dtype, memory, strides)
 

@@ -144,14 +144,21 @@ def _divided_axes(sizes: tuple[int, ...], counts: tuple[int, ...]) -> tuple[Axis
 
 def _sized(axis: Axis, algorithm: str, ceil_mode: bool, paddle_sizes: bool) -> Axis:
     """The axis with its padding resolved and its windows counted. The count may be under 1."""
-    if algorithm == "SAME":
-        count = -(-axis.size // axis.stride)
-        padding = max((count - 1) * axis.stride + axis.span - axis.size, 0)
-        return replace(axis, count=count, begin=padding // 2, end=padding - padding // 2)
     if algorithm == "VALID":
         axis = replace(axis, begin=0, end=0)
-    steps, left_over = divmod(axis.size + axis.begin + axis.end - axis.span, axis.stride)
-    count = steps + 1
-    if ceil_mode and left_over and (paddle_sizes or count * axis.stride - axis.begin < axis.size):
-        count += 1
-    return replace(axis, count=max(count, 1) if paddle_sizes else count)
+    count = count_windows(axis, algorithm, ceil_mode, paddle_sizes)
+    if algorithm == "SAME":
+        padding = max((count - 1) * axis.stride + axis.span - axis.size, 0)
+        return replace(axis, count=count, begin=padding // 2, end=padding - padding // 2)
+    return replace(axis, count=count)
+
+
+def count_windows(axis: Axis, algorithm: str, ceil_mode: bool, paddle_sizes: bool) -> int:
+    """It only does arithmetic on the axis's size, which may therefore be a compiler's symbol."""
+    if algorithm == "SAME":
+        return (axis.size + axis.stride - 1) // axis.stride
+    room = axis.size + axis.begin + axis.end - axis.span
+    count = room // axis.stride + 1
+    if ceil_mode and room % axis.stride != 0:
+        count += 1 if paddle_sizes or count * axis.stride - axis.begin < axis.size else 0
+    return max(count, 1) if paddle_sizes else count

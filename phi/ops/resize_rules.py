@@ -11,8 +11,6 @@ from phi.ops.attributes import Attributes, Input
 from phi.plans.resize import ResizeAxis, ResizePlan
 from phi.registry import ArraySpec, InvalidArgumentError
 
-HALF = Fraction(1, 2)
-
 
 def plan_resize(mode: str, rank: int | None, x: Input, given: Attributes) -> ResizePlan:
     """With no `rank`, `x` may have one to three spatial axes."""
@@ -38,15 +36,10 @@ def plan_resize(mode: str, rank: int | None, x: Input, given: Attributes) -> Res
             read.refuse("align_mode", "0 or 1", align_mode)
         centred = align_mode == 0
 
-    axes = []
-    for size, count, ratio in zip(sizes, counts, ratios, strict=True):
-        # The nearest cell is found by rounding down, so its positions lie half a cell further on.
-        rounding = HALF if mode == "nearest" else Fraction(0)
-        if corners:
-            step, offset = Fraction(size - 1 if count > 1 else 0, max(count - 1, 1)), rounding
-        else:
-            step, offset = ratio, (ratio * HALF - HALF + rounding if centred else Fraction(0))
-        axes.append(ResizeAxis(size, count, ratio, step, offset))
+    axes = [
+        ResizeAxis.of(*axis, mode == "nearest", corners, centred)
+        for axis in zip(sizes, counts, ratios, strict=True)
+    ]
     y = replace(x, shape=(*x.shape[:2], *counts))
     return ResizePlan(outputs=(y,), axes=tuple(axes), mode=mode, **fields)
 
@@ -59,6 +52,11 @@ def plan_resize_grad(
     forward = plan_resize(mode, rank, dx, given)
     read.check_result_shape(dy, [forward.outputs[0].shape])
     return replace(forward, outputs=(dx,), as_given=("x",), is_gradient=True)
+
+
+def exact_scale(scale: float) -> Fraction:
+    """2.2 is read as 11/5, so that rounding in the float cannot cost a cell."""
+    return Fraction(scale).limit_denominator(10**6)
 
 
 def _rank_of(x: ArraySpec) -> int:
@@ -82,8 +80,7 @@ def _counts_and_ratios(
     if given["size"] is not None:
         counts = read.per_axis("size", given["size"], len(sizes))
         return counts, list(map(Fraction, sizes, counts))
-    # 2.2 is read as 11/5, so that rounding in the float cannot cost a cell.
-    scales = [Fraction(scale).limit_denominator(10**6) for scale in _scales(len(sizes), given)]
+    scales = list(map(exact_scale, _scales(len(sizes), given)))
     counts = tuple(int(size * scale) for size, scale in zip(sizes, scales, strict=True))
     if not 1 <= min(counts) <= max(counts) <= read.MAX_SIZE:
         expected = f"one that takes {sizes} to sizes from 1 to {read.MAX_SIZE}"

@@ -20,6 +20,7 @@ RESIZE_OPS = tuple(
     for name in ("nearest", "linear", "bilinear", "trilinear", "bicubic")
     for suffix in ("", "_grad")
 )
+RADII = {"linear": 1, "cubic": 2, "lanczos": 3}
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,18 @@ class ResizeAxis:
     ratio: Fraction
     step: Fraction
     offset: Fraction
+
+    @classmethod
+    def of(
+        cls, size: int, count: int, ratio: Fraction, nearest: bool, corners: bool, centred: bool
+    ) -> "ResizeAxis":
+        # The nearest cell is found by rounding down, so its positions lie half a cell further on.
+        rounding = Fraction(nearest, 2)
+        if corners:
+            step = Fraction(size - 1, count - 1) if count > 1 else Fraction(0)
+            return cls(size, count, ratio, step, rounding)
+        offset = (ratio - 1) / 2 + rounding if centred else Fraction(0)
+        return cls(size, count, ratio, ratio, offset)
 
     def positions(self) -> tuple[Indices, int]:
         """Where each output lies, as numerators and their one denominator."""
@@ -51,13 +64,18 @@ class ResizeAxis:
             sources = (centres * np.float32(float32_ratio)).astype(np.int64)
         return Taps(self.size, np.minimum(sources, self.size - 1), np.ones((self.count, 1)))
 
-    def filtered(self, cubic: bool, antialias: bool) -> Taps:
+    def filtered(self, mode: str, antialias: bool) -> Taps:
         numerators, denominator = self.positions()
         stretch = self.ratio if antialias and self.ratio > 1 else Fraction(1)
-        radius = min(math.ceil((2 if cubic else 1) * stretch), self.size + 2)
+        farthest = max(self.size, int(numerators[-1]) // denominator)
+        radius = min(math.ceil(RADII[mode] * stretch), farthest + 2)
         sources = numerators[:, None] // denominator + np.arange(1 - radius, radius + 1)
         distances = abs(sources * denominator - numerators[:, None]) / float(denominator * stretch)
-        if cubic:
+        if mode == "lanczos":
+            lobes = np.sinc(distances) * np.sinc(distances / RADII[mode])
+            between = (distances < RADII[mode]) & (distances % 1 > 0)  # the zeros must be exact
+            weights = np.where(between, lobes, distances == 0)
+        elif mode == "cubic":
             weights = _cubic(distances, -0.5 if antialias else -0.75)
         else:
             weights = np.maximum(1 - distances, 0)
@@ -108,7 +126,7 @@ class ResizePlan(Plan):
     """A validated resizing call. A gradient has the axes of its forward call."""
 
     axes: tuple[ResizeAxis, ...]
-    mode: str  # "nearest", "linear" or "cubic"
+    mode: str  # "nearest", "linear" or "cubic"; for PyTorch also "lanczos"
     antialias: bool = False
     float32_ratios: tuple[float, ...] | None = None
     is_gradient: bool = False
@@ -133,11 +151,14 @@ class ResizePlan(Plan):
     def taps(self) -> list[Taps]:
         """The map along each axis, from the input that is read to the result."""
         if self.mode == "nearest":
-            ratios = self.float32_ratios or [None] * len(self.axes)
-            maps = [axis.nearest(ratio) for axis, ratio in zip(self.axes, ratios, strict=True)]
+            maps = self.nearest_cells()
         else:
-            maps = [axis.filtered(self.mode == "cubic", self.antialias) for axis in self.axes]
+            maps = [axis.filtered(self.mode, self.antialias) for axis in self.axes]
         return [taps.transposed() for taps in maps] if self.is_gradient else maps
+
+    def nearest_cells(self) -> list[Taps]:
+        ratios = self.float32_ratios or [None] * len(self.axes)
+        return [axis.nearest(ratio) for axis, ratio in zip(self.axes, ratios, strict=True)]
 
     def lower(self) -> list[Resampling]:
         """The passes that make the result. Only an extreme ratio needs more than one."""

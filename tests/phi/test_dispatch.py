@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import phi
-from phi import dispatch
+from phi import dispatch, plan_cache
 from phi.registry import Plan, register_kernel
 from phi.testing.case import channels_last
 from tests.helpers import bits, random
@@ -54,11 +54,11 @@ def test_a_changed_attribute_array_is_read_again():
 
 @pytest.mark.usefixtures("scope")
 def test_the_cache_is_bounded_and_holds_no_arrays(monkeypatch):
-    monkeypatch.setattr(dispatch, "CACHE_SIZE", 8)
+    monkeypatch.setattr(plan_cache, "CACHE_SIZE", 8)
     for length in range(2, 40):
         x = random(1, 1, length)
         y = phi.pool1d(x, 2)
-    assert 0 < len(dispatch._calls) <= 8
+    assert 0 < len(dispatch._calls.current.entries) <= 8
     references = weakref.ref(x), weakref.ref(y)
     del x, y
     gc.collect()
@@ -192,4 +192,4 @@ def test_few_plans_with_large_tables_are_kept():
     register_kernel("nearest_interp", "cpu", "float32", override=True)(lambda *_: lambda x, y: None)
     for size in range(10**6, 10**6 + 30):
         phi.nearest_interp(X[0], size)
-    assert len(dispatch._calls) == 8
+    assert len(dispatch._calls.current.entries) == 8

@@ -1,0 +1,106 @@
+"""A training step of unchanged models on a GPU, with and without phi, and the adapter's cost."""
+
+import contextlib
+import functools
+import os
+import statistics
+import time
+import timeit
+from collections.abc import Callable
+
+import torch
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from torch.nn import functional
+
+import phi
+import phi.interop.torch as bridge
+from benchmarks.networks import NETWORKS, training_step
+
+# Whether PyTorch is in deterministic mode, and whether phi is enabled. Convolutions are always
+# cuDNN's deterministic ones.
+MODES = {
+    "stock": (False, False),
+    "phi": (False, True),
+    "stock, deterministic": (True, False),
+    "phi, deterministic": (True, True),
+}
+ROUNDS, STEPS = 3, 2
+
+
+def timed(step: Callable[[], None], deterministic: bool, with_phi: bool) -> tuple[float, int]:
+    """The seconds of one step among others, and the peak memory."""
+    torch.use_deterministic_algorithms(deterministic)
+    with bridge.enabled() if with_phi else contextlib.nullcontext():
+        step()
+        torch.cuda.synchronize()
+        torch.cuda.reset_peak_memory_stats()
+        start = time.perf_counter()
+        for _ in range(STEPS):
+            step()
+        torch.cuda.synchronize()
+    return (time.perf_counter() - start) / STEPS, torch.cuda.max_memory_allocated()
+
+
+def cells_for(step: Callable[[], None]) -> list[str]:
+    """The modes take turns, so that a drift in the GPU's clock falls on all alike."""
+    found: dict[str, list[tuple[float, int]]] = {mode: [] for mode in MODES}
+    for _ in range(ROUNDS):
+        for mode, settings in MODES.items():
+            try:
+                found[mode].append(timed(step, *settings))
+            except RuntimeError as error:
+                if "deterministic implementation" not in str(error):
+                    raise
+    return [
+        f"{statistics.median(s for s, _ in runs) * 1e3:.1f} / {runs[-1][1] >> 20}"
+        if runs
+        else "raises"
+        for runs in found.values()
+    ]
+
+
+def steps_table() -> Table:
+    table = Table("ms / peak MiB", "dtype", *MODES, box=box.MARKDOWN)
+    for name, (make, shape) in NETWORKS.items():
+        network, batch = make().cuda().train(), torch.randn(shape, device="cuda")
+        for autocast in (False, True):
+            cells = cells_for(functools.partial(training_step, network, batch, autocast))
+            table.add_row(name, "bfloat16" if autocast else "float32", *cells)
+    torch.use_deterministic_algorithms(False)
+    return table
+
+
+def overhead_row(device: str) -> list[str]:
+    x = torch.randn(1, 8, 8, 32, device=device)
+    leaf, array = x.clone().requires_grad_(), phi.to_device(x.cpu().numpy(), device)
+
+    def microseconds(action: Callable[[], object]) -> str:
+        return f"{min(timeit.repeat(action, number=500, repeat=7)) / 500 * 1e6:.1f}"
+
+    op = "max_pool2d_with_index"
+    row = [device, microseconds(lambda: functional.max_pool2d(leaf, 2))]
+    row.append(microseconds(lambda: phi.call(op, array, kernel_size=2)))
+    with bridge.enabled():
+        row.append(microseconds(lambda: functional.max_pool2d(leaf, 2)))
+    return row + [
+        microseconds(functools.partial(bridge.call, op, t, kernel_size=2)) for t in (x, leaf)
+    ]
+
+
+def main() -> None:
+    os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
+    torch.backends.cudnn.deterministic = True
+    console = Console(width=160, markup=False, highlight=False)
+    console.print(f"{torch.cuda.get_device_name()}; PyTorch {torch.__version__}")
+    headings = "stock", "phi.call on an array", "enabled", "call", "call, recording a gradient"
+    overheads = Table("a tiny max pooling, µs", *headings, box=box.MARKDOWN)
+    for device in ("cpu", "cuda"):
+        overheads.add_row(*overhead_row(device))
+    console.print(overheads)
+    console.print(steps_table())
+
+
+if __name__ == "__main__":
+    main()

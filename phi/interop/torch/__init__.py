@@ -1,0 +1,6 @@
+"""phi for PyTorch: `enable()` serves an unchanged model, and `call` runs any op on tensors."""
+
+from phi.interop.torch.library import call
+from phi.interop.torch.overrides import disable, enable, enabled, report
+
+__all__ = ["call", "disable", "enable", "enabled", "report"]

@@ -1,0 +1,132 @@
+"""PyTorch's upsampling operators, as plans of phi's with PyTorch's own coordinates.
+
+These operators take both a size and a scale, so their axes are built here and not by phi's ops.
+"""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from phi.interop.torch.aten import Declined, Translation, Translator, result_order
+from phi.interop.torch.runner import Tensor, dtype_name
+from phi.ops.resize_rules import exact_scale
+from phi.plans.resize import ResizeAxis, ResizePlan
+from phi.plans.taps import Taps
+from phi.registry import ArraySpec
+from phi.registry.lookup import select_kernel
+from phi.resolve import Explanation
+
+# PyTorch's operator: phi's op, the plan's mode, and the rank.
+OPERATORS = {
+    **{f"upsample_nearest{n}d": ("nearest_interp", "nearest", n) for n in (1, 2, 3)},
+    **{f"_upsample_nearest_exact{n}d": ("nearest_interp", "nearest", n) for n in (1, 2, 3)},
+    "upsample_linear1d": ("linear_interp", "linear", 1),
+    "upsample_bilinear2d": ("bilinear_interp", "linear", 2),
+    "upsample_trilinear3d": ("trilinear_interp", "linear", 3),
+    "upsample_bicubic2d": ("bicubic_interp", "cubic", 2),
+    "_upsample_bilinear2d_aa": ("bilinear_interp", "linear", 2),
+    "_upsample_bicubic2d_aa": ("bicubic_interp", "cubic", 2),
+    "_upsample_lanczos2d_aa": ("bicubic_interp", "lanczos", 2),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class NearestPlan(ResizePlan):
+    """`ratios` are NumPy scalars, of the type in which PyTorch's kernel finds its cells."""
+
+    ratios: tuple[Any, ...]
+    centred: bool
+    via_centres: bool  # whether it steps half a cell back and forth, which rounds
+
+    def nearest_cells(self) -> list[Taps]:
+        maps = []
+        for axis, ratio in zip(self.axes, self.ratios, strict=True):
+            real, places = type(ratio), np.arange(axis.count) + 0.5 * self.centred
+            if self.via_centres:
+                cells = np.maximum(
+                    (np.longdouble(ratio) * places - 0.5).astype(real), 0
+                ) + np.float64(0.5)
+            else:
+                cells = ratio * places.astype(real)
+            sources = np.minimum(cells.astype(np.float32).astype(np.int64), axis.size - 1)
+            maps.append(Taps(axis.size, sources, np.ones((axis.count, 1))))
+        return maps
+
+
+def _resize(
+    name: str, is_gradient: bool, tensor: Tensor, counts: Sequence[int], *rest: Any
+) -> Translation:
+    op, mode, rank = OPERATORS[name]
+    shape, rest = (tuple(rest[0]), rest[1:]) if is_gradient else (tuple(tensor.shape), rest)
+    corners, scales = (False, rest) if mode == "nearest" else (rest[0], rest[1:])
+    result = (*shape[:2], *counts)
+    given, wanted = (result, shape) if is_gradient else (shape, result)
+    if not len(shape) == len(result) == rank + 2 or given != tensor.shape or min(wanted) < 1:
+        raise Declined("shapes that do not fit")
+    last = result_order(name, tensor)
+    scales = [
+        None if corners or not scale or scale < 0 else scale
+        for scale in (*scales, None, None, None)[:rank]
+    ]
+    if shape == result and not tensor.is_cpu and not name.endswith("_aa"):  # CUDA then copies
+        scales = [None] * rank
+    axes = list(zip(shape[2:], counts, scales, strict=True))
+    fields: dict[str, Any] = {
+        "outputs": (ArraySpec(wanted, dtype_name(tensor), last),),
+        "as_given": ("x",) * is_gradient,
+        "axes": tuple(_axis(name, tensor.is_cpu, corners, *axis) for axis in axes),
+        "mode": mode,
+        "antialias": name.endswith("_aa"),
+        "is_gradient": is_gradient,
+    }
+    plan = (
+        NearestPlan(**fields, **_nearest_fields(name, tensor, last, axes))
+        if mode == "nearest"
+        else ResizePlan(**fields)
+    )
+    kernel = select_kernel(op + "_grad" * is_gradient, tensor.device.type, plan)
+    return Translation(Explanation(plan, kernel), (None, 0) if is_gradient else (0,))
+
+
+def _axis(
+    name: str, on_cpu: bool, corners: bool, size: int, count: int, scale: float | None
+) -> ResizeAxis:
+    antialias = name.endswith("_aa")
+    # On the CPU, an axis that keeps its size is copied whatever the scale, but by plain bicubic.
+    if scale is None or (on_cpu and size == count and (antialias or "cubic" not in name)):
+        ratio = Fraction(size, count)
+    else:
+        ratio = 1 / exact_scale(scale)
+    if corners and antialias:  # it takes the corners' ratio, but still aligns the cells' edges
+        ratio, corners = Fraction(size - 1, count - 1) if count > 1 else Fraction(0), False
+    return ResizeAxis.of(size, count, ratio, False, corners, centred=True)
+
+
+def _nearest_fields(
+    name: str, x: Tensor, last: bool, axes: Sequence[tuple[int, int, float | None]]
+) -> dict[str, Any]:
+    """The CPU has two kernels, one for channels-last and small images, and they round apart."""
+    centred = "exact" in name
+    is_small = len(axes) == 2 and sum(count for _, count, _ in axes) <= 128
+    is_general = x.is_cpu and not (is_small or (last and x.shape[1] > 3))
+    real = np.float64 if is_general and dtype_name(x) == "float64" else np.float32
+    has_shortcuts = x.is_cpu and not is_general and not centred
+    ratios = [
+        real(size) / real(count)
+        if scale is None or (has_shortcuts and count in (size, 2 * size))
+        else real(1 / scale)
+        for size, count, scale in axes
+    ]
+    return {"ratios": tuple(ratios), "centred": centred, "via_centres": centred and is_general}
+
+
+def translators() -> dict[str, Translator]:
+    return {
+        name + "_backward" * is_gradient: functools.partial(_resize, name, is_gradient)
+        for name in OPERATORS
+        for is_gradient in (False, True)
+    }

@@ -1,0 +1,173 @@
+"""Each of phi's ops as an operator `torch.ops.phi.<name>`, and `call`, which reaches them."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from phi.arrays import usable_device
+from phi.interop.torch import gradients
+from phi.interop.torch.fakes import fake_results
+from phi.interop.torch.packing import Packed, pack
+from phi.interop.torch.runner import PLAIN_TYPES, Runner, Tensor, dtype_name, fingerprint, spec_of
+from phi.plan_cache import PlanCache
+from phi.registry import ArraySpec, InvalidArgumentError, PhiError, list_ops, table
+from phi.registry.lookup import get_op
+from phi.resolve import bind, blame, explain_specs, is_array
+
+_library = torch.library.Library("phi", "FRAGMENT")
+_runners: PlanCache[Runner] = PlanCache()
+# For each op: its operator, the names of its inputs, and those that may go by position after them.
+_operators: dict[str, tuple[Any, tuple[str, ...], tuple[str, ...]]] = {}
+
+
+def call(op: str, /, *args: Any, **attributes: Any) -> Any:
+    """`phi.call` for CPU and CUDA tensors. It is differentiable, and can be compiled.
+
+    >>> import torch, phi.interop.torch
+    >>> x = torch.tensor([[[1.0, 5.0, 2.0, 4.0]]], requires_grad=True)
+    >>> phi.interop.torch.call("pool1d", x, kernel_size=2).sum().backward()
+    >>> x.grad
+    tensor([[[0., 1., 0., 1.]]])
+    """
+    if op not in _operators:
+        raise InvalidArgumentError(f"{get_op(op).name!r} is not a name that PyTorch allows")
+    operator, names, by_position = _operators[op]
+    try:
+        if len(args) != len(names):
+            extra = by_position[: max(len(args) - len(names), 0)]
+            if len(names) + len(extra) != len(args) or any(name in attributes for name in extra):
+                bind(get_op(op), args, attributes)  # which raises
+            attributes.update(zip(extra, args[len(names) :], strict=True))
+        tensors = [_tensor(name, args[place], attributes) for place, name in enumerate(names)]
+        text, ints, floats = pack(attributes)
+    except PhiError as error:
+        raise blame(op, error) from None
+    present = [tensor for tensor in tensors if tensor is not None]
+    if not present:
+        raise InvalidArgumentError(f"{op}: {names[-1]} must be a tensor")
+    if len(present) > 1 and torch.is_autocast_enabled(present[0].device.type):
+        tensors = _promoted(tensors)
+    if torch.compiler.is_compiling() or not _is_plain_eager(present):
+        return operator(*tensors, text, ints, floats)
+    # PyTorch's dispatcher alone would take longer than all the rest.
+    if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in present):
+        return _Differentiable.apply(*tensors, text, ints, floats, op)  # type: ignore[no-untyped-call]
+    return _run(op, *tensors, text, ints, floats)
+
+
+def _tensor(name: str, value: Any, attributes: dict[str, Any]) -> Tensor | None:
+    """A shape that stands for an input travels among the attributes."""
+    if value is None or isinstance(value, Tensor):
+        if name in attributes:
+            raise InvalidArgumentError(f"{name} is an input, so it goes by position, not by name")
+        return value
+    if not isinstance(value, (tuple, list)):
+        raise InvalidArgumentError(f"{name} must be a tensor, got a {type(value).__name__}")
+    attributes[name] = value
+    return None
+
+
+def _promoted(tensors: list[Tensor | None]) -> list[Tensor | None]:
+    """Under autocast, floats of several types meet in the widest, as in PyTorch's own scatters."""
+    floats = [t.dtype for t in tensors if t is not None and t.is_floating_point()]
+    widest = functools.reduce(torch.promote_types, floats) if floats else None
+    return [t.to(widest) if t is not None and t.is_floating_point() else t for t in tensors]
+
+
+def _is_plain_eager(tensors: Sequence[Tensor]) -> bool:
+    """Whether nothing traces the call, and each tensor is just its memory."""
+    for tensor in tensors:
+        if type(tensor) not in PLAIN_TYPES or _keys(tensor).raw_repr() & ~_PLAIN_KEYS:
+            return False
+    return not (_internals._len_torch_dispatch_stack() or _internals._is_tracing())
+
+
+_internals: Any = torch._C
+_keys = _internals._dispatch_keys
+_PLAIN_KEYS = (
+    functools.reduce(
+        lambda keys, name: keys.add(getattr(_internals.DispatchKey, name)),
+        ("CUDA", "AutogradCUDA", "AutocastCUDA"),
+        _keys(torch.empty(0, device="cpu"))
+        | _internals.DispatchKeySet(_internals.DispatchKey.AutogradCPU),
+    )
+    .add(_internals.DispatchKey.ADInplaceOrView)
+    .raw_repr()
+)
+
+
+def _run(op: str, *arguments: Any) -> Any:
+    *tensors, text, ints, floats = arguments
+    key = (op, text, *ints, *floats, *[t if t is None else fingerprint(t) for t in tensors])
+    runners = _runners.current
+    if (runner := runners.entries.get(key)) is None:
+        runner = _prepare(op, tensors, Packed(text, ints, floats).unpack())
+        runners.add(key, runner, runner.prepared.plan)
+    try:
+        return runner(tensors)
+    except PhiError as error:
+        raise blame(op, error) from None
+
+
+def _prepare(op: str, tensors: Sequence[Tensor | None], attributes: dict[str, Any]) -> Runner:
+    devices = sorted({str(tensor.device) for tensor in tensors if tensor is not None})
+    if len(devices) > 1:
+        raise InvalidArgumentError(f"{op}: the tensors must be on one device, got {devices}")
+    inputs: list[Any] = []
+    specs: list[ArraySpec | None] = []
+    for name, tensor in zip(get_op(op).inputs, tensors, strict=True):
+        if tensor is not None:
+            inputs.append(tensor)
+            specs.append(spec_of(tuple(tensor.shape), tensor.stride(), dtype_name(tensor)))
+        elif is_array(shape := attributes.pop(name, None)):
+            raise InvalidArgumentError(f"{op}: {name} must be a tensor or a shape, got {shape}")
+        else:
+            inputs.append(shape)
+            specs.append(None if shape is None else ArraySpec(shape))
+    device = usable_device(devices[0].partition(":")[0]).name
+    return Runner(explain_specs(op, device, specs, attributes), inputs)
+
+
+class _Differentiable(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, *arguments: Any) -> Any:
+        *inputs, op = arguments
+        results = _run(op, *inputs)
+        gradients.save(op, ctx, inputs, results)
+        return results
+
+    @staticmethod
+    def backward(ctx: Any, *given: Any) -> Any:
+        return *gradients.backward(call, ctx, *given), None
+
+
+def _define_new_ops() -> None:
+    for name, op in list(table.ops.items()):
+        if name in _operators or not name.isidentifier():
+            continue
+        inputs = "".join(f"Tensor? {each}, " for each in op.inputs)
+        outputs = ", ".join(["Tensor"] * len(op.outputs))
+        _library.define(
+            f"{name}({inputs}str attributes, SymInt[] ints, float[] floats) -> ({outputs})",
+            tags=[torch.Tag.pt2_compliant_tag, torch.Tag.needs_exact_strides],
+        )
+        for key in ("CPU", "CUDA"):
+            _library.impl(name, functools.partial(_run, name), key)
+        operator = getattr(torch.ops.phi, name).default
+        torch.library.register_fake(operator, functools.partial(fake_results, name), lib=_library)
+        torch.library.register_autograd(
+            operator,
+            functools.partial(gradients.backward, call),
+            setup_context=functools.partial(gradients.save, name),
+            lib=_library,
+        )
+        parameters = op.signature.parameters.values()
+        by_position = tuple(p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD)
+        _operators[name] = operator, op.inputs, by_position
+
+
+list_ops()  # loads the plug-ins
+_define_new_ops()
+table.listeners.append(_define_new_ops)

@@ -1,0 +1,195 @@
+"""Puts phi's kernels in the place of PyTorch's, below autograd and autocast, and takes them out.
+
+Every way of reaching an operator is thus served, and PyTorch's own derivatives stay in use.
+"""
+
+import contextlib
+import functools
+import threading
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch._decomp import decompositions
+from torch._subclasses import FakeTensor
+
+from phi.arrays import usable_device
+from phi.interop.torch import aten_pooling, aten_resizing
+from phi.interop.torch.aten import Declined, Translator
+from phi.interop.torch.runner import PLAIN_TYPES, Runner, Tensor, dtype_name, fingerprint
+from phi.plan_cache import PlanCache
+from phi.plans.dtypes import FLOATS
+from phi.registry import InvalidArgumentError, NotFoundError, OutOfRangeError, UnimplementedError
+
+SERVED_KEYS, OTHER_KEYS = ("CPU", "CUDA"), ("Meta", "MPS", "XPU")
+
+aten: Any = torch.ops.aten
+
+
+class Report(NamedTuple):
+    """The calls `served`, by operator, and those `passed_on`, by operator and reason."""
+
+    served: Counter[str]
+    passed_on: Counter[str]
+
+
+class _Route(NamedTuple):
+    runner: Runner
+    places: tuple[int | None, ...]
+
+
+_report = Report(Counter(), Counter())
+_routes: PlanCache[_Route | str] = PlanCache()  # or the reason to pass a call on
+_switching = threading.Lock()
+_undo: contextlib.ExitStack | None = None
+
+
+def enable() -> None:
+    """Send PyTorch's pooling, unpooling and interpolation through phi, in all threads."""
+    global _undo
+    with _switching, contextlib.ExitStack() as undo, warnings.catch_warnings():
+        if _undo is None:
+            warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+            library: Any = torch.library.Library("aten", "IMPL")
+            undo.callback(library._destroy)
+            _override_kernels(library)
+            _close_shortcuts(library, undo)
+            _undo = undo.pop_all()
+
+
+def disable() -> None:
+    """Give PyTorch its own kernels back."""
+    global _undo
+    with _switching:
+        if _undo is not None:
+            _undo.close()
+            _undo = None
+
+
+@contextlib.contextmanager
+def enabled() -> Iterator[None]:
+    """`enable()` for a block, which should hold the backward pass too."""
+    was_enabled = _undo is not None
+    enable()
+    try:
+        yield
+    finally:
+        if not was_enabled:
+            disable()
+
+
+def report() -> Report:
+    """The two running Counters, `served` and `passed_on`. Clear them to start anew."""
+    return _report
+
+
+def _override_kernels(library: Any) -> None:
+    for name, translate in (aten_pooling.translators() | aten_resizing.translators()).items():
+        if not hasattr(aten, name):  # an older PyTorch has no Lanczos filter
+            continue
+        operator = getattr(aten, name).default
+        for key in SERVED_KEYS + OTHER_KEYS:
+            if torch._C._dispatch_has_kernel_for_dispatch_key(operator.name(), key):
+                stock = torch.library.get_kernel(operator, key).call_boxed
+                way = (_serve, name, translate) if key in SERVED_KEYS else (_count, name)
+                kernel = functools.partial(*way, stock)
+                library.impl(operator, kernel, key, with_keyset=True, allow_override=True)
+
+
+def _serve(name: str, translate: Translator, stock: Any, keys: Any, *args: Any) -> Any:
+    key: list[Any] = [name]
+    for value in args:
+        if isinstance(value, Tensor):
+            key.append((type(value), fingerprint(value)))
+        else:
+            key.append(tuple(value) if type(value) is list else value)
+    routes = _routes.current
+    if (route := routes.entries.get(frozen := tuple(key))) is None:
+        route = _find_route(translate, args)
+        routes.add(frozen, route, None if isinstance(route, str) else route.runner.prepared.plan)
+    if not isinstance(route, str):
+        try:
+            results = route.runner(
+                [None if place is None else args[place] for place in route.places]
+            )
+        except OutOfRangeError:
+            route = "an index out of range"
+        else:
+            _report.served[name] += 1
+            return results
+    _report.passed_on[f"{name}: {route}"] += 1
+    return stock(keys, *args)
+
+
+def _find_route(translate: Translator, args: Sequence[Any]) -> _Route | str:
+    tensors = [value for value in args if isinstance(value, Tensor)]
+    for tensor in tensors:
+        if type(tensor) not in PLAIN_TYPES:
+            return f"the tensor subclass {type(tensor).__name__}"
+        if tensor.device != tensors[0].device:
+            return "tensors on several devices"
+    if dtype_name(tensors[0]) not in FLOATS:
+        return f"dtype {dtype_name(tensors[0])}"
+    if not tensors[0].numel():
+        return "an empty tensor"
+    usable_device(tensors[0].device.type)  # with no CuPy, to go on would quietly lose repeatability
+    try:
+        explanation, places, unbatched = translate(*args)
+    except (Declined, InvalidArgumentError, NotFoundError, UnimplementedError) as reason:
+        return str(reason)
+    inputs = [None if place is None else args[place] for place in places]
+    return _Route(Runner(explanation, inputs, unbatched), places)
+
+
+def _count(name: str, stock: Any, keys: Any, *args: Any) -> Any:
+    if not isinstance(args[0], FakeTensor):  # which is a compiler at work, and no call
+        _report.passed_on[f"{name}: device {args[0].device.type}"] += 1
+    return stock(keys, *args)
+
+
+def _close_shortcuts(library: Any, undo: contextlib.ExitStack) -> None:
+    """Some calls turn off before they reach a kernel. These are led back to it."""
+
+    def upsample_linear(x: Tensor, *settings: Any) -> Any:
+        operator = aten.upsample_bilinear2d if x.ndim == 4 else aten.upsample_trilinear3d
+        return operator.vec(x, *settings)
+
+    # In deterministic mode, torch.nn.functional looks these up and calls them in a kernel's place.
+    detours = {
+        "_upsample_linear_vec": upsample_linear,
+        "max_pool3d_with_indices": aten.max_pool3d_with_indices,
+    }
+    for name, direct in detours.items():
+        if hasattr(decompositions, name):
+            stock = getattr(decompositions, name)
+            undo.callback(setattr, decompositions, name, stock)
+            setattr(decompositions, name, functools.partial(_if_servable, direct, stock))
+
+    def max_pool1d(*args: Any) -> Any:  # with no gradient it has a kernel of its own
+        return aten.max_pool1d_with_indices.default(*args)[0]
+
+    def adaptive_average(rank: int, x: Tensor, size: list[int]) -> Any:  # to size 1 it is a mean
+        is_global = size == [1] * rank and x.ndim - rank in (1, 2)
+        operator = getattr(aten, "_" * is_global + f"adaptive_avg_pool{rank}d").default
+        return operator(x, size) if is_global else operator.decompose(x, size)
+
+    for operator, direct in (
+        (aten.max_pool1d.default, max_pool1d),
+        (aten.adaptive_avg_pool2d.default, functools.partial(adaptive_average, 2)),
+        (aten.adaptive_avg_pool3d.default, functools.partial(adaptive_average, 3)),
+    ):
+        kernel = functools.partial(_if_servable, direct, operator.decompose)
+        for key in SERVED_KEYS:
+            library.impl(operator, kernel, f"Autograd{key}")
+
+
+def _if_servable(
+    direct: Callable[..., Any], stock: Callable[..., Any], x: Tensor, *args: Any
+) -> Any:
+    is_plain = type(x) in PLAIN_TYPES and x.layout == torch.strided and (x.is_cuda or x.is_cpu)
+    servable = (
+        is_plain and x.is_floating_point() and x.numel() and not torch.compiler.is_compiling()
+    )
+    return (direct if servable else stock)(x, *args)

@@ -1,0 +1,220 @@
+"""`enable()` against stock PyTorch."""
+
+import numpy as np
+import pytest
+
+from phi.plans.resize import RESIZE_OPS
+from phi.registry import register_kernel
+from tests.helpers import ROOT, python
+from tests.phi.interop.torch_calls import KINDS, memory_order, results_of, seeded_call
+
+
+def compare(torch, bridge, kind, seed, place):
+    function, x = seeded_call(torch, kind, seed, place)
+    stock = results_of(torch, function, x, exact_transpose="nearest" in kind)
+    bridge.report().served.clear()
+    with bridge.enabled():
+        torch.use_deterministic_algorithms(True)
+        ours = results_of(torch, function, x)
+        torch.use_deterministic_algorithms(False)
+    torch.testing.assert_close(ours, stock, rtol=0, atol=1e-9, msg=lambda m: f"seed {seed}: {m}")
+    assert list(map(memory_order, ours[:-1])) == list(map(memory_order, stock[:-1])), seed
+    assert not bridge.report().passed_on
+    assert {"backward" in name for name in bridge.report().served} == {False, True}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_seeded_calls_match(kind, place, torch, bridge, pytestconfig):
+    for seed in range(40) if pytestconfig.getoption("exhaustive") else [KINDS.index(kind)]:
+        compare(torch, bridge, kind, seed, place)
+
+
+def by_matrices(plan, dtype):
+    """A resizing kernel that compiles nothing, so that hundreds of plans can be tried."""
+
+    def run(*arrays):
+        x = arrays[-2]
+        for axis, taps in enumerate(plan.taps(), start=2):
+            matrix = np.zeros((taps.count, taps.size + taps.length))
+            columns = taps.firsts[:, None] + np.arange(taps.length)
+            np.put_along_axis(matrix, columns, taps.weights, 1)
+            x = np.moveaxis(np.tensordot(x, matrix[:, : taps.size], (axis, 1)), -1, axis)
+        arrays[-1][...] = x
+
+    return run
+
+
+@pytest.mark.usefixtures("scope")
+@pytest.mark.parametrize("kind", ["nearest", "nearest-exact", "linear", "bicubic", "antialias"])
+def test_coordinates_are_pytorchs_own(kind, torch, bridge):
+    register_kernel(RESIZE_OPS, "cpu", ["float32", "float64"], override=True)(by_matrices)
+    for seed in range(150):
+        compare(torch, bridge, kind, seed, "cpu")
+
+
+def test_lanczos(torch, bridge):
+    if not hasattr(torch.ops.aten, "_upsample_lanczos2d_aa"):
+        pytest.skip("this PyTorch has no Lanczos filter")
+
+    def function(x):
+        return torch.nn.functional.interpolate(x, (5, 31), mode="lanczos", antialias=True)
+
+    x = torch.randn(1, 2, 13, 9, dtype=torch.float64)
+    with bridge.enabled():
+        ours = results_of(torch, function, x)
+    torch.testing.assert_close(ours, results_of(torch, function, x))
+    assert len(bridge.report().served) == 2
+
+
+def network(torch):
+    nn = torch.nn
+    layers = nn.MaxPool2d(2), nn.Upsample(scale_factor=2, mode="bilinear"), nn.AvgPool2d(2)
+    return nn.Sequential(*layers)
+
+
+def test_second_derivatives_and_checkpointing(place, torch, bridge):
+    from torch.utils.checkpoint import checkpoint
+
+    x = torch.randn(1, 1, 4, 4, dtype=torch.float64, device=place, requires_grad=True)
+    bridge.enable()
+    assert torch.autograd.gradcheck(network(torch), x)
+    assert torch.autograd.gradgradcheck(network(torch), x)
+    (plain,) = torch.autograd.grad(network(torch)(x).square().sum(), x)
+    again = checkpoint(network(torch), x, use_reentrant=False)
+    assert torch.equal(torch.autograd.grad(again.square().sum(), x)[0], plain)
+    assert len(bridge.report().served) == 6
+
+
+def test_a_compiled_model_still_runs(place, torch, bridge):
+    x = torch.randn(1, 1, 4, 4, dtype=torch.float64, device=place)
+    stock = results_of(torch, network(torch), x)
+    bridge.enable()
+    compiled = torch.compile(network(torch), backend="aot_eager", fullgraph=True)
+    torch.testing.assert_close(results_of(torch, compiled, x), stock)
+
+
+def test_shortcuts_are_led_back(place, torch, bridge):
+    functional, x = torch.nn.functional, torch.randn(1, 1, 4, 4, dtype=torch.float64, device=place)
+    calls = (lambda: functional.max_pool1d(x[0], 2)), (lambda: functional.adaptive_avg_pool2d(x, 1))
+    stock = [call() for call in calls]
+    bridge.enable()
+    torch.testing.assert_close([call() for call in calls], stock)
+    assert set(bridge.report().served) == {"max_pool2d_with_indices", "_adaptive_avg_pool2d"}
+
+
+def test_what_phi_cannot_serve_goes_to_pytorch(torch, bridge):
+    class Special(torch.Tensor):
+        pass
+
+    pool, x = torch.nn.functional.max_pool2d, torch.arange(16.0).view(1, 1, 4, 4)
+    bridge.enable()
+    assert type(pool(x.as_subclass(Special), 2)) is Special
+    assert pool(x.long(), 2).flatten().tolist() == [5, 7, 13, 15]
+    assert pool(x.to("meta"), 2).shape == (1, 1, 2, 2)
+    assert pool(x[:0], 2).shape == (0, 1, 2, 2)
+    reasons = {reason.partition(": ")[2] for reason in bridge.report().passed_on}
+    assert reasons == {
+        "the tensor subclass Special",
+        "dtype int64",
+        "device meta",
+        "an empty tensor",
+    }
+    assert not bridge.report().served
+
+
+def test_errors_stay_pytorchs(torch, bridge):
+    functional, x = torch.nn.functional, torch.zeros(1, 1, 4, 4)
+    for call in (
+        lambda: functional.max_pool2d(x, 2, padding=2),
+        lambda: functional.max_pool2d(x, 5),
+        lambda: functional.max_pool2d(x[0, 0], 2),
+        lambda: functional.max_pool2d(x, (2, 2, 2)),
+        lambda: functional.avg_pool2d(x, 2, divisor_override=0),
+        lambda: functional.avg_pool3d(x[None], 2, padding=1),
+        lambda: functional.adaptive_avg_pool2d(x, -1),
+        lambda: functional.adaptive_avg_pool2d(x[0, 0], 2),
+        lambda: functional.interpolate(x, 0),
+        lambda: functional.max_unpool2d(x, torch.full(x.shape, 64), 2),
+    ):
+        with pytest.raises((RuntimeError, ValueError, IndexError)) as stock:
+            call()
+        with bridge.enabled(), pytest.raises(stock.type) as ours:
+            call()
+        assert str(ours.value) == str(stock.value)
+
+
+def test_disable_restores_everything(torch, bridge):
+    from torch._decomp import decompositions
+
+    def state():
+        names = "max_pool1d", "adaptive_avg_pool2d", "upsample_bilinear2d", "avg_pool3d_backward"
+        return dict(vars(decompositions)), [torch._C._dispatch_dump(f"aten::{n}") for n in names]
+
+    before, x = state(), torch.randn(1, 1, 4, 4, dtype=torch.float64)
+    bridge.enable()
+    bridge.enable()
+    with bridge.enabled():
+        assert state() != before
+    network(torch)(x)
+    bridge.disable()
+    bridge.disable()
+    network(torch)(x)
+    assert state() == before
+    assert bridge.report().served.total() == 3
+
+
+@pytest.mark.parametrize("autocast", [False, True])
+@pytest.mark.parametrize(
+    "name", ["ResNet-50", "Inception v3", "UperNet", "SegFormer", "DINOv2 at 280", "3-D U-Net"]
+)
+def test_unchanged_models_train_in_deterministic_mode(
+    name, autocast, need, torch, bridge, monkeypatch
+):
+    for needed in ("cuda", "timm", "transformers"):
+        need(needed)
+    from benchmarks.networks import NETWORKS, training_step
+
+    monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    make, shape = NETWORKS[name]
+    torch.use_deterministic_algorithms(True)
+    bridge.enable()
+    gradients = []
+    for _ in range(2):
+        torch.manual_seed(0)
+        model = make().cuda().train()
+        training_step(model, torch.randn(2, *shape[1:], device="cuda"), autocast)
+        gradients.append(
+            torch.cat([p.grad.flatten() for p in model.parameters() if p.grad is not None])
+        )
+    assert torch.equal(*gradients)
+    assert 0 < gradients[0].norm() < np.inf
+    assert any("backward" in operator for operator in bridge.report().served)
+    assert not bridge.report().passed_on
+
+
+def train(mode, place, steps):
+    code = f"""
+import runpy, sys
+sys.argv[1:] = ["{mode}", "--device={place}", "--steps={steps}"]
+try:
+    runpy.run_path({str(ROOT / "examples/train_segmentation.py")!r}, run_name="__main__")
+except RuntimeError as error:
+    print(error)
+"""
+    return python(code)
+
+
+@pytest.mark.usefixtures("torch")
+def test_the_example_repeats_and_learns(place, need):
+    need("skimage")
+    first, second = (train("phi", place, 25) for _ in range(2))
+    assert first == second
+    _, start, _, end = first.splitlines()[0].split()
+    assert float(end) < 0.7 * float(start)
+
+
+@pytest.mark.usefixtures("torch")
+def test_stock_pytorch_does_not_repeat_on_a_gpu(need):
+    need("cuda"), need("skimage")
+    assert train("stock", "cuda", 25) != train("stock", "cuda", 25)
+    assert "does not have a deterministic implementation" in train("deterministic", "cuda", 1)
