@@ -26,7 +26,7 @@ MODES = {
     "stock, deterministic": (True, False),
     "phi, deterministic": (True, True),
 }
-ROUNDS, STEPS = 3, 2
+ROUNDS, STEPS = 5, 4
 
 
 def timed(step: Callable[[], None], deterministic: bool, with_phi: bool) -> tuple[float, int]:
@@ -46,8 +46,10 @@ def timed(step: Callable[[], None], deterministic: bool, with_phi: bool) -> tupl
 def cells_for(step: Callable[[], None]) -> list[str]:
     """The modes take turns, so that a drift in the GPU's clock falls on all alike."""
     found: dict[str, list[tuple[float, int]]] = {mode: [] for mode in MODES}
-    for _ in range(ROUNDS):
-        for mode, settings in MODES.items():
+    for turn in range(ROUNDS):
+        for mode, settings in list(MODES.items())[:: -1 if turn % 2 else 1]:
+            if turn and settings == (True, False):  # it is slow, and far from the others
+                continue
             try:
                 found[mode].append(timed(step, *settings))
             except RuntimeError as error:

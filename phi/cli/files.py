@@ -14,7 +14,8 @@ from phi.registry import InvalidArgumentError
 
 Array = NDArray[Any]
 
-WRITTEN_SUFFIXES = (".npy", ".png", ".tif", ".tiff", ".jpg", ".jpeg", ".bmp", ".webp")
+WRITTEN_SUFFIXES = (".npy", ".png", ".tif", ".tiff", ".jpg", ".jpeg")
+READ_SUFFIXES = (*WRITTEN_SUFFIXES, ".bmp", ".gif", ".webp")
 
 
 def is_image(path: Path) -> bool:
@@ -23,11 +24,14 @@ def is_image(path: Path) -> bool:
 
 def read(path: Path) -> Array:
     with _blaming("read", path), path.open("rb") as file:
+        if path.suffix.lower() not in READ_SUFFIXES:
+            raise ValueError(f"its name must end in one of {', '.join(READ_SUFFIXES)}")
         if not is_image(path):
             return np.lib.format.read_array(file, allow_pickle=False)
         from phi.cli.images import read_image
 
-        return read_image(file, path.suffix.lower()).transpose(2, 0, 1)[None]
+        pixels = read_image(file, path.suffix.lower())
+        return np.asarray(pixels, pixels.dtype.name).transpose(2, 0, 1)[None]
 
 
 def check_targets(paths: Sequence[Path]) -> None:

@@ -4,12 +4,15 @@ import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 import phi
 from phi.plans.dtypes import numpy_dtype
 from phi.plans.pool import INDEX_GRAD_OPS, INDEX_OPS, POOL_GRAD_OPS, POOL_OPS
 from phi.plans.resize import RESIZE_OPS
 from phi.plans.scatter import BOOL_REDUCTIONS, GATHER_OPS, REDUCTIONS, SCATTER_OPS
 from phi.plans.unpool import UNPOOL_GRAD_OPS, UNPOOL_OPS
+from phi.registry.lookup import get_op
 from phi.testing import (
     pool_cases,
     pool_samples,
@@ -18,7 +21,7 @@ from phi.testing import (
     scatter_cases,
     scatter_samples,
 )
-from phi.testing.case import Case, ErrorCase
+from phi.testing.case import Case, ErrorCase, refused
 
 QUICK_SAMPLES = 2  # for each dtype but float32, since every new form costs a compile
 _POOLING_OPS = POOL_OPS + POOL_GRAD_OPS + INDEX_OPS + INDEX_GRAD_OPS
@@ -66,6 +69,18 @@ def stray_cases(op: str, dtype: str) -> list[ErrorCase]:
     """The calls that only a kernel can refuse, since the fault is in their data."""
     cases = pool_cases.STRAY_MASKS + scatter_cases.STRAYS
     return [case for case in cases if (case.call.op, case.call.dtype.name) == (op, dtype)]
+
+
+def spoiled(case: Case) -> list[ErrorCase]:
+    """The case with the last of its indices out of range, if it has any."""
+    names = get_op(case.op).inputs
+    for place in (names.index(name) for name in ("index", "indices", "mask") if name in names):
+        index = case.inputs[place].copy("K")
+        index.flat[-1] = highest = np.iinfo(index.dtype).max
+        inputs = *case.inputs[:place], index, *case.inputs[place + 1 :]
+        checked = case.attributes | {"check_indices": True}
+        return [refused(case.op, inputs, checked, f"is {highest};", phi.OutOfRangeError)]
+    return []
 
 
 def recipes(op: str, dtype: str, exhaustive: bool) -> Iterator[Recipe]:

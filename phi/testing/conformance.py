@@ -105,12 +105,15 @@ def _op_with_cases(op: str) -> str:
 
 
 def _trials(op: str, dtype: str, exhaustive: bool) -> list[_Trial]:
-    recipes = catalogue.recipes(_op_with_cases(op), dtype, exhaustive)
-    strays = catalogue.stray_cases(op, dtype)
+    recipes = list(catalogue.recipes(_op_with_cases(op), dtype, exhaustive))
+    # Other data for a plan that has run, which finds a kernel that keeps something of a call.
+    recipes += [recipe._replace(options=recipe.options | {"seed": 1}) for recipe in recipes[:3]]
+    sampled = [_Trial.of(recipe.case(), recipe) for recipe in recipes]
+    strays = catalogue.stray_cases(op, dtype) + catalogue.spoiled(sampled[0].case)
     return [
         *map(_Trial.of, catalogue.worked_cases(op, dtype)),
         *(_Trial(stray.call, functools.partial(try_stray, stray)) for stray in strays),
-        *(_Trial.of(recipe.case(), recipe) for recipe in recipes),
+        *sampled,
     ]
 
 

@@ -10,11 +10,10 @@ from phi.interop.torch.runner import Tensor, dtype_name
 from phi.registry import ArraySpec
 from phi.resolve import Explanation
 
-# The operators whose results are row-major even for a channels-last input.
-ROW_MAJOR = {
-    "cpu": set(),
-    "cuda": {"max_unpool2d", "max_unpool3d"},
-}
+# On CUDA, their results are row-major even for a channels-last input.
+ROW_MAJOR_ON_CUDA = {
+    "avg_pool3d", "_adaptive_avg_pool3d", "adaptive_max_pool3d", "max_unpool2d", "max_unpool3d",
+}  # fmt: skip
 
 
 class Declined(Exception):
@@ -34,7 +33,7 @@ Translator = Callable[..., Translation]
 
 def result_order(name: str, like: Tensor) -> bool:
     """Whether PyTorch's result would be channels-last."""
-    if name in ROW_MAJOR[like.device.type] or (like.ndim == 4 and "3d" in name):
+    if (like.is_cuda and name in ROW_MAJOR_ON_CUDA) or (like.ndim == 4 and "3d" in name):
         return False
     return suggest_memory_format(like) != torch.contiguous_format
 

@@ -24,6 +24,8 @@ def _window(
 
 def _each(rank: int, value: int | Sequence[int]) -> tuple[int, ...]:
     values = (value,) if isinstance(value, int) else tuple(value)
+    if len(values) not in (1, rank):
+        raise Declined("a window of another rank")
     return values * rank if len(values) == 1 else values
 
 

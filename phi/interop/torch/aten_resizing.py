@@ -4,10 +4,11 @@ These operators take both a size and a scale, so their axes are built here and n
 """
 
 import functools
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,6 +58,14 @@ class NearestPlan(ResizePlan):
         return maps
 
 
+class Stretch(NamedTuple):
+    """One axis, as PyTorch's operator is given it."""
+
+    size: int
+    new_size: int
+    scale: float | None
+
+
 def _resize(
     name: str, is_gradient: bool, tensor: Tensor, counts: Sequence[int], *rest: Any
 ) -> Translation:
@@ -68,60 +77,64 @@ def _resize(
     if not len(shape) == len(result) == rank + 2 or given != tensor.shape or min(wanted) < 1:
         raise Declined("shapes that do not fit")
     last = result_order(name, tensor)
-    scales = [
-        None if corners or not scale or scale < 0 else scale
-        for scale in (*scales, None, None, None)[:rank]
+    axes = [
+        Stretch(size, count, None if corners or not scale or scale < 0 else scale)
+        for size, count, scale in itertools.zip_longest(shape[2:], counts, scales)
     ]
-    if shape == result and not tensor.is_cpu and not name.endswith("_aa"):  # CUDA then copies
-        scales = [None] * rank
-    axes = list(zip(shape[2:], counts, scales, strict=True))
     fields: dict[str, Any] = {
         "outputs": (ArraySpec(wanted, dtype_name(tensor), last),),
         "as_given": ("x",) * is_gradient,
-        "axes": tuple(_axis(name, tensor.is_cpu, corners, *axis) for axis in axes),
         "mode": mode,
-        "antialias": name.endswith("_aa"),
         "is_gradient": is_gradient,
     }
-    plan = (
-        NearestPlan(**fields, **_nearest_fields(name, tensor, last, axes))
-        if mode == "nearest"
-        else ResizePlan(**fields)
-    )
+    plan: ResizePlan
+    if mode == "nearest":
+        plan = _nearest_plan("exact" in name, tensor, last, axes, fields)
+    else:
+        plan = _filtered_plan(name.endswith("_aa"), corners, tensor.is_cpu, axes, fields)
     kernel = select_kernel(op + "_grad" * is_gradient, tensor.device.type, plan)
     return Translation(Explanation(plan, kernel), (None, 0) if is_gradient else (0,))
 
 
-def _axis(
-    name: str, on_cpu: bool, corners: bool, size: int, count: int, scale: float | None
-) -> ResizeAxis:
-    antialias = name.endswith("_aa")
-    # On the CPU, an axis that keeps its size is copied whatever the scale, but by plain bicubic.
-    if scale is None or (on_cpu and size == count and (antialias or "cubic" not in name)):
-        ratio = Fraction(size, count)
+def _filtered_plan(
+    antialias: bool, corners: bool, on_cpu: bool, axes: Sequence[Stretch], fields: dict[str, Any]
+) -> ResizePlan:
+    # Whatever the scale, an axis that keeps its size is mostly copied: on CUDA, only if all do.
+    if on_cpu:
+        copies = antialias or fields["mode"] != "cubic"
     else:
-        ratio = 1 / exact_scale(scale)
-    if corners and antialias:  # it takes the corners' ratio, but still aligns the cells' edges
-        ratio, corners = Fraction(size - 1, count - 1) if count > 1 else Fraction(0), False
-    return ResizeAxis.of(size, count, ratio, False, corners, centred=True)
+        copies = not antialias and all(size == count for size, count, _ in axes)
+    resolved = []
+    for size, count, scale in axes:
+        if corners and antialias:  # it takes the corners' ratio, but still aligns the cells' edges
+            ratio = Fraction(size - 1, count - 1) if count > 1 else Fraction(0)
+        elif scale is None or (copies and size == count):
+            ratio = Fraction(size, count)
+        else:
+            ratio = 1 / exact_scale(scale)
+        resolved.append(ResizeAxis.of(size, count, ratio, False, corners and not antialias, True))
+    return ResizePlan(axes=tuple(resolved), antialias=antialias, **fields)
 
 
-def _nearest_fields(
-    name: str, x: Tensor, last: bool, axes: Sequence[tuple[int, int, float | None]]
-) -> dict[str, Any]:
-    """The CPU has two kernels, one for channels-last and small images, and they round apart."""
-    centred = "exact" in name
-    is_small = len(axes) == 2 and sum(count for _, count, _ in axes) <= 128
+def _nearest_plan(
+    centred: bool, x: Tensor, last: bool, axes: Sequence[Stretch], fields: dict[str, Any]
+) -> NearestPlan:
+    """The CPU has a general kernel, and one for channels-last and small images."""
+    is_small = len(axes) == 2 and sum(axis.new_size for axis in axes) <= 128
     is_general = x.is_cpu and not (is_small or (last and x.shape[1] > 3))
     real = np.float64 if is_general and dtype_name(x) == "float64" else np.float32
-    has_shortcuts = x.is_cpu and not is_general and not centred
-    ratios = [
-        real(size) / real(count)
-        if scale is None or (has_shortcuts and count in (size, 2 * size))
-        else real(1 / scale)
+    # Some kernels ignore the scale where a size grows by exactly one of these factors.
+    plain = [1] if x.is_cuda and len(axes) == 2 else []
+    if x.is_cpu and not (is_general or centred):
+        plain = [1, 2]
+    ratios = tuple(
+        real(size) / real(count) if scale is None or count / size in plain else real(1 / scale)
         for size, count, scale in axes
-    ]
-    return {"ratios": tuple(ratios), "centred": centred, "via_centres": centred and is_general}
+    )
+    resolved = tuple(ResizeAxis.of(n, m, Fraction(n, m), True, False, centred) for n, m, _ in axes)
+    return NearestPlan(
+        axes=resolved, ratios=ratios, centred=centred, via_centres=centred and is_general, **fields
+    )
 
 
 def translators() -> dict[str, Translator]:

@@ -32,35 +32,34 @@ def save(op: str, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
     """Keep the tensors whose values the derivative reads, and of the others only the shapes."""
     *tensors, text, ints, floats = inputs
     tensors += output if isinstance(output, tuple) else [output]
-    ctx.op, ctx.packed = op, Packed(text, ints, floats)
-    ctx.shapes = [None if tensor is None else tensor.shape for tensor in tensors]
-    ctx.save_for_backward(
-        *[t if read else None for t, read in zip(tensors, _reads(op, text), strict=True)]
-    )
+    shapes = [None if tensor is None else tensor.shape for tensor in tensors]
+    ctx.call = op, text, ints, floats, shapes
+    for place in _unread(op, text):
+        tensors[place] = None
+    ctx.save_for_backward(*tensors)
     ctx.set_materialize_grads(False)
 
 
 @functools.lru_cache(maxsize=1024)
-def _reads(op: str, text: str) -> list[bool]:
+def _unread(op: str, text: str) -> list[int]:
     record, words = get_op(op), text.lower()
     names = record.inputs + record.outputs
     forward = FORWARD_OF.get(op, op)
     if f"{forward}_grad" not in FORWARD_OF:
-        return [True] * len(names)
+        return []
     needed = list(INDICES)
     if forward in POOL_OPS and "'avg'" not in words:
         needed += ["x"]
     if forward == "scatter_nd" and any(word in words for word in ("'mul'", "'min'", "'max'")):
         needed += ["x", "updates"]
-    return [name in needed for name in names]
+    return [place for place, name in enumerate(names) if name not in needed]
 
 
 def backward(call: Call, ctx: Any, *given: Tensor | None) -> tuple[Tensor | None, ...]:
-    op, attributes = get_op(ctx.op), ctx.packed.unpack()
+    name, text, ints, floats, shapes = ctx.call
+    op, attributes = get_op(name), Packed(text, ints, floats).unpack()
     known: Values = {}
-    for name, tensor, shape in zip(
-        op.inputs + op.outputs, ctx.saved_tensors, ctx.shapes, strict=True
-    ):
+    for name, tensor, shape in zip(op.inputs + op.outputs, ctx.saved_tensors, shapes, strict=True):
         known[name] = attributes.pop(name, shape) if tensor is None else tensor
     incoming = {f"d{name}": tensor for name, tensor in zip(op.outputs, given, strict=True)}
     if all(tensor is None for tensor in given):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 
 from phi.arrays import usable_device
 from phi.interop.torch import gradients
@@ -12,9 +13,27 @@ from phi.interop.torch.fakes import fake_results
 from phi.interop.torch.packing import Packed, pack
 from phi.interop.torch.runner import PLAIN_TYPES, Runner, Tensor, dtype_name, fingerprint, spec_of
 from phi.plan_cache import PlanCache
-from phi.registry import ArraySpec, InvalidArgumentError, PhiError, list_ops, table
+from phi.registry import (
+    ArraySpec,
+    InvalidArgumentError,
+    PhiError,
+    UnimplementedError,
+    list_ops,
+    table,
+)
 from phi.registry.lookup import get_op
 from phi.resolve import bind, blame, explain_specs, is_array
+
+_internals: Any = torch._C
+_PLAIN_KEYS = functools.reduce(
+    _internals.DispatchKeySet.add,
+    [
+        getattr(_internals.DispatchKey, f"{kind}{device}")
+        for kind in ("", "Autograd", "Autocast")
+        for device in ("CPU", "CUDA")
+    ],
+    _internals.DispatchKeySet(_internals.DispatchKey.ADInplaceOrView),
+).raw_repr()
 
 _library = torch.library.Library("phi", "FRAGMENT")
 _runners: PlanCache[Runner] = PlanCache()
@@ -44,16 +63,25 @@ def call(op: str, /, *args: Any, **attributes: Any) -> Any:
         text, ints, floats = pack(attributes)
     except PhiError as error:
         raise blame(op, error) from None
-    present = [tensor for tensor in tensors if tensor is not None]
-    if not present:
-        raise InvalidArgumentError(f"{op}: {names[-1]} must be a tensor")
-    if len(present) > 1 and torch.is_autocast_enabled(present[0].device.type):
+    if len(tensors) > 1 and _internals._is_any_autocast_enabled():
         tensors = _promoted(tensors)
-    if torch.compiler.is_compiling() or not _is_plain_eager(present):
+    if torch.compiler.is_compiling():
         return operator(*tensors, text, ints, floats)
-    # PyTorch's dispatcher alone would take longer than all the rest.
-    if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in present):
-        return _Differentiable.apply(*tensors, text, ints, floats, op)  # type: ignore[no-untyped-call]
+    if forward_ad._current_level >= 0:  # else its tangents would quietly be zeros
+        raise UnimplementedError(f"{op}: there are no forward-mode derivatives")
+    is_plain, needs_gradient = None, False
+    for tensor in tensors:
+        if tensor is not None:
+            is_plain = is_plain is not False and _is_plain(tensor)
+            needs_gradient |= tensor.requires_grad
+    if is_plain is None:
+        raise InvalidArgumentError(f"{op}: {names[-1]} must be a tensor")
+    is_watched = _internals._len_torch_dispatch_stack() or _internals._is_tracing()
+    if not is_plain or is_watched or _internals._are_functorch_transforms_active():
+        return operator(*tensors, text, ints, floats)
+    # Nothing traces this call, and PyTorch's dispatcher would take longer than all the rest.
+    if needs_gradient and torch.is_grad_enabled():
+        return _record(*tensors, (op, text, ints, floats))
     return _run(op, *tensors, text, ints, floats)
 
 
@@ -76,26 +104,10 @@ def _promoted(tensors: list[Tensor | None]) -> list[Tensor | None]:
     return [t.to(widest) if t is not None and t.is_floating_point() else t for t in tensors]
 
 
-def _is_plain_eager(tensors: Sequence[Tensor]) -> bool:
-    """Whether nothing traces the call, and each tensor is just its memory."""
-    for tensor in tensors:
-        if type(tensor) not in PLAIN_TYPES or _keys(tensor).raw_repr() & ~_PLAIN_KEYS:
-            return False
-    return not (_internals._len_torch_dispatch_stack() or _internals._is_tracing())
-
-
-_internals: Any = torch._C
-_keys = _internals._dispatch_keys
-_PLAIN_KEYS = (
-    functools.reduce(
-        lambda keys, name: keys.add(getattr(_internals.DispatchKey, name)),
-        ("CUDA", "AutogradCUDA", "AutocastCUDA"),
-        _keys(torch.empty(0, device="cpu"))
-        | _internals.DispatchKeySet(_internals.DispatchKey.AutogradCPU),
-    )
-    .add(_internals.DispatchKey.ADInplaceOrView)
-    .raw_repr()
-)
+def _is_plain(tensor: Tensor) -> bool:
+    """Whether it is just its memory: not batched by vmap, lazily negated, sparse or the like."""
+    keys = _internals._dispatch_keys(tensor).raw_repr()
+    return type(tensor) in PLAIN_TYPES and not keys & ~_PLAIN_KEYS
 
 
 def _run(op: str, *arguments: Any) -> Any:
@@ -133,14 +145,18 @@ def _prepare(op: str, tensors: Sequence[Tensor | None], attributes: dict[str, An
 class _Differentiable(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *arguments: Any) -> Any:
-        *inputs, op = arguments
-        results = _run(op, *inputs)
-        gradients.save(op, ctx, inputs, results)
+        *inputs, (op, *packed) = arguments
+        results = _run(op, *inputs, *packed)
+        gradients.save(op, ctx, inputs + packed, results)
         return results
 
     @staticmethod
     def backward(ctx: Any, *given: Any) -> Any:
-        return *gradients.backward(call, ctx, *given), None
+        return gradients.backward(call, ctx, *given)[:-2]  # one None for the three packed as one
+
+
+# Function.apply, less its Python preamble, which is for torch.func.
+_record = super(torch.autograd.Function, _Differentiable).apply  # type: ignore[misc]
 
 
 def _define_new_ops() -> None:

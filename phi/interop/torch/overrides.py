@@ -8,17 +8,17 @@ import functools
 import threading
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
-from torch._decomp import decompositions
 from torch._subclasses import FakeTensor
 
 from phi.arrays import usable_device
 from phi.interop.torch import aten_pooling, aten_resizing
 from phi.interop.torch.aten import Declined, Translator
 from phi.interop.torch.runner import PLAIN_TYPES, Runner, Tensor, dtype_name, fingerprint
+from phi.interop.torch.shortcuts import close_shortcuts
 from phi.plan_cache import PlanCache
 from phi.plans.dtypes import FLOATS
 from phi.registry import InvalidArgumentError, NotFoundError, OutOfRangeError, UnimplementedError
@@ -44,10 +44,33 @@ _report = Report(Counter(), Counter())
 _routes: PlanCache[_Route | str] = PlanCache()  # or the reason to pass a call on
 _switching = threading.Lock()
 _undo: contextlib.ExitStack | None = None
+_holders: set[object] = set()  # the `enabled` blocks under way, and None for `enable`
 
 
 def enable() -> None:
-    """Send PyTorch's pooling, unpooling and interpolation through phi, in all threads."""
+    """Send PyTorch's pooling, unpooling and interpolation through phi, in all threads.
+
+    PyTorch cannot swap a kernel that is running, so switch only while no other thread pools.
+    """
+    _hold(None)
+
+
+def disable() -> None:
+    """Give PyTorch its own kernels back."""
+    _release(*_holders)
+
+
+@contextlib.contextmanager
+def enabled() -> Iterator[None]:
+    """`enable()` for a block, which should hold the backward pass too."""
+    _hold(holder := object())
+    try:
+        yield
+    finally:
+        _release(holder)
+
+
+def _hold(holder: object) -> None:
     global _undo
     with _switching, contextlib.ExitStack() as undo, warnings.catch_warnings():
         if _undo is None:
@@ -55,29 +78,18 @@ def enable() -> None:
             library: Any = torch.library.Library("aten", "IMPL")
             undo.callback(library._destroy)
             _override_kernels(library)
-            _close_shortcuts(library, undo)
+            close_shortcuts(library, undo)
             _undo = undo.pop_all()
+        _holders.add(holder)
 
 
-def disable() -> None:
-    """Give PyTorch its own kernels back."""
+def _release(*holders: object) -> None:
     global _undo
     with _switching:
-        if _undo is not None:
+        _holders.difference_update(holders)
+        if _undo is not None and not _holders:
             _undo.close()
             _undo = None
-
-
-@contextlib.contextmanager
-def enabled() -> Iterator[None]:
-    """`enable()` for a block, which should hold the backward pass too."""
-    was_enabled = _undo is not None
-    enable()
-    try:
-        yield
-    finally:
-        if not was_enabled:
-            disable()
 
 
 def report() -> Report:
@@ -102,7 +114,7 @@ def _serve(name: str, translate: Translator, stock: Any, keys: Any, *args: Any) 
     key: list[Any] = [name]
     for value in args:
         if isinstance(value, Tensor):
-            key.append((type(value), fingerprint(value)))
+            key += type(value), *fingerprint(value)
         else:
             key.append(tuple(value) if type(value) is list else value)
     routes = _routes.current
@@ -147,49 +159,3 @@ def _count(name: str, stock: Any, keys: Any, *args: Any) -> Any:
     if not isinstance(args[0], FakeTensor):  # which is a compiler at work, and no call
         _report.passed_on[f"{name}: device {args[0].device.type}"] += 1
     return stock(keys, *args)
-
-
-def _close_shortcuts(library: Any, undo: contextlib.ExitStack) -> None:
-    """Some calls turn off before they reach a kernel. These are led back to it."""
-
-    def upsample_linear(x: Tensor, *settings: Any) -> Any:
-        operator = aten.upsample_bilinear2d if x.ndim == 4 else aten.upsample_trilinear3d
-        return operator.vec(x, *settings)
-
-    # In deterministic mode, torch.nn.functional looks these up and calls them in a kernel's place.
-    detours = {
-        "_upsample_linear_vec": upsample_linear,
-        "max_pool3d_with_indices": aten.max_pool3d_with_indices,
-    }
-    for name, direct in detours.items():
-        if hasattr(decompositions, name):
-            stock = getattr(decompositions, name)
-            undo.callback(setattr, decompositions, name, stock)
-            setattr(decompositions, name, functools.partial(_if_servable, direct, stock))
-
-    def max_pool1d(*args: Any) -> Any:  # with no gradient it has a kernel of its own
-        return aten.max_pool1d_with_indices.default(*args)[0]
-
-    def adaptive_average(rank: int, x: Tensor, size: list[int]) -> Any:  # to size 1 it is a mean
-        is_global = size == [1] * rank and x.ndim - rank in (1, 2)
-        operator = getattr(aten, "_" * is_global + f"adaptive_avg_pool{rank}d").default
-        return operator(x, size) if is_global else operator.decompose(x, size)
-
-    for operator, direct in (
-        (aten.max_pool1d.default, max_pool1d),
-        (aten.adaptive_avg_pool2d.default, functools.partial(adaptive_average, 2)),
-        (aten.adaptive_avg_pool3d.default, functools.partial(adaptive_average, 3)),
-    ):
-        kernel = functools.partial(_if_servable, direct, operator.decompose)
-        for key in SERVED_KEYS:
-            library.impl(operator, kernel, f"Autograd{key}")
-
-
-def _if_servable(
-    direct: Callable[..., Any], stock: Callable[..., Any], x: Tensor, *args: Any
-) -> Any:
-    is_plain = type(x) in PLAIN_TYPES and x.layout == torch.strided and (x.is_cuda or x.is_cpu)
-    servable = (
-        is_plain and x.is_floating_point() and x.numel() and not torch.compiler.is_compiling()
-    )
-    return (direct if servable else stock)(x, *args)

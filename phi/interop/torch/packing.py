@@ -34,10 +34,10 @@ class Packed(NamedTuple):
 def pack(values: Mapping[str, Any]) -> tuple[str, list[Any], list[float]]:
     ints: list[Any] = []
     floats: list[float] = []
-    text = "".join(
-        [f"{name!r}:{_text(name, value, ints, floats)}," for name, value in values.items()]
-    )
-    return "{" + text + "}", ints, floats
+    text = "{"
+    for name, value in values.items():
+        text += f"{name!r}:{_text(name, value, ints, floats)},"
+    return text + "}", ints, floats
 
 
 def _text(name: str, value: Any, ints: list[Any], floats: list[float]) -> str:

@@ -1,7 +1,7 @@
 """Runs a plan on tensors with no copy: on PyTorch's current stream, and from its allocator."""
 
-import ctypes
 import functools
+import sys
 import types
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -50,89 +50,93 @@ class Runner:
     def __init__(self, report: Explanation, inputs: Sequence[Any], unbatched: bool = False) -> None:
         self.gpu = next(value for value in inputs if isinstance(value, Tensor)).get_device()
         self.empty = _empty_on_cpu if self.gpu < 0 else _empty_on_cuda
-        self.waits = self.gpu >= 0 and getattr(report.plan, "check_indices", False)
+        self.waits = getattr(report.plan, "check_indices", False)
         self.outputs, self.output_views = [], []
         for spec in report.plan.outputs:
-            strides = strides_of(spec, 1)
-            dtype = getattr(torch, spec.dtype)
+            strides, dtype = strides_of(spec, 1), getattr(torch, spec.dtype)
             self.outputs.append((spec.shape[unbatched:], strides[unbatched:], dtype))
-            self.output_views.append(self._viewer(spec.shape, strides, spec.dtype))
+            self.output_views.append(_viewer(self.gpu, spec.shape, strides, spec.dtype))
         one = (1,) * unbatched
+        self.stand_ins = [None if isinstance(value, Tensor) else value for value in inputs]
         self.input_views = [
-            self._viewer((*one, *value.shape), one + value.stride(), dtype_name(value))
+            (
+                place,
+                _viewer(self.gpu, (*one, *value.shape), one + value.stride(), dtype_name(value)),
+            )
+            for place, value in enumerate(inputs)
             if isinstance(value, Tensor)
-            else functools.partial(_itself, value)
-            for value in inputs
         ]
-        self.prepared = PreparedCall(report, _viewed(self.input_views, inputs))
+        self.prepared = PreparedCall(report, self._arrays(inputs))
 
     def __call__(self, inputs: Sequence[Any]) -> Any:
         gpu = self.gpu
         if gpu >= 0 and gpu != _internals._cuda_getDevice():
             with torch.cuda.device(gpu):
                 return self(inputs)
-        results = [self.empty(*output) for output in self.outputs]
-        arrays, targets = _viewed(self.input_views, inputs), _viewed(self.output_views, results)
+        results, targets = [], []
+        for output, view in zip(self.outputs, self.output_views, strict=True):
+            results.append(result := self.empty(*output))
+            targets.append(view(result.data_ptr()))
         if gpu < 0:
-            self.prepared.run_into(arrays, targets)
+            self.prepared.run_into(self._arrays(inputs), targets)
         else:
-            if _internals._cuda_isCurrentStreamCapturing():
-                self._prepare_for_capture()
-            with _stream(gpu, _internals._cuda_getCurrentRawStream(gpu)), _lent_allocator():
-                self.prepared.run_into(arrays, targets)
+            self._run_on_gpu(self._arrays(inputs), targets)
         return results[0] if len(results) == 1 else tuple(results)
 
-    def _prepare_for_capture(self) -> None:
-        if self.waits:
-            raise InvalidArgumentError("a CUDA graph cannot wait; pass check_indices=False")
-        _captured.add(self)
+    def _arrays(self, inputs: Sequence[Any]) -> list[Any]:
+        arrays = self.stand_ins.copy()
+        for place, view in self.input_views:
+            arrays[place] = view(inputs[place].data_ptr())
+        return arrays
 
-    def _viewer(self, shape: Shape, strides: Shape, name: str) -> Callable[[Tensor], Any]:
-        """The function from a tensor to an array on its memory, which the caller keeps alive."""
-        dtype, gpu = numpy_dtype(name), self.gpu
-        strides = tuple(stride * dtype.itemsize for stride in strides)
-        span = dtype.itemsize + sum((n - 1) * step for n, step in zip(shape, strides, strict=True))
-        if gpu < 0:
-            if 0 in shape:
-                return functools.partial(_itself, np.empty(shape, dtype))
-            # Tensor.numpy() would forbid the storage ever to be resized.
-            memory = (ctypes.c_char * (1 << (span - 1).bit_length())).from_address
-            return lambda tensor: np.ndarray(shape, dtype, memory(tensor.data_ptr()), 0, strides)
+    def _run_on_gpu(self, arrays: Sequence[Any], targets: Sequence[Any]) -> None:
+        cuda, handle = sys.modules["cupy"].cuda, _internals._cuda_getCurrentRawStream(self.gpu)
+        if handle != cuda.get_current_stream(self.gpu).ptr:
+            with _stream(self.gpu, handle):
+                return self._run_on_gpu(arrays, targets)
+        if handle and _internals._cuda_isCurrentStreamCapturing():
+            if self.waits:
+                raise InvalidArgumentError("a CUDA graph cannot wait; pass check_indices=False")
+            _captured.add(self)
+        # What cupy.cuda.using_allocator does, in a tenth of the time.
+        earlier = cuda.memory._get_thread_local_allocator()
+        cuda.memory._set_thread_local_allocator(_allocate)
+        try:
+            self.prepared.run_into(arrays, targets)
+        finally:
+            cuda.memory._set_thread_local_allocator(earlier)
+
+
+def _viewer(gpu: int, shape: Shape, strides: Shape, name: str) -> Callable[[int], Any]:
+    """The function from an address to an array there, whose memory the caller keeps alive."""
+    dtype = numpy_dtype(name)
+    strides = tuple(stride * dtype.itemsize for stride in strides)
+    last = sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
+    span = 0 if 0 in shape else last + dtype.itemsize
+
+    def on_cpu(address: int) -> Any:
+        # Tensor.numpy() would forbid the storage ever to be resized.
+        interface = {"data": (address, False), "shape": (span,), "typestr": "|u1", "version": 3}
+        memory = np.asarray(types.SimpleNamespace(__array_interface__=interface)) if span else None
+        return np.ndarray(shape, dtype, memory, 0, strides if span else None)
+
+    def on_gpu(address: int) -> Any:
         import cupy
 
-        array, pointer, unowned = cupy.ndarray, cupy.cuda.MemoryPointer, cupy.cuda.UnownedMemory
-        span = 0 if 0 in shape else span
-        return lambda tensor: array(
-            shape, dtype, pointer(unowned(tensor.data_ptr(), span, None, gpu), 0), strides
-        )
+        memory = cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(address, span, None, gpu), 0)
+        return cupy.ndarray(shape, dtype, memory, strides)
 
-
-def _itself(value: Any, _: Any) -> Any:
-    return value
-
-
-def _viewed(views: Sequence[Callable[[Any], Any]], values: Sequence[Any]) -> list[Any]:
-    return [view(value) for view, value in zip(views, values, strict=True)]
+    # In a training loop the allocator hands out the same few addresses again and again.
+    return functools.lru_cache(maxsize=8)(on_cpu if gpu < 0 else on_gpu)
 
 
 @functools.lru_cache(maxsize=256)
 def _stream(gpu: int, handle: int) -> Any:
-    import cupy
-
-    return cupy.cuda.Stream.from_external(
-        types.SimpleNamespace(__cuda_stream__=lambda: (0, handle))
-    )
-
-
-def _lent_allocator() -> Any:
-    import cupy
-
-    return cupy.cuda.using_allocator(_allocate)
+    outline = types.SimpleNamespace(__cuda_stream__=lambda: (0, handle))
+    return sys.modules["cupy"].cuda.Stream.from_external(outline)
 
 
 def _allocate(size: int) -> Any:
-    import cupy
-
-    owner = _empty_on_cuda((size,), (1,), torch.uint8)
-    memory = cupy.cuda.UnownedMemory(owner.data_ptr(), size, owner, owner.get_device())
-    return cupy.cuda.MemoryPointer(memory, 0)
+    cuda, owner = sys.modules["cupy"].cuda, _empty_on_cuda((size,), (1,), torch.uint8)
+    memory = cuda.UnownedMemory(owner.data_ptr(), size, owner, owner.get_device())
+    return cuda.MemoryPointer(memory, 0)

@@ -3,6 +3,7 @@ import re
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import phi
 from phi.bench import workloads
@@ -158,10 +159,8 @@ def test_bench(cli, monkeypatch, need):
 
 
 def test_the_commands_in_the_docs(cli):
-    from imageio.v3 import imwrite
-
     np.save("x.npy", random(1, 3, 8, 8))
-    imwrite("photo.png", np.zeros((8, 8, 3), "uint8"))
+    Image.new("RGB", (8, 8)).save("photo.png")
     (block,) = re.findall(r"```console\n(.*?)```", (ROOT / "docs/cli.md").read_text("utf-8"), re.S)
     for line in block.splitlines():
         cli(line.removeprefix("phi "))

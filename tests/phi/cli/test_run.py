@@ -54,6 +54,7 @@ def test_an_image_comes_back_in_its_own_dtype(channels, dtype, suffix, save, loa
     [
         ("a.png", "P", {}, "RGB"),
         ("a.png", "P", {"transparency": 0}, "RGBA"),
+        ("a.png", "RGB", {"transparency": (1, 2, 3)}, "RGBA"),
         ("a.png", "1", {}, "L"),
         ("a.tif", "P", {}, "RGB"),
         ("a.tif", "RGB", {"compression": "tiff_lzw"}, "RGB"),
@@ -80,6 +81,18 @@ def test_planes_of_a_tiff_and_a_cameras_rotation(cli):
     Image.fromarray(pixels(3, "uint8")).save("a.jpg", exif=turned)
     cli(f"run pool2d a.jpg {COPY} -o out.png")
     np.testing.assert_array_equal(load_png("out.png"), np.rot90(Image.open("a.jpg"), -1))
+
+
+def test_a_mirrored_palette_and_a_compressed_deep_tiff(cli):
+    mirrored = Image.Exif()
+    mirrored[0x0112] = 2
+    palette = Image.fromarray(pixels(3, "uint8")).convert("P")
+    palette.save("a.png", exif=mirrored)
+    cli(f"run pool2d a.png {COPY} -o out.png")
+    np.testing.assert_array_equal(load_png("out.png"), np.fliplr(palette.convert("RGB")))
+    Image.fromarray(pixels(1, "uint16")[..., 0]).save("a.tif", compression="tiff_lzw")
+    cli(f"run pool2d a.tif {COPY} -o out.png")
+    np.testing.assert_array_equal(load_png("out.png"), pixels(1, "uint16"), strict=True)
 
 
 def test_an_overshoot_is_clipped(cli):
@@ -128,6 +141,8 @@ class Trap:
         (f"pool2d cut.png {HALVE}", "cannot read 'cut.png'"),
         (f"pool2d text.jpg {HALVE}", "cannot read 'text.jpg'"),
         (f"pool2d stack.tif {HALVE}", "it holds several images"),
+        (f"pool2d inks.tif {HALVE}", "must be upright, and grey or RGB"),
+        (f"pool2d deep.ppm {HALVE}", "its name must end in one of"),
         (f"pool2d film.gif {HALVE}", "it holds several images"),
         ("pool2d x.npy kernel_size=9", "window of 9 cells"),
         ("pool2d x.npy kernel_size=2 out=y", "there is no attribute 'out'"),
@@ -147,12 +162,14 @@ def test_a_failed_run_says_why_and_leaves_out_as_it_was(line, message, cli):
     np.save("words.npy", np.full((1, 1, 2, 2), "a"))
     save_png("a.png", pixels(3, "uint8"))
     tifffile.imwrite("stack.tif", pixels(5, "uint8"), photometric="minisblack")
+    tifffile.imwrite("inks.tif", pixels(4, "uint16"), photometric="separated")
     first, *others = (Image.fromarray(plane) for plane in pixels(3, "uint8").T)
     first.save("film.gif", save_all=True, append_images=others)
     for name, content in {
         "cut.npy": Path("x.npy").read_bytes()[:-9],
         "cut.png": Path("a.png").read_bytes()[:-60],
         "empty.npy": b"",
+        "deep.ppm": b"P6 1 1 65535 aabbcc",
         "text.jpg": b"hello",
         "out.png": b"precious",
     }.items():

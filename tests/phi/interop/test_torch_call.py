@@ -157,6 +157,12 @@ def test_only_what_the_gradient_reads_is_kept(torch, bridge):
     assert kept == [torch.float64, torch.int32, torch.int32, torch.float64]  # sin, masks, square
 
 
+def test_forward_mode_is_refused(torch, bridge):
+    x = torch.ones(IMAGE)
+    with pytest.raises(phi.UnimplementedError, match="no forward-mode"):
+        torch.func.jvp(lambda x: bridge.call("pool2d", x, 2), (x,), (x,))
+
+
 def test_bad_calls(torch, bridge):
     x, index = torch.zeros(IMAGE), torch.tensor([[1]])
     bridge.call("pool2d", x.double(), kernel_size=2)

@@ -12,6 +12,8 @@ from tests.phi.interop.torch_calls import KINDS, memory_order, results_of, seede
 def compare(torch, bridge, kind, seed, place):
     function, x = seeded_call(torch, kind, seed, place)
     stock = results_of(torch, function, x, exact_transpose="nearest" in kind)
+    if kind == "avg_pool":  # with padding, PyTorch 2.11's channels-last CUDA gradient is wrong
+        stock = (*stock[:-1], results_of(torch, function, x.contiguous())[-1])
     bridge.report().served.clear()
     with bridge.enabled():
         torch.use_deterministic_algorithms(True)
@@ -93,12 +95,18 @@ def test_a_compiled_model_still_runs(place, torch, bridge):
     torch.testing.assert_close(results_of(torch, compiled, x), stock)
 
 
-def test_shortcuts_are_led_back(place, torch, bridge):
+@pytest.mark.parametrize("inference", [False, True])
+def test_shortcuts_are_led_back(inference, place, torch, bridge):
     functional, x = torch.nn.functional, torch.randn(1, 1, 4, 4, dtype=torch.float64, device=place)
-    calls = (lambda: functional.max_pool1d(x[0], 2)), (lambda: functional.adaptive_avg_pool2d(x, 1))
+    calls = (
+        (lambda: functional.max_pool1d(x[0].mT, 2)),
+        (lambda: functional.adaptive_avg_pool2d(x, 1)),
+    )
     stock = [call() for call in calls]
     bridge.enable()
-    torch.testing.assert_close([call() for call in calls], stock)
+    with torch.inference_mode(inference):
+        x = x.clone()
+        torch.testing.assert_close([call() for call in calls], stock, check_stride=True)
     assert set(bridge.report().served) == {"max_pool2d_with_indices", "_adaptive_avg_pool2d"}
 
 
@@ -127,6 +135,8 @@ def test_errors_stay_pytorchs(torch, bridge):
     for call in (
         lambda: functional.max_pool2d(x, 2, padding=2),
         lambda: functional.max_pool2d(x, 5),
+        lambda: functional.max_pool1d(x[0], 5),
+        lambda: functional.avg_pool2d(x, 2, 2, (1, 0, 1, 0)),
         lambda: functional.max_pool2d(x[0, 0], 2),
         lambda: functional.max_pool2d(x, (2, 2, 2)),
         lambda: functional.avg_pool2d(x, 2, divisor_override=0),

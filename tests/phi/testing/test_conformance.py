@@ -1,6 +1,7 @@
 """The kit passes a right kernel, and fails each that is broken on purpose."""
 
 import contextlib
+import dataclasses
 import functools
 import itertools
 
@@ -58,6 +59,10 @@ def fails_on_wide_planes(plan, x, y):
     y += x.shape[-1] > 20
 
 
+def keeps_its_first_input(plan, x, y, kept={}):  # noqa: B006
+    average(plan, kept.setdefault(plan, x.copy()), y)
+
+
 def crashes(plan, x, y):
     raise ZeroDivisionError("oops")
 
@@ -86,6 +91,7 @@ def test_a_right_kernel_passes():
         (changes_its_input, "input 0 was changed"),
         (wavers_by_one_bit, "two runs gave different bits"),
         (is_random, "two runs gave different bits"),
+        (keeps_its_first_input, "wrong values"),
         (crashes, "ZeroDivisionError('oops')"),
     ],
 )
@@ -146,6 +152,14 @@ def test_a_scatter_must_honour_strides_in_place_and_bounds(spoil, reason):
     register = register_kernel("scatter_nd_add", "cpu", "float32", override=True)
     register(lambda plan, dtype: functools.partial(spoil, build(plan, dtype)))
     assert reason in testing.check("scatter_nd_add", "cpu", "float32").reason
+
+
+@pytest.mark.parametrize(("op", "dtype"), [("unpool3d", "float32"), ("gather_nd", "int32")])
+def test_every_rank_and_dtype_must_check_its_indices(op, dtype):
+    build = get_kernel(op, "cpu", dtype).build
+    register = register_kernel(op, "cpu", dtype, override=True)
+    register(lambda plan, dtype: build(dataclasses.replace(plan, check_indices=False), dtype))
+    assert "did not raise OutOfRangeError" in testing.check(op, "cpu", dtype).reason
 
 
 def test_every_built_in_key_has_cases():
