@@ -34,7 +34,7 @@ def read_image(file: BinaryIO, suffix: str) -> Array:
             raise ValueError(ONE_ONLY)
         mode = (SEE_THROUGH if "transparency" in image.info else CONVERSIONS).get(image.mode)
         upright = ImageOps.exif_transpose(image)
-        return np.atleast_3d(upright.convert(mode) if mode else upright)
+        return np.atleast_3d(np.asarray(upright.convert(mode) if mode else upright))
 
 
 def _deep_tiff(file: BinaryIO) -> Array | None:

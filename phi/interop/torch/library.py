@@ -156,7 +156,7 @@ class _Differentiable(torch.autograd.Function):
 
 
 # Function.apply, less its Python preamble, which is for torch.func.
-_record = super(torch.autograd.Function, _Differentiable).apply  # type: ignore[misc]
+_record: Any = super(torch.autograd.Function, _Differentiable).apply
 
 
 def _define_new_ops() -> None:

@@ -105,8 +105,8 @@ def _override_kernels(library: Any) -> None:
         for key in SERVED_KEYS + OTHER_KEYS:
             if torch._C._dispatch_has_kernel_for_dispatch_key(operator.name(), key):
                 stock = torch.library.get_kernel(operator, key).call_boxed
-                way = (_serve, name, translate) if key in SERVED_KEYS else (_count, name)
-                kernel = functools.partial(*way, stock)
+                serve = functools.partial(_serve, name, translate, stock)
+                kernel = serve if key in SERVED_KEYS else functools.partial(_count, name, stock)
                 library.impl(operator, kernel, key, with_keyset=True, allow_override=True)
 
 
