@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import os
 import statistics
 import time
@@ -67,9 +68,12 @@ def steps_table() -> Table:
     table = Table("ms / peak MiB", "dtype", *MODES, box=box.MARKDOWN)
     for name, (make, shape) in NETWORKS.items():
         network, batch = make().cuda().train(), torch.randn(shape, device="cuda")
+        gc.collect()
+        gc.freeze()  # a full collection takes as long as a step, and would fall on one mode
         for autocast in (False, True):
             cells = cells_for(functools.partial(training_step, network, batch, autocast))
             table.add_row(name, "bfloat16" if autocast else "float32", *cells)
+        gc.unfreeze()
     torch.use_deterministic_algorithms(False)
     return table
 

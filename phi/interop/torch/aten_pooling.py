@@ -13,9 +13,7 @@ from phi.plans.pool import PoolPlan
 from phi.resolve import explain_specs
 
 
-def _window(
-    rank: int, x: Tensor, kernel: Any, stride: Any, padding: Any, ceil_mode: bool
-) -> dict[str, Any]:
+def _window(rank: int, kernel: Any, stride: Any, padding: Any, ceil_mode: bool) -> dict[str, Any]:
     kernel, stride, padding = (_each(rank, value) for value in (kernel, stride or kernel, padding))
     if any(2 * pad > size for pad, size in zip(padding, kernel, strict=False)):
         raise Declined("padding over half the window")
@@ -33,16 +31,15 @@ def _max_window(
     rank: int, x: Tensor, kernel: Any, stride: Any = (), padding: Any = 0, dilation: Any = 1,
     ceil_mode: bool = False,
 ) -> dict[str, Any]:  # fmt: skip
-    return _window(rank, x, kernel, stride, padding, ceil_mode) | {
-        "dilations": _each(rank, dilation)
-    }
+    window = _window(rank, kernel, stride, padding, ceil_mode)
+    return window | {"dilations": _each(rank, dilation)}
 
 
 def _average_window(
     rank: int, x: Tensor, kernel: Any, stride: Any = (), padding: Any = 0, ceil_mode: bool = False,
     count_include_pad: bool = True, divisor: int | None = None,
 ) -> dict[str, Any]:  # fmt: skip
-    window = _window(rank, x, kernel, stride, padding, ceil_mode)
+    window = _window(rank, kernel, stride, padding, ceil_mode)
     if rank == 3 and any(n < k for n, k in zip(x.shape[-3:], window["kernel_size"], strict=False)):
         raise Declined("a window larger than the volume")
     return window | {"exclusive": not count_include_pad, "divisor_override": divisor}

@@ -37,14 +37,8 @@ def fake_results(op: str, *arguments: Any) -> Any:
     }
 
     def plan_with(number: Any) -> Plan:
-        specs = [
-            spec_of(_map(number, shape), _map(_example, tensor.stride()), dtype_name(tensor))
-            if tensor is not None
-            else None
-            if shape is None
-            else ArraySpec(_map(number, shape))
-            for tensor, shape in zip(tensors, shapes.values(), strict=True)
-        ]
+        pairs = zip(tensors, shapes.values(), strict=True)
+        specs = [_spec(tensor, _map(number, shape)) for tensor, shape in pairs]
         try:
             _, attributes = bind(get_op(op), specs, {k: _map(number, v) for k, v in given.items()})
             return get_op(op).planner(*specs, **attributes)
@@ -67,12 +61,21 @@ def fake_results(op: str, *arguments: Any) -> Any:
     return fakes[0] if len(fakes) == 1 else fakes
 
 
+def _spec(tensor: torch.Tensor | None, shape: Shape | None) -> ArraySpec | None:
+    if shape is None:
+        return None
+    if tensor is None:
+        return ArraySpec(shape)
+    return spec_of(shape, _map(_example, tensor.stride()), dtype_name(tensor))
+
+
 def _example(size: Any) -> int:
     hint = size.node.hint if isinstance(size, torch.SymInt) else size
     return ANY_SIZE if hint is None else int(hint)
 
 
 def _map(number: Any, value: Any) -> Any:
+    """With each symbol made a number. `int` does so for good: it ties the graph to that value."""
     if isinstance(value, tuple):
         return tuple(_map(number, item) for item in value)
     return number(value) if isinstance(value, torch.SymInt) else value
@@ -110,9 +113,8 @@ def _spatial_sizes(
     if given.get("global_pooling") or given.get("adaptive"):
         return (1,) * rank if given["global_pooling"] else asked("kernel_size")
     # The plan has the window's example values, so the graph is now for those only.
-    _map(
-        int, tuple(given.get(name) for name in ("kernel_size", "strides", "paddings", "dilations"))
-    )
+    for name in ("kernel_size", "strides", "paddings", "dilations"):
+        _map(int, given.get(name))
     axes = zip(sizes, plan.axes, strict=True)
     if isinstance(plan, UnpoolPlan):
         return [axis.size + (n - axis.count) * axis.stride for n, axis in axes]

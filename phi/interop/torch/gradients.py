@@ -56,8 +56,8 @@ def _unread(op: str, text: str) -> list[int]:
 
 
 def backward(call: Call, ctx: Any, *given: Tensor | None) -> tuple[Tensor | None, ...]:
-    name, text, ints, floats, shapes = ctx.call
-    op, attributes = get_op(name), Packed(text, ints, floats).unpack()
+    op_name, text, ints, floats, shapes = ctx.call
+    op, attributes = get_op(op_name), Packed(text, ints, floats).unpack()
     known: Values = {}
     for name, tensor, shape in zip(op.inputs + op.outputs, ctx.saved_tensors, shapes, strict=True):
         known[name] = attributes.pop(name, shape) if tensor is None else tensor
