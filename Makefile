@@ -13,7 +13,7 @@ run: $(VENV)/.has-demo
 	$(BIN)/python examples/pool_photo.py
 
 test: $(VENV)/.has-test
-	$(BIN)/python -m pytest --numprocesses auto $(ARGS)
+	$(BIN)/python -m pytest --numprocesses auto --dist worksteal $(ARGS)
 
 bench: $(VENV)/.has-demo $(VENV)/.has-peers
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -38,14 +38,15 @@ class TorchPeer:
         return f"PyTorch {torch.__version__} on {self.clock.device}"
 
     def check(self, problem: Problem) -> None:
-        wide = [_leaf(self._tensor(array), torch.float64) for array in problem.inputs]
+        # Row-major, since PyTorch 2.11's channels-last gradient of a padded average is wrong.
+        wide = [_leaf(self._tensor(array).contiguous(), torch.float64) for array in problem.inputs]
         repeatable = problem.attributes.get("reduce") == "assign"  # else any duplicate may win
         torch.use_deterministic_algorithms(repeatable)
         exact = _ways(problem)[0](*wide)
         torch.use_deterministic_algorithms(False)
         exact = list(exact) if isinstance(exact, tuple) else [exact]
         if problem.dy is not None:
-            exact += _backward(exact[0], wide, self._tensor(problem.dy).double())
+            exact += _backward(exact[0], wide, self._tensor(problem.dy).double().contiguous())
         # PyTorch gives a gradient to the duplicates that lost, too.
         if repeatable or problem.op.startswith("unpool"):
             exact = exact[:1]

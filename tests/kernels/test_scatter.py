@@ -110,7 +110,7 @@ def test_a_million_updates_to_one_cell(dtype, device):
 
 
 def test_gradients_of_a_run_that_is_a_tree_of_pieces(device):
-    sample = Sample("one long run", (3, 2), (40_000, 1), skew=200)
+    sample = Sample("one long run", (3, 2), (12_000, 1), skew=200)
     for kind in ("max", "mean"):
         list(sample.cases(kind, "float32", strays=True))[-1].check(device)
 

@@ -46,7 +46,7 @@ def torch_cases(torch, seed):
     op = f"max_pool{rank}d_with_index" if "max" in kind else f"pool{rank}d"
     attributes |= {} if "max" in kind else {"pooling_type": kind.split()[-1]}
     x = channels_last(x) if seed % 2 else x
-    yield Case(kind, op, (x,), attributes, expected)
+    yield Case(kind, op, (x,), attributes, (expected[0], *map(np.int32, expected[1:])))
     yield Case(kind, f"{op}_grad", (x, expected[-1], dy), attributes, tensor.grad.numpy())
 
 
