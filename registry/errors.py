@@ -1,6 +1,5 @@
 """The errors that phi raises. Each is also the built-in error that a caller would guess."""
 
-import difflib
 from collections.abc import Iterable
 
 
@@ -34,6 +33,8 @@ class UnavailableError(PhiError, RuntimeError):
 
 def suggest(name: object, known: Iterable[str]) -> str:
     """The sentence that follows an unknown name: the near names, or else all of them."""
+    import difflib  # only an error needs it
+
     names = sorted(known)
     near = difflib.get_close_matches(str(name).lower(), names)
     return f"Did you mean {' or '.join(near)}?" if near else f"Choose from: {', '.join(names)}."

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phi.kernels import cache
 from phi.kernels.gpu.device import GpuDevice
 from phi.kernels.gpu.launch import WIDEST_ACCESS, Launch, Program
 from phi.kernels.strided import strides_of
@@ -20,6 +19,8 @@ from phi.registry import ArraySpec, register_device
 def compile_cubin(program: Program, aligned: bool, architecture: str) -> bytes:
     """Compile through NVRTC, which needs no GPU. CuPy's RawKernel would flush subnormals."""
     from cupy.cuda import nvrtc
+
+    from phi.kernels import cache  # not at the top, since hashlib is slow to import
 
     source = program.source("prelude_cuda.h")
     options = [f"-arch=sm_{architecture}", "--fmad=false", *program.options(aligned)]

@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib import resources
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +33,8 @@ class Program(NamedTuple):
 
 @functools.cache
 def _read(name: str) -> str:
+    from importlib import resources  # which would take a sixth of `import phi`
+
     text = (resources.files(__package__) / "src" / name).read_text(encoding="utf-8")
     return f'#line 1 "{name}"\n{text}'
 

@@ -22,6 +22,7 @@ from phi.registry import (
     table,
 )
 from phi.registry.lookup import get_op
+from phi.registry.records import Op
 from phi.resolve import bind, blame, explain_specs, is_array
 
 _internals: Any = torch._C
@@ -35,7 +36,7 @@ _PLAIN_KEYS = functools.reduce(
     _internals.DispatchKeySet(_internals.DispatchKey.ADInplaceOrView),
 ).raw_repr()
 
-_library = torch.library.Library("phi", "FRAGMENT")
+_defined: dict[str, tuple[Op, Any]] = {}  # each with the library that holds its operator
 _runners: PlanCache[Runner] = PlanCache()
 # For each op: its operator, the names of its inputs, and those that may go by position after them.
 _operators: dict[str, tuple[Any, tuple[str, ...], tuple[str, ...]]] = {}
@@ -161,27 +162,34 @@ _record: Any = super(torch.autograd.Function, _Differentiable).apply
 
 def _define_new_ops() -> None:
     for name, op in list(table.ops.items()):
-        if name in _operators or not name.isidentifier():
-            continue
-        inputs = "".join(f"Tensor? {each}, " for each in op.inputs)
-        outputs = ", ".join(["Tensor"] * len(op.outputs))
-        _library.define(
-            f"{name}({inputs}str attributes, SymInt[] ints, float[] floats) -> ({outputs})",
-            tags=[torch.Tag.pt2_compliant_tag, torch.Tag.needs_exact_strides],
-        )
-        for key in ("CPU", "CUDA"):
-            _library.impl(name, functools.partial(_run, name), key)
-        operator = getattr(torch.ops.phi, name).default
-        torch.library.register_fake(operator, functools.partial(fake_results, name), lib=_library)
-        torch.library.register_autograd(
-            operator,
-            functools.partial(gradients.backward, call),
-            setup_context=functools.partial(gradients.save, name),
-            lib=_library,
-        )
-        parameters = op.signature.parameters.values()
-        by_position = tuple(p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD)
-        _operators[name] = operator, op.inputs, by_position
+        if name.isidentifier() and name.isascii() and _defined.get(name, (None,))[0] is not op:
+            _define(op)
+
+
+def _define(op: Op) -> None:
+    if op.name in _defined:  # it has been replaced, perhaps by one with other inputs
+        _defined[op.name][1]._destroy()
+    library = torch.library.Library("phi", "FRAGMENT")
+    _defined[op.name] = op, library
+    inputs = "".join(f"Tensor? input{place}, " for place in range(len(op.inputs)))
+    outputs = ", ".join(["Tensor"] * len(op.outputs))
+    library.define(
+        f"{op.name}({inputs}str attributes, SymInt[] ints, float[] floats) -> ({outputs})",
+        tags=[torch.Tag.pt2_compliant_tag, torch.Tag.needs_exact_strides],
+    )
+    for key in ("CPU", "CUDA"):
+        library.impl(op.name, functools.partial(_run, op.name), key)
+    operator = getattr(torch.ops.phi, op.name).default
+    torch.library.register_fake(operator, functools.partial(fake_results, op.name), lib=library)
+    torch.library.register_autograd(
+        operator,
+        functools.partial(gradients.backward, call),
+        setup_context=functools.partial(gradients.save, op.name),
+        lib=library,
+    )
+    parameters = op.signature.parameters.values()
+    by_position = tuple(p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD)
+    _operators[op.name] = operator, op.inputs, by_position
 
 
 list_ops()  # loads the plug-ins

@@ -189,7 +189,8 @@ def test_bad_calls(torch, bridge):
 
 @pytest.mark.usefixtures("scope")
 def test_an_op_added_later(torch, bridge):
-    register_op("triple", grad="triple_grad")(lambda x, /: Plan(outputs=(x,)))
+    register_op("triple")(lambda x, other, /: Plan(outputs=(x,)))
+    register_op("triple", grad="triple_grad", override=True)(lambda x, /: Plan(outputs=(x,)))
     register_op("triple_grad", outputs=["dx"])(lambda dy, /: Plan(outputs=(dy,)))
     register = register_kernel(["triple", "triple_grad"], "cpu", "float64")
     register(lambda plan, dtype: lambda source, target: np.multiply(source, 3, out=target))
