@@ -13,6 +13,7 @@ from torch.utils.dlpack import from_dlpack
 import phi
 from phi.bench.benches import Bench, bench_for
 from phi.bench.measure import Problem
+from phi.testing.case import as_tuple
 
 Tensor = torch.Tensor
 Function = Callable[..., Any]
@@ -42,9 +43,8 @@ class TorchPeer:
         wide = [_leaf(self._tensor(array).contiguous(), torch.float64) for array in problem.inputs]
         repeatable = problem.attributes.get("reduce") == "assign"  # else any duplicate may win
         torch.use_deterministic_algorithms(repeatable)
-        exact = _ways(problem)[0](*wide)
+        exact = as_tuple(_ways(problem)[0](*wide))
         torch.use_deterministic_algorithms(False)
-        exact = list(exact) if isinstance(exact, tuple) else [exact]
         if problem.dy is not None:
             exact += _backward(exact[0], wide, self._tensor(problem.dy).double().contiguous())
         # PyTorch gives a gradient to the duplicates that lost, too.
@@ -73,8 +73,7 @@ class TorchPeer:
             actions = [functools.partial(way, *tensors)]
             if problem.dy is not None:
                 leaves = [_leaf(tensor, tensor.dtype) for tensor in tensors]
-                y = way(*leaves)
-                y = y[0] if isinstance(y, tuple) else y
+                y = as_tuple(way(*leaves))[0]
                 actions.append(functools.partial(_backward, y, leaves, self._tensor(problem.dy)))
             times.append([self.clock.time(action) for action in actions])
         return [min(direction) for direction in zip(*times, strict=True)]

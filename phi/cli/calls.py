@@ -16,6 +16,7 @@ from phi.registry import ArraySpec, InvalidArgumentError
 from phi.registry.lookup import get_op
 from phi.registry.records import Op
 from phi.resolve import explain_specs, is_array
+from phi.testing.case import as_tuple
 
 INDEX_DTYPES = {"index": "int64", "indices": "int32", "mask": "int32"}
 IMAGE_DTYPE = "float32"  # in which images are worked on; it holds 16 bits exactly
@@ -75,8 +76,7 @@ def run(
         values.append(phi.to_device(value, device) if is_array(value) else value)
 
     phi.explain(op, *values, **attributes)  # which, unlike a call, takes no `out`
-    result = phi.call(op, *values, **attributes)
-    results = list(map(phi.to_numpy, result if isinstance(result, tuple) else [result]))
+    results = list(map(phi.to_numpy, as_tuple(phi.call(op, *values, **attributes))))
     if image_dtypes:
         results = [_rounded(r, image_dtypes[0]) if r.dtype == IMAGE_DTYPE else r for r in results]
     files.write_all(dict(zip(outputs, results, strict=False)))

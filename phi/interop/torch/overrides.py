@@ -1,6 +1,6 @@
 """Puts phi's kernels in the place of PyTorch's, below autograd and autocast, and takes them out.
 
-Every way of reaching an operator is thus served, and PyTorch's own derivatives stay in use.
+Functions and modules alike are thus served, and PyTorch's own derivatives stay in use.
 """
 
 import contextlib
