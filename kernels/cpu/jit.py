@@ -33,6 +33,7 @@ _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrap
 
 _marked: set[Callable[..., Any]] = set()
 _loaded: dict[Any, Any] = {}
+_twins: dict[str, Any] = {}
 
 if hasattr(os, "register_at_fork"):  # a child forked in mid-compile would never get the lock
     os.register_at_fork(
@@ -67,7 +68,9 @@ def processor_features() -> str:
 
 def _spelled(value: Any) -> str:
     """The same in every process, which a function's `str` is not."""
-    return f"{value.__module__}.{value.__name__}" if isinstance(value, FunctionType) else str(value)
+    value = getattr(value, "py_func", value)
+    is_function = isinstance(value, FunctionType)
+    return f"{value.__module__}.{value.__qualname__}" if is_function else str(value)
 
 
 @functools.cache
@@ -87,20 +90,33 @@ def _from_disk(name: str) -> Any:
 def _compile(
     name: str, entry: Any, arguments: tuple[Any, ...], constants: Mapping[str, Any]
 ) -> Any:
-    @functools.cache
-    def copy(function: Any) -> Any:
-        names = function.__globals__ | dict(constants)
-        for used in function.__code__.co_names:
-            if isinstance(names.get(used), FunctionType) and names[used] in _marked:
-                names[used] = copy(names[used])
-        twin = FunctionType(function.__code__, names)
-        # Symbols are named after this, and those of two specialisations must never meet.
-        twin.__qualname__ = f"{function.__name__}_{name}"
-        inner = function is not entry
-        return numba.njit(forceinline=inner, no_cpython_wrapper=inner, **_OPTIONS)(twin)
-
-    dispatcher = copy(entry)
+    dispatcher = _twin(entry, _settings(entry, constants), name)
     dispatcher.compile(arguments)
     (result,) = dispatcher.overloads.values()
     cache.write(name, serialize.dumps(result._reduce()))
     return result
+
+
+def _settings(function: Any, constants: Mapping[str, Any]) -> tuple[tuple[str, Any], ...]:
+    """What the function sees of the constants, and of the kernel functions that it calls."""
+    settings = []
+    for used in function.__code__.co_names:
+        value = constants.get(used, function.__globals__.get(used))
+        if isinstance(value, FunctionType) and value in _marked:
+            settings.append((used, _twin(value, _settings(value, constants))))
+        elif used in constants:
+            settings.append((used, value))
+    return tuple(settings)
+
+
+def _twin(function: Any, settings: tuple[tuple[str, Any], ...], entry_name: str = "") -> Any:
+    """A copy that sees these settings. All the forms that agree on them share its compile."""
+    spelled = [(setting, _spelled(value)) for setting, value in settings]
+    name = entry_name or cache.digest(_toolchain(), _spelled(function), spelled)
+    if name not in _twins:
+        twin = FunctionType(function.__code__, function.__globals__ | dict(settings))
+        # Symbols are named after this, and those of two specialisations must never meet.
+        twin.__qualname__ = f"{function.__name__}_{name}"
+        inner = not entry_name
+        _twins[name] = numba.njit(forceinline=inner, no_cpython_wrapper=inner, **_OPTIONS)(twin)
+    return _twins[name]
