@@ -13,6 +13,7 @@ from phi.arrays import device_of, to_device, to_numpy
 from phi.autodiff import vjp
 from phi.dispatch import call
 from phi.kernels.cpu.threads import get_num_threads, set_num_threads
+from phi.ops.downsample import downsample
 from phi.ops.pool import (
     max_pool1d_with_index,
     max_pool1d_with_index_grad,
@@ -73,6 +74,7 @@ __all__ = [
     "bilinear_interp_grad",
     "call",
     "device_of",
+    "downsample",
     "explain",
     "gather_nd",
     "gather_nd_grad",

@@ -23,6 +23,8 @@ def owner(array: object, name: str) -> DeviceEntry:
         )
     if any(base.__module__ == "torch" for base in kind.__mro__):
         raise InvalidArgumentError(f"{name} is a PyTorch tensor; use phi.interop.torch.call")
+    if hasattr(kind, "__dask_graph__") and kind.__module__.startswith("dask"):
+        raise InvalidArgumentError(f"{name} is a Dask array; use phi.interop.dask")
     raise InvalidArgumentError(
         f"{name} must be a NumPy, CuPy or PyOpenCL array, got {kind.__module__}.{kind.__name__}"
     )

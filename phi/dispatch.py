@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from phi.plan_cache import PlanCache
-from phi.registry import ArraySpec, Device, InvalidArgumentError, Layout, PhiError, table
-from phi.registry.lookup import get_device, get_op
+from phi.registry import ArraySpec, Device, InvalidArgumentError, Layout, PhiError, Plan, table
+from phi.registry.lookup import get_device, get_op, select_kernel
 from phi.registry.records import Run
 from phi.resolve import Explanation, blame, check_together, explain, is_array
 
@@ -32,6 +32,21 @@ def call(op: str, /, *args: Any, out: Any = None, **attributes: Any) -> Any:
         prepared = _prepare(op, args, attributes)
     try:
         return prepared.run(args, out)
+    except PhiError as error:
+        raise blame(op, error) from None
+
+
+def call_planned(op: str, plan: Plan, inputs: Sequence[Any]) -> Any:
+    """Run a plan that no attributes could spell, such as a piece of a validated one."""
+    calls = _calls.current
+    arrays = {f"input {number}": a for number, a in enumerate(inputs) if a is not None}
+    try:
+        device = check_together(arrays)
+        key = op, plan, device.backend, *map(device.backend.fingerprint, arrays.values())
+        if (prepared := calls.entries.get(key)) is None:
+            prepared = PreparedCall(Explanation(plan, select_kernel(op, device.name, plan)), inputs)
+            calls.add(key, prepared, plan)
+        return prepared.run(inputs, None)
     except PhiError as error:
         raise blame(op, error) from None
 
@@ -145,7 +160,7 @@ class PreparedCall:
         if self._is_dense(result, self.plan.outputs[number].channels_last):
             return result
         in_place = number == 0 and self._works_in_place(result, args)
-        return result if in_place else self.allocators[number](args[self.first_array])
+        return result if in_place else self.device.empty(self.plan.outputs[number], result)
 
     def _works_in_place(self, result: Any, args: Sequence[Any]) -> bool:
         name = self.plan.in_place

@@ -20,6 +20,15 @@ def pytest_addoption(parser):
         action="store_true",
         help="every sample in every kind, dtype and order, and more seeds; it compiles for long",
     )
+    parser.addoption(
+        "--huge", action="store_true", help="also arrays of over 2**31 elements; it needs 16 GiB"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("huge"):
+        for item in (item for item in items if item.get_closest_marker("huge")):
+            item.add_marker(pytest.mark.skip("needs --huge"))
 
 
 def pytest_generate_tests(metafunc):

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import phi
+from phi.testing import pool_samples, resize_samples, scatter_samples
 from phi.testing.case import as_tuple
 
 ROOT = Path(__file__).parents[1]
@@ -19,6 +20,23 @@ def random(*shape, dtype="float32", seed=0):
 def bits(result):
     """The bytes of each array of a result, in row-major order."""
     return [phi.to_numpy(array).tobytes() for array in as_tuple(result)]
+
+
+def every_family(seed=0, strays=False):
+    """Cases of each family, forward and gradient. With `strays` they do not check their indices."""
+    window = pool_samples.window(3, 2, 1)
+    plane = pool_samples.Sample("wide", (1, 2, 15, 301), window)
+    doubled = resize_samples.Sample("x2", "bilinear_interp", (2, 2, 37, 150), {"scale_factor": 2})
+    rows = scatter_samples.Sample("rows", (50, 20), (3000, 1), skew=3)
+    return [
+        *plane.cases("index", "float32", seed=seed),
+        *plane.cases("max", "float32", seed=seed),
+        *plane.cases("avg", "float32", seed=seed),
+        *plane.cases("avg", "uint16", seed=seed),
+        *doubled.cases("float32", seed=seed),
+        *rows.cases("add", "float32", strays=strays, seed=seed),
+        *scatter_samples.UNPOOLINGS[0].cases("float32", strays=strays, seed=seed),
+    ]
 
 
 def check_repeats(case, device, runs=20):

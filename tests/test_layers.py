@@ -26,7 +26,7 @@ def test_the_registry_needs_the_standard_library_only():
     ("pattern", "allowed"),
     [
         ("phi/plans/*.py", {"registry", "plans"}),
-        ("phi/ops/*.py", {"registry", "plans", "ops", "dispatch"}),
+        ("phi/ops/*.py", {"registry", "plans", "ops", "dispatch", "arrays", "resolve"}),
         ("phi/[a-z]*.py", {"registry", "arrays", "resolve", "dispatch", "plan_cache"}),
         ("kernels/**/*.py", {"registry", "plans", "kernels"}),
         ("phi/testing/*.py", {"", "registry", "plans", "arrays", "testing"}),

@@ -5,19 +5,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phi.plans.dtypes import FLOATS, numpy_dtype, sum_dtype
-from phi.plans.pool import INDEX_GRAD_OPS, INDEX_OPS, POOL_GRAD_OPS, POOL_OPS, PoolPlan
+from phi.plans.dtypes import ALL_DTYPES, FLOATS, numpy_dtype, sum_dtype
+from phi.plans.pool import (
+    INDEX_GRAD_OPS,
+    INDEX_OPS,
+    POOL_GRAD_OPS,
+    POOL_OPS,
+    PoolPlan,
+    exact_sum_limit,
+)
 from phi.registry import register_kernel
 from phi.registry.records import Run
 
 Array = NDArray[Any]
 
 
-@register_kernel(POOL_OPS + INDEX_OPS, "cpu", FLOATS)
+@register_kernel(POOL_OPS + INDEX_OPS, "cpu", ALL_DTYPES, limits=exact_sum_limit)
 def pool(plan: PoolPlan, dtype: str) -> Run:
     from phi.kernels.cpu import pool_passes as passes
 
     forward = passes.forward(plan, plan.lower(), plan.mask_dtype, writes_y=True)
+    if plan.in_halves:
+        return lambda *arrays: forward(*[np.ravel(a, "K").view(plan.cell_dtype) for a in arrays])
     return lambda *arrays: forward(*[array.ravel("K") for array in arrays])
 
 

@@ -11,11 +11,11 @@ from phi.kernels.cpu.jit import compiled
 from phi.kernels.cpu.memory import gather, item, load, load_padded, prefetch, store_padded
 from phi.kernels.cpu.pool_values import (
     IS_MAX,
+    PADDING_CELL,
     WRITES_TRACE,
     Arrays,
     first_cells,
     fold,
-    padding,
     term,
     write,
 )
@@ -64,9 +64,9 @@ def fold_block(block: Lanes, first: int, extent: int) -> tuple[Lanes, Lanes]:
     """Reduce the taps in a block that starts at column `first`, leaving out the padding."""
     taps = taps_of(Reals, block, STRIDE, TAPS, PIXEL)
     columns = lane_numbers(Indices) / PIXEL * STRIDE + first
-    value, where = select(within(columns, extent), taps[0], padding()), columns
+    value, where = select(within(columns, extent), taps[0], PADDING_CELL), columns
     for tap in range(1, TAPS):
-        cells = select(within(columns + tap, extent), taps[tap], padding())
+        cells = select(within(columns + tap, extent), taps[tap], PADDING_CELL)
         value, where = fold(value, where, cells, columns + tap)
     return value, where
 
@@ -75,7 +75,7 @@ def fold_block(block: Lanes, first: int, extent: int) -> tuple[Lanes, Lanes]:
 def fold_channels(x: Flat, at: int, t: Tables, first: int, count: int) -> tuple[Lanes, Lanes]:
     """Reduce `count` taps from column `first` of the row at `at`, for a vector of channels."""
     keep_loops_rolled()
-    value, where = full(Reals, padding()), full(Indices, 0)
+    value, where = full(Reals, PADDING_CELL), full(Indices, 0)
     for tap in range(count):
         column = first + tap * t.width_gap
         prefetch(x, at + column * t.channels + t.ahead)
@@ -123,12 +123,12 @@ def fold_row(
         per_column(Indices, t.firsts, tile, column),
         per_column(Indices, t.counts, tile, column),
     )
-    value, where = full(Reals, padding()), columns
+    value, where = full(Reals, PADDING_CELL), columns
     for tap in range(tile.longest):
         cells = term(
             gather(Reals, x, at, select(counts > tap, columns * PIXEL + lane_channels(), 0))
         )
-        value, where = fold(value, where, select(counts > tap, cells, padding()), columns)
+        value, where = fold(value, where, select(counts > tap, cells, PADDING_CELL), columns)
         columns += t.width_gap
     return value, where
 
@@ -173,7 +173,7 @@ def write_row(a: Arrays, t: Tables, tile: Tile, row: Row) -> None:
         fallback = first_cells(t, tile, row, column)
         for channel in range(0, channels if BY_CHANNEL else 1, LANES):
             position = column * channels + channel
-            value, where = full(Reals, padding()), fallback
+            value, where = full(Reals, PADDING_CELL), fallback
             if not (IS_MAX or USES_RING or BY_CHANNEL) and TAPS > 1:
                 value = sum_rows_first(a.source, t, tile, row, column)
             else:

@@ -9,11 +9,11 @@ from phi.kernels.cpu.memory import item, load, load_padded, prefetch, store_padd
 from phi.kernels.cpu.pool_forward import fold_channels
 from phi.kernels.cpu.pool_values import (
     IS_MAX,
+    PADDING_CELL,
     WRITES_TRACE,
     Arrays,
     first_cells,
     fold,
-    padding,
     term,
     write,
 )
@@ -43,7 +43,7 @@ def write_row(a: Arrays, t: Tables, tile: Tile, row: Row) -> None:
     lanes = lane_numbers(Indices)
     for column in range(tile.length):
         first, count = item(t.firsts, tile.table + column), item(t.counts, tile.table + column)
-        value, where = full(Reals, padding()), first_cells(t, tile, row, column)
+        value, where = full(Reals, PADDING_CELL), first_cells(t, tile, row, column)
         for kd in range(row.slices):
             for kh in range(row.rows):
                 cell = source_row(t, row, kd, kh) * t.source_width + tile.origin + first
@@ -51,7 +51,7 @@ def write_row(a: Arrays, t: Tables, tile: Tile, row: Row) -> None:
                 for tap in range(0, count, LANES):
                     prefetch(a.source, at + tap + t.ahead)
                     cells = term(load(Reals, a.source, at + tap))
-                    cells = select(lanes < count - tap, cells, padding())
+                    cells = select(lanes < count - tap, cells, PADDING_CELL)
                     value, where = fold(value, where, cells, lanes + (cell + tap))
         value, where = join(value, where, swap(value, 8), swap(where, 8))
         value, where = join(value, where, swap(value, 4), swap(where, 4))
@@ -66,7 +66,7 @@ def write_row_of_channels(a: Arrays, t: Tables, tile: Tile, row: Row) -> None:
     for column in range(tile.length):
         first, count = item(t.firsts, tile.table + column), item(t.counts, tile.table + column)
         for channel in range(0, t.channels, LANES):
-            store_padded(a.values, channel, full(Reals, padding()))
+            store_padded(a.values, channel, full(Reals, PADDING_CELL))
             store_padded(a.wheres, channel, first_cells(t, tile, row, column))
         for kd in range(row.slices):
             for kh in range(row.rows):

@@ -19,7 +19,7 @@ from phi.kernels.cpu.pool_values import Arrays
 from phi.kernels.cpu.sweep import Flat
 from phi.kernels.cpu.tables import PADDING, Tables, power_of_two
 from phi.kernels.cpu.threads import share_out
-from phi.plans.dtypes import numpy_dtype, sum_dtype
+from phi.plans.dtypes import numpy_dtype, sum_dtype, value_range
 from phi.plans.pool import Pooling, PoolPlan
 
 LONG_SUM = 1024  # a sum of more terms than this is kept in float64
@@ -27,7 +27,8 @@ LONG_SUM = 1024  # a sum of more terms than this is kept in float64
 
 def form_of(plan: PoolPlan, pooling: Pooling, terms: int = 0, reach: int = 0) -> Form:
     """The usual form, for sums of `terms` terms and numbers up to `reach`."""
-    real = "float64" if terms > LONG_SUM and plan.pooling_type != "max" else sum_dtype(plan.dtype)
+    is_long = terms > LONG_SUM and plan.pooling_type != "max" and not plan.is_exact_mean
+    real = "float64" if is_long else plan.sum_dtype
     row = pooling.width.size * pooling.channels
     return Form.of(real, pooling.channels, max(pooling.cells, row, reach))
 
@@ -92,7 +93,7 @@ def _sweep(
     sizes: tuple[int, int, int], **constants: Any,
 ) -> Pass:  # fmt: skip
     """A pass of `sweep`, with this much scratch for values, wheres and a line."""
-    dtypes = plan.dtype, plan.dtype, trace or form.index, plan.dtype
+    dtypes = plan.cell_dtype, plan.cell_dtype, trace or form.index, plan.cell_dtype
     scratch = list(zip(sizes, (form.real, form.index, form.real), strict=True))
     constants |= _constants(plan, pooling, form)
     return sweeper(Arrays, dtypes, scratch, t, _cost(plan, pooling), **constants)
@@ -116,7 +117,6 @@ def scatter(plan: PoolPlan, pooling: Pooling, mask: str, only_checks: bool = Fal
         (*arrays, numba.typeof(geometry), *RANGE),
         **_constants(plan, pooling, form),
         Masks=form.vector(max(mask, form.index)),
-        Doubles=form.vector("float64"),
         ADAPTIVE=plan.adaptive,
         DILATED=pooling.dilated,
         SUMS_IN_DX=in_dx,
@@ -139,9 +139,21 @@ def scatter(plan: PoolPlan, pooling: Pooling, mask: str, only_checks: bool = Fal
 
 
 def _constants(plan: PoolPlan, pooling: Pooling, form: Form) -> dict[str, Any]:
-    """Those of sweep.py and pool_values.py."""
+    """Those of sweep.py, pool_values.py and pool_means.py."""
     kinds = {f"IS_{kind.upper()}": plan.pooling_type == kind for kind in ("max", "avg", "lp")}
-    return form.constants(pooling.rank) | kinds | {"NORM": plan.norm_type}
+    lowest, highest = value_range(plan.cell_dtype)
+    return {
+        **form.constants(pooling.rank),
+        **kinds,
+        "NORM": plan.norm_type,
+        "PADDING_CELL": lowest if plan.pooling_type == "max" else 0,
+        "EXACT": plan.is_exact_mean,
+        "IN_HALVES": plan.in_halves,
+        "SHORT_SUMS": form.real == "int32",
+        "LOWEST": lowest,
+        "HIGHEST": highest,
+        "Doubles": form.vector("float64"),
+    }
 
 
 def _tables(plan: PoolPlan, pooling: Pooling, form: Form, backward: bool) -> Tables:
@@ -152,4 +164,4 @@ def _tables(plan: PoolPlan, pooling: Pooling, form: Form, backward: bool) -> Tab
 def _cost(plan: PoolPlan, pooling: Pooling) -> int:
     """About the bytes that a pass moves, counting a cell again for each window row that has it."""
     touched = pooling.cells + pooling.windows * (1 + math.isqrt(pooling.taps))
-    return pooling.planes * pooling.channels * touched * numpy_dtype(plan.dtype).itemsize
+    return pooling.planes * pooling.channels * touched * numpy_dtype(plan.cell_dtype).itemsize

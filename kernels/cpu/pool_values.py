@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from phi.kernels.cpu.jit import compiled
 from phi.kernels.cpu.memory import item, store
+from phi.kernels.cpu.pool_means import IN_HALVES, exact_mean, unsigned_low_halves
 from phi.kernels.cpu.sweep import Flat, Indices, Reals, Row, Tile, per_column
 from phi.kernels.cpu.tables import Tables
 from phi.kernels.cpu.vectors import Lanes, full, library_power, magnitude, select, square_root
@@ -13,6 +12,8 @@ from phi.kernels.cpu.vectors import Lanes, full, library_power, magnitude, selec
 # Each specialisation gives these its own values.
 IS_MAX = IS_AVG = IS_LP = False
 NORM = 2.0
+EXACT = False  # whether it is a mean of integers
+PADDING_CELL = 0.0  # what a cell outside the input counts as
 WRITES_Y = True
 WRITES_TRACE = False
 
@@ -25,12 +26,6 @@ class Arrays(NamedTuple):
     values: Flat  # this and the next two are scratch
     wheres: Flat
     line: Flat
-
-
-@compiled
-def padding() -> float:
-    """What a cell outside the input counts as."""
-    return -np.inf if IS_MAX else 0.0
 
 
 @compiled
@@ -53,6 +48,8 @@ def power(base: Lanes, exponent: float) -> Lanes:
 def term(cells: Lanes) -> Lanes:
     if IS_LP:
         return power(magnitude(cells), NORM)
+    if IN_HALVES:
+        return unsigned_low_halves(cells)
     return cells
 
 
@@ -67,7 +64,7 @@ def fold(value: Lanes, where: Lanes, later: Lanes, later_where: Lanes) -> tuple[
 
 @compiled
 def first_cells(t: Tables, tile: Tile, row: Row, column: int) -> Lanes:
-    """The mask of windows that hold only -inf: their first cell, or -1 if they have none."""
+    """The mask of windows with only the lowest value: their first cell, or -1 if they have none."""
     real = per_column(Indices, t.counts, tile, column) > (
         0 if row.slices * row.rows else tile.longest
     )
@@ -89,7 +86,8 @@ def write(
     """Finish a vector of windows, and store it at `position` in its row."""
     if IS_AVG:
         row_divisor = item(t.slice_factors, row.d) * item(t.row_factors, row.h)
-        value = value / (per_column(Reals, t.column_factors, tile, column) * row_divisor)
+        divisors = per_column(Reals, t.column_factors, tile, column) * row_divisor
+        value = exact_mean(value, divisors) if EXACT else value / divisors
     if IS_LP:
         value = power(value, 1 / NORM)
     if WRITES_Y:

@@ -143,7 +143,8 @@ def full(typing: Any, kind: Any, value: Any) -> Any:
 
 @intrinsic
 def lane_numbers(typing: Any, kind: Any) -> Any:
-    result = kind.instance_type
+    """0, 1, 2 and so on, in a vector of this type or like this one."""
+    result = getattr(kind, "instance_type", kind)
     return result(kind), lambda c, b, s, v: c.get_value_type(result)(list(range(result.lanes)))
 
 
@@ -265,6 +266,12 @@ def _call_llvm(builder: Any, name: str, *operands: Any) -> Any:
 @intrinsic
 def magnitude(typing: Any, vector: Any) -> Any:
     return vector(vector), lambda c, b, s, v: _call_llvm(b, "fabs", *v)
+
+
+@intrinsic
+def nearest(typing: Any, vector: Any) -> Any:
+    """The nearest whole numbers. Halves go to the even one."""
+    return vector(vector), lambda c, b, s, v: _call_llvm(b, "rint", *v)
 
 
 @intrinsic

@@ -13,7 +13,7 @@ from phi.kernels.gpu.device import GpuDevice
 from phi.kernels.gpu.launch import WIDEST_ACCESS, Launch, Program
 from phi.kernels.strided import strides_of
 from phi.plans.dtypes import numpy_dtype
-from phi.registry import ArraySpec, register_device
+from phi.registry import ArraySpec, InvalidArgumentError, register_device
 
 
 def compile_cubin(program: Program, aligned: bool, architecture: str) -> bytes:
@@ -66,6 +66,15 @@ def _why_unavailable() -> str | None:
     return None
 
 
+# A graph holds bare addresses, and CuPy cannot say when it is gone.
+_kept_for_graphs: dict[int, object] = {}
+
+
+def _is_capturing() -> bool:
+    stream = sys.modules["cupy"].cuda.get_current_stream()
+    return bool(stream.ptr and stream.is_capturing())
+
+
 class Cuda(GpuDevice):
     def owns(self, array: object) -> bool:
         return isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ()))
@@ -98,6 +107,17 @@ class Cuda(GpuDevice):
 
         return allocate
 
+    def empty(self, spec: ArraySpec, like: Any) -> Any:
+        array, cupy = super().empty(spec, like), sys.modules["cupy"]
+        # A lent allocator, such as PyTorch's, looks after a graph's memory itself.
+        if _is_capturing() and isinstance(array.data.mem, cupy.cuda.memory.PooledMemory):
+            self.keep_for_replays(array)
+        return array
+
+    def keep_for_replays(self, arrays: object) -> None:
+        if _is_capturing():
+            _kept_for_graphs[id(arrays)] = arrays
+
     def upload(
         self,
         block: NDArray[Any],
@@ -111,13 +131,19 @@ class Cuda(GpuDevice):
         pool, gpu = cupy.get_default_memory_pool(), getattr(like, "device", cupy.cuda.Device())
         allocator = cupy.cuda.get_allocator() if like is None else pool.malloc
         with gpu, cupy.cuda.using_allocator(allocator):
-            memory = cupy.asarray(block.view(np.uint8), blocking=True).data
+            stream = cupy.cuda.get_current_stream()
+            with cupy.cuda.Stream(non_blocking=True) if _is_capturing() else stream:
+                memory = cupy.asarray(block.view(np.uint8), blocking=True).data
             return cupy.ndarray(shape, block.dtype, memory, strides)
 
     def download(self, array: Any, block: NDArray[Any]) -> None:
         import cupy
 
         with array.device:
+            if _is_capturing():
+                raise InvalidArgumentError(
+                    "a CUDA graph cannot wait for the GPU; pass check_indices=False in a capture"
+                )
             cupy.ndarray(block.shape, np.uint8, array.data).get(out=block)
 
     def order_dtype(self, key_dtype: str) -> str:

@@ -75,6 +75,9 @@ class GpuDevice(StridedDevice):
         """Equal for the arrays whose launches may share one uploaded copy of a table."""
         return self.place(array)
 
+    def keep_for_replays(self, arrays: object) -> None:
+        """Keep these alive if the launches that use them are being recorded, to run again later."""
+
     def scratch(self, size: int, dtype: str, like: Any) -> Any:
         return self.empty(ArraySpec((size,), dtype), like)
 

@@ -57,6 +57,11 @@ def cell_constants(dtype: str, real: str | None = None) -> dict[str, Constant]:
     return {"CELL_BYTES": numpy_dtype(dtype).itemsize, "BFLOAT": dtype == "bfloat16"}
 
 
+def widest_pack(dtype: str) -> int:
+    """The cells in the widest access. More than 8 would not fit in registers once widened."""
+    return min(WIDEST_ACCESS // numpy_dtype(dtype).itemsize, 8)
+
+
 def index_dtype(*sizes: int) -> str:
     """The index type of a kernel that counts up to these sizes."""
     return "int32" if max(sizes) < INT32_LIMIT else "int64"

@@ -11,8 +11,16 @@ from phi.kernels.gpu.opencl import OPENCL
 from phi.kernels.gpu.pool_any import AnyLauncher
 from phi.kernels.gpu.pool_launches import Forward, Launcher
 from phi.kernels.gpu.pool_tiles import TAP_TRACE, TileLauncher, fits_tiles
-from phi.plans.dtypes import FLOATS, numpy_dtype, sum_dtype
-from phi.plans.pool import INDEX_GRAD_OPS, INDEX_OPS, POOL_GRAD_OPS, POOL_OPS, Pooling, PoolPlan
+from phi.plans.dtypes import ALL_DTYPES, FLOATS, numpy_dtype, sum_dtype
+from phi.plans.pool import (
+    INDEX_GRAD_OPS,
+    INDEX_OPS,
+    POOL_GRAD_OPS,
+    POOL_OPS,
+    Pooling,
+    PoolPlan,
+    exact_sum_limit,
+)
 from phi.registry import register_kernel
 from phi.registry.records import Run
 
@@ -80,6 +88,7 @@ def _run_forward(
 
 
 for _name, _device in (("cuda", CUDA), ("opencl", OPENCL)):
-    register_kernel(POOL_OPS + INDEX_OPS, _name, FLOATS)(functools.partial(pool, _device))
+    _forward = functools.partial(pool, _device)
+    register_kernel(POOL_OPS + INDEX_OPS, _name, ALL_DTYPES, limits=exact_sum_limit)(_forward)
     register_kernel(POOL_GRAD_OPS, _name, FLOATS)(functools.partial(pool_grad, _device))
     register_kernel(INDEX_GRAD_OPS, _name, FLOATS)(functools.partial(max_with_index_grad, _device))

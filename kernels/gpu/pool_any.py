@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from phi.kernels.gpu.launch import Launch
 from phi.kernels.gpu.pool_launches import Forward, Launcher
-from phi.plans.dtypes import sum_dtype
 
 _BLOCK_BITS = 8
 
@@ -42,7 +41,7 @@ class AnyLauncher(Launcher):
         if sharing.piece_bits:
             launches.append(stage(blocks, joins=True))
         size = pieces if sharing.piece_bits else 0
-        return Forward(launches, [(size, sum_dtype(self.plan.dtype)), (size, index)])
+        return Forward(launches, [(size, self.plan.sum_dtype), (size, index)])
 
     def gradient(self) -> Launch:
         repeat = self.repeat(gradient=True)
@@ -57,7 +56,7 @@ class AnyLauncher(Launcher):
 
     def sharing(self) -> Sharing:
         _, height, width = (min(axis.kernel, axis.size) for axis in self.pooling.axes)
-        cells_each = 32 if self.plan.channels_last else 24
+        cells_each = 32 if self.channels_last else 24
         inner = min(_bits_to_hold(self.packs), 5)
         wanted = max(self.pooling.taps // cells_each, 1).bit_length() - 1
         wanted = min(wanted, _bits_to_hold(width) + _bits_to_hold(height))

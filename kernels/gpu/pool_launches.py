@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from phi.kernels.gpu.launch import WIDEST_ACCESS, Divisor, Launch, cell_constants, index_dtype
+from phi.kernels.gpu.launch import Divisor, Launch, cell_constants, index_dtype, widest_pack
 from phi.plans.dtypes import numpy_dtype
 from phi.plans.pool import Pooling, PoolPlan
 
@@ -53,9 +53,13 @@ class Launcher(ABC):
         return self.launch("pool_check_mask", grid, {"LANES": 1}, more_sizes=sizes)
 
     @property
+    def channels_last(self) -> bool:
+        return self.pooling.channels > 1
+
+    @property
     def widest(self) -> int:
         """The cells in the widest access."""
-        return WIDEST_ACCESS // numpy_dtype(self.plan.dtype).itemsize
+        return widest_pack(self.plan.cell_dtype)
 
     @property
     def lanes(self) -> int:
@@ -89,7 +93,8 @@ class Launcher(ABC):
             sizes += axis.size, axis.count, axis.shift, axis.span, axis.end
             sizes += map(Divisor, (axis.scale, axis.step, axis.dilation))
         shared = {
-            **cell_constants(plan.dtype),
+            **cell_constants(plan.cell_dtype, plan.sum_dtype),
+            "IN_HALVES": plan.in_halves,
             "KIND": _KINDS.index(plan.pooling_type),
             "NORM": plan.norm_type,
             "DIVISOR": _OVERRIDE
@@ -100,13 +105,13 @@ class Launcher(ABC):
             "ADAPTIVE": plan.adaptive,
             "DILATED": pooling.dilated,
             "RANK": pooling.rank,
-            "CHANNELS_LAST": plan.channels_last,
+            "CHANNELS_LAST": self.channels_last,
             "LANES": self.lanes,
             "TRACE_BYTES": numpy_dtype(self.trace).itemsize if self.trace else 0,
         }
         return Launch.of(
             name,
-            ["cells.h", "pool.h", *headers],
+            ["cells.h", "pool.h", "pool_values.h", *headers],
             {**shared, **constants},
             threads=threads or grid.threads,
             block_size=block_size,

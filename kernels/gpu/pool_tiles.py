@@ -45,7 +45,7 @@ class TileLauncher(Launcher):
     def forward_tile(self) -> Tile:
         _, height, width = self.pooling.axes
         slides = height.stride == 1
-        if self.plan.channels_last:
+        if self.channels_last:
             rows = 4 if slides or self.lanes == 1 else 2
             rows //= 2 if self.lanes == 8 or self.pooling.rank == 3 else 1
             return Tile(rows, 1) if self.pooling.rank > 1 else Tile(1, 2)
@@ -60,7 +60,7 @@ class TileLauncher(Launcher):
 
     def gradient_tile(self) -> Tile:
         _, height, width = self.pooling.axes
-        if self.plan.channels_last:
+        if self.channels_last:
             columns = 2 if width.stride <= 2 and (self.packs > 4 or self.pooling.rank == 1) else 1
             tile = Tile(2 if self.lanes == 8 else 8 if self.lanes * columns == 1 else 4, columns)
         elif (columns := math.gcd(width.size, self.widest)) > 1:

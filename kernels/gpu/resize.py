@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from phi.kernels.gpu.cuda import CUDA
 from phi.kernels.gpu.device import GpuDevice
-from phi.kernels.gpu.launch import WIDEST_ACCESS, Divisor, Launch, cell_constants, index_dtype
+from phi.kernels.gpu.launch import Divisor, Launch, cell_constants, index_dtype, widest_pack
 from phi.kernels.gpu.opencl import OPENCL
-from phi.plans.dtypes import FLOATS, numpy_dtype, sum_dtype
+from phi.plans.dtypes import FLOATS, INTEGERS, sum_dtype
 from phi.plans.resize import RESIZE_OPS, Resampling, ResizePlan
 from phi.plans.taps import Taps
 from phi.registry import register_kernel
@@ -44,6 +44,7 @@ def resize(device: GpuDevice, plan: ResizePlan, dtype: str) -> Run:
                 [device.upload(table, table.shape, table.strides, like=source) for table in host]
                 for _, host in prepared
             ]
+        device.keep_for_replays(tables)
         targets = [*(device.scratch(size, sum_dtype(dtype), source) for size in between), result]
         for (launch, _), target, own in zip(prepared, targets, tables, strict=True):
             device.run(launch, (source, target, *own))
@@ -76,7 +77,7 @@ def prepare(
 ) -> tuple[Launch, tuple[NDArray[Any], NDArray[Any]]]:
     """The launch of one pass, and its tables of numbers and of weights."""
     planes, depth, height, width, channels = resampling
-    widest = WIDEST_ACCESS // numpy_dtype(plan.dtype).itemsize
+    widest = widest_pack(plan.cell_dtype)
     lanes = math.gcd(channels, widest)
     strip = strip_for(resampling, lanes, widest)
     taps = width.length + (width.length % 2 if width.length > 2 else 0)  # fewer forms to compile
@@ -89,14 +90,14 @@ def prepare(
     threads = math.prod(counts) * (planes if resampling.rank > 1 else -(-planes // strip.rows))
     index = index_dtype(resampling.source_size, resampling.target_size, numbers.size, weights.size)
     constants = {
-        **cell_constants(plan.dtype),
+        **cell_constants(plan.cell_dtype),
         "RANK": resampling.rank,
         "CHANNELS_LAST": channels > 1,
         "LANES": lanes,
         "TAPS": taps,
         "SELECTS": plan.selects,
-        "READS_CELLS": reads_cells or plan.dtype == sum_dtype(plan.dtype),
-        "WRITES_CELLS": writes_cells or plan.dtype == sum_dtype(plan.dtype),
+        "READS_CELLS": reads_cells or plan.cell_dtype == sum_dtype(plan.cell_dtype),
+        "WRITES_CELLS": writes_cells or plan.cell_dtype == sum_dtype(plan.cell_dtype),
         **dict(zip(("TH", "TW", "ROWS_AT_ONCE"), strip, strict=True)),
     }
     sizes: list[int | Divisor] = [threads, planes, channels, *map(Divisor, counts)]
@@ -111,7 +112,7 @@ def prepare(
         index=index,
         sizes=sizes,
     )
-    return launch, (numbers.astype(index), weights.astype(sum_dtype(plan.dtype)))
+    return launch, (numbers.astype(index), weights.astype(sum_dtype(plan.cell_dtype)))
 
 
 def _band(height: Taps, rows: int) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
@@ -135,4 +136,5 @@ def _joined(*tables: NDArray[Any]) -> tuple[NDArray[Any], list[int]]:
 
 
 for _name, _device in (("cuda", CUDA), ("opencl", OPENCL)):
-    register_kernel(RESIZE_OPS, _name, FLOATS)(functools.partial(resize, _device))
+    for _ops, _dtypes in ((RESIZE_OPS, FLOATS), ("nearest_interp", (*INTEGERS, "bool"))):
+        register_kernel(_ops, _name, _dtypes)(functools.partial(resize, _device))

@@ -7,15 +7,18 @@ from typing import Any
 from phi.ops import attributes as read
 from phi.ops.attributes import Attributes, Input
 from phi.plans.axis import Axis
-from phi.plans.pool import PoolPlan
+from phi.plans.pool import PoolPlan, pooling_types
 from phi.registry import ArraySpec, InvalidArgumentError, NotFoundError
 
 
 def plan_pool(rank: int, x: Input, given: Attributes) -> PoolPlan:
     x = read.required("x", x)
     read.check_data_format(given["data_format"], rank)
-    axes = _forward_axes(rank, x, given)
-    return _plan(x, axes, outputs=(_pooled(x, axes),), **_values(given))
+    axes, values = _forward_axes(rank, x, given), _values(given)
+    if values["pooling_type"] not in (kinds := pooling_types(x.dtype)):
+        expected = f"{' or '.join(map(repr, kinds))} for {x.dtype} (convert x to a float type)"
+        read.refuse("pooling_type", expected, given["pooling_type"])
+    return _plan(x, axes, outputs=(_pooled(x, axes),), **values)
 
 
 def plan_pool_grad(rank: int, x: Input, y: Input, dy: Input, given: Attributes) -> PoolPlan:

@@ -1,6 +1,7 @@
 """The dtypes that the built-in ops serve."""
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -27,3 +28,8 @@ def sum_dtype(name: str) -> str:
     """The dtype in which cells of this one are compared and summed."""
     kind = "float" if name in FLOATS else "int" if name.startswith("int") else "uint"
     return kind + ("64" if name.endswith("64") else "32")
+
+
+def value_range(name: str) -> tuple[float, float]:
+    """The lowest and the highest value of a number dtype."""
+    return (-math.inf, math.inf) if name in FLOATS else (np.iinfo(name).min, np.iinfo(name).max)

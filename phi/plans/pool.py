@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phi.plans.axis import Axis
+from phi.plans.dtypes import FLOATS, INTEGERS, numpy_dtype, sum_dtype
 from phi.registry import OutOfRangeError, Plan
 
 _RANKS = (1, 2, 3)
@@ -19,6 +20,11 @@ POOL_GRAD_OPS = tuple(f"{name}_grad" for name in POOL_OPS)
 INDEX_GRAD_OPS = tuple(f"{name}_grad" for name in INDEX_OPS)
 
 LEAST_SCRATCH = 4 << 20  # bytes; smaller batches would only cost time
+
+
+def pooling_types(dtype: str) -> tuple[str, ...]:
+    """The kinds of pooling that this dtype has."""
+    return ("max", "avg", "lp")[: 1 if dtype == "bool" else 2 if dtype in INTEGERS else 3]
 
 
 class Pooling(NamedTuple):
@@ -127,6 +133,39 @@ class PoolPlan(Plan):
         """Whether windows differ in length. Global and evenly divided ones simply slide."""
         return self.axes[0].adaptive
 
+    @property
+    def is_exact_mean(self) -> bool:
+        return self.pooling_type == "avg" and self.dtype not in FLOATS
+
+    @property
+    def in_halves(self) -> bool:
+        """Whether a cell becomes two channels, its low and high 32 bits, to be summed exactly."""
+        return self.is_exact_mean and self.dtype.endswith("64")
+
+    @property
+    def cell_dtype(self) -> str:
+        """The dtype of the lowered problem's cells."""
+        dtype = self.dtype.replace("64", "32") if self.in_halves else self.dtype
+        return "uint8" if dtype == "bool" else dtype
+
+    @property
+    def most_terms(self) -> int:
+        """The most cells that a mean counts, padding included if it does."""
+        return math.prod(min(a.kernel, a.size) if self.exclusive else a.kernel for a in self.axes)
+
+    @property
+    def sum_bound(self) -> int:
+        """No sum of integers over a window reaches this, and no divisor."""
+        return self.most_terms << 8 * numpy_dtype(self.cell_dtype).itemsize
+
+    @property
+    def sum_dtype(self) -> str:
+        """The dtype in which a window's cells are compared or summed."""
+        if self.is_exact_mean:
+            return "int32" if self.sum_bound < 2**31 else "int64"
+        is_short_integer = self.cell_dtype in ("uint8", "uint16")  # signed lanes compare faster
+        return "int32" if is_short_integer else sum_dtype(self.cell_dtype)
+
     def windows(self) -> list[Window]:
         """Each window that holds a real cell, in row-major order: all that a plain kernel needs."""
         per_axis = []
@@ -159,7 +198,8 @@ class PoolPlan(Plan):
             axes.append(Axis(size=cells, kernel=cells, stride=cells))
         # A lone tap has no dilation, whatever was asked for.
         axes = [replace(a, dilation=1) if a.kernel == 1 else a for a in axes]
-        return Pooling.of(self.batch, self.channels, axes, self.channels_last)
+        pooling = Pooling.of(self.batch, self.channels, axes, self.channels_last)
+        return pooling._replace(channels=2 * pooling.channels) if self.in_halves else pooling
 
     def stray_entry(self, mask: NDArray[Any]) -> OutOfRangeError:
         """The error for the first entry of `mask` that is neither -1 nor a cell of its window."""
@@ -178,3 +218,12 @@ class PoolPlan(Plan):
                     f"a cell of its own window, in a plane of {math.prod(sizes)} cells"
                 )
         return OutOfRangeError("mask changed while it was being checked")
+
+
+def exact_sum_limit(plan: PoolPlan) -> str | None:
+    """A mean of integers of 32 or 64 bits takes windows of under 2**31 cells."""
+    if plan.is_exact_mean and plan.sum_bound >= 2**63:
+        cells = plan.most_terms
+        most = 2**63 * cells // plan.sum_bound
+        return f"a mean of {plan.dtype} takes windows of fewer than {most} cells, got {cells}"
+    return None

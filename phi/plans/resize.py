@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from phi.plans.axis import Indices
+from phi.plans.dtypes import bits_dtype
 from phi.plans.taps import Taps, Weights
 from phi.registry import Plan
 
@@ -20,7 +21,7 @@ RESIZE_OPS = tuple(
     for name in ("nearest", "linear", "bilinear", "trilinear", "bicubic")
     for suffix in ("", "_grad")
 )
-RADII = {"linear": 1, "cubic": 2, "lanczos": 3}
+RADII = {"nearest": 0, "linear": 1, "cubic": 2, "lanczos": 3}
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,13 @@ class ResizeAxis:
             sources = (centres * np.float32(float32_ratio)).astype(np.int64)
         return Taps(self.size, np.minimum(sources, self.size - 1), np.ones((self.count, 1)))
 
+    def stretch(self, antialias: bool) -> Fraction:
+        """By how much a filter is widened."""
+        return self.ratio if antialias and self.ratio > 1 else Fraction(1)
+
     def filtered(self, mode: str, antialias: bool) -> Taps:
         numerators, denominator = self.positions()
-        stretch = self.ratio if antialias and self.ratio > 1 else Fraction(1)
+        stretch = self.stretch(antialias)
         farthest = max(self.size, int(numerators[-1]) // denominator)
         radius = min(math.ceil(RADII[mode] * stretch), farthest + 2)
         sources = numerators[:, None] // denominator + np.arange(1 - radius, radius + 1)
@@ -135,6 +140,11 @@ class ResizePlan(Plan):
     def selects(self) -> bool:
         """Whether each output is a copy of one cell."""
         return self.mode == "nearest" and not self.is_gradient
+
+    @property
+    def cell_dtype(self) -> str:
+        """A selection only moves bits, so one kernel serves every dtype of a size."""
+        return bits_dtype(self.dtype) if self.selects else self.dtype
 
     @property
     def table_bytes(self) -> int:

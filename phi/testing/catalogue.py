@@ -8,7 +8,7 @@ import numpy as np
 
 import phi
 from phi.plans.dtypes import numpy_dtype
-from phi.plans.pool import INDEX_GRAD_OPS, INDEX_OPS, POOL_GRAD_OPS, POOL_OPS
+from phi.plans.pool import INDEX_GRAD_OPS, INDEX_OPS, POOL_GRAD_OPS, POOL_OPS, pooling_types
 from phi.plans.resize import RESIZE_OPS
 from phi.plans.scatter import BOOL_REDUCTIONS, GATHER_OPS, REDUCTIONS, SCATTER_OPS
 from phi.plans.unpool import UNPOOL_GRAD_OPS, UNPOOL_OPS
@@ -105,7 +105,7 @@ def _family_of(op: str, dtype: str) -> tuple[list[Any], list[dict[str, Any]], tu
         return [{"kind": name} for name in names]
 
     if op in _POOLING_OPS:
-        names = ["index"] if "index" in op else ["max", "avg", "lp"]
+        names = ["index"] if "index" in op else list(pooling_types(dtype))
         return of_its_rank(pool_samples.SAMPLES), kinds(*names), ("last",)
     if op in RESIZE_OPS:
         return [s for s in resize_samples.SAMPLES if op.startswith(s.op)], [{}], ("last",)

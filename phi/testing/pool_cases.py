@@ -25,6 +25,14 @@ def lp(*arguments: Any, **more: Any) -> dict[str, Any]:
 
 # fmt: off
 WORKED = (
+    Case("an integer mean rounds halves to even", "pool1d",
+         (plane([255, 255, 1, 2, 2, 3], "uint8"),), avg(2), plane([255, 2, 2], "uint8")),
+    Case("padding never beats a negative integer", "pool1d", (plane([-7, -9], "int8"),),
+         window(2, 2, 1), plane([-7, -9], "int8")),
+    Case("a mean of int64 is exact", "pool1d", (plane([2**62 + 1, 2**62 + 5], "int64"),), avg(2),
+         plane([2**62 + 3], "int64")),
+    Case("a sum that does not fit saturates", "pool1d", (plane([100, 90, -99, -99, 1, 2], "int8"),),
+         avg(2, divisor_override=1), plane([127, -128, 3], "int8")),
     Case("ceil_mode adds no window past the input", "pool1d", (plane([3, 8, 1, 6, 4, 9]),),
          window(2, 3, ceil_mode=True), plane([8, 6])),
     Case("Paddle's size keeps that window, empty", "pool1d", (plane([3, 8, 1, 6, 4, 9]),),
@@ -167,7 +175,11 @@ ERRORS = (
     refused(INDEX_GRAD, (X, None, Y), window(2), "mask is None", NotFoundError),
     refused("pool2d_backward", (X, Y, Y), window(2), "Did you mean pool2d_grad", NotFoundError),
     refused("pool2d", (X.astype("complex64"),), window(2),
-            "bfloat16, float16, float32, float64", NotFoundError),
+            "float16, float32, float64, int16", NotFoundError),
+    refused("pool2d", (X > 0,), avg(2), "pooling_type must be 'max' for bool"),
+    refused("pool2d", (X.astype("uint8"),), lp(2), "must be 'max' or 'avg' for uint8"),
+    refused("pool2d_grad", ((1, 1, 2, 2), None, plane([[1]], "int32")), avg(2),
+            "no kernel for int32", NotFoundError),
 )
 
 # These depend on the data, so it is a kernel that finds them.

@@ -7,6 +7,7 @@ import numpy as np
 
 from phi.testing import reference
 from phi.testing.case import Array, Case, channels_last
+from phi.testing.data import extremes, is_float
 
 INDEX_ATTRIBUTES = {
     "kernel_size", "strides", "paddings", "dilations", "global_pooling", "adaptive", "ceil_mode",
@@ -22,7 +23,7 @@ class Sample(NamedTuple):
     attributes: dict[str, Any]
 
     def cases(self, kind: str, dtype: Any, last: bool = False, seed: int = 0) -> Iterator[Case]:
-        """The forward and gradient call on seeded data, channels-last if `last`.
+        """The call on seeded data, and for floats its gradient, channels-last if `last`.
 
         `kind` is a pooling type, or "index" for max pooling with a mask.
         """
@@ -32,8 +33,11 @@ class Sample(NamedTuple):
         def arranged(array: Array) -> Array:
             return channels_last(array) if last else array
 
-        x = rng.standard_normal(self.shape)
-        x = arranged((awkward(x, rng) if kind in ("max", "index") else x).astype(dtype))
+        if is_float(dtype):
+            x = rng.standard_normal(self.shape)
+            x = arranged((awkward(x, rng) if kind in ("max", "index") else x).astype(dtype))
+        else:
+            x = arranged(extremes(rng, self.shape, dtype))
         if kind == "index":
             op = f"max_pool{rank}d_with_index"
             attributes = {k: v for k, v in self.attributes.items() if k in INDEX_ATTRIBUTES}
@@ -42,9 +46,10 @@ class Sample(NamedTuple):
             op, attributes = f"pool{rank}d", self.attributes | {"pooling_type": kind}
             y = expected = reference.call(op, x, **attributes)
             second = y.astype(dtype)
-        dy = rng.standard_normal(y.shape).astype(dtype)
         yield Case(self.title, op, (x,), attributes, expected)
-        yield Case(self.title, f"{op}_grad", (x, arranged(second), arranged(dy)), attributes)
+        if is_float(dtype):
+            dy = rng.standard_normal(y.shape).astype(dtype)
+            yield Case(self.title, f"{op}_grad", (x, arranged(second), arranged(dy)), attributes)
 
 
 def awkward(x: Array, rng: np.random.Generator) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from phi.testing import reference
 from phi.testing.case import Case, channels_last
+from phi.testing.data import is_float, values
 
 
 class Sample(NamedTuple):
@@ -18,17 +19,17 @@ class Sample(NamedTuple):
     attributes: dict[str, Any]
 
     def cases(self, dtype: Any, last: bool = False, seed: int = 0) -> Iterator[Case]:
-        """The forward and gradient call on seeded data, channels-last if `last`."""
+        """The call on seeded data, and for floats its gradient, channels-last if `last`."""
         rng = np.random.default_rng(seed)
         arranged = channels_last if last else np.asarray
-        x = rng.standard_normal(self.shape)
-        if "nearest" in self.op:  # a copy keeps these as they are
+        x = arranged(values(rng, self.shape, dtype))
+        if "nearest" in self.op and is_float(dtype):  # a copy keeps these as they are
             x.flat[:3] = -0.0, np.nan, -np.inf
-        x = arranged(x.astype(dtype))
         y = reference.call(self.op, x, **self.attributes)
-        dy = arranged(rng.standard_normal(y.shape).astype(dtype))
         yield Case(self.title, self.op, (x,), self.attributes, y)
-        yield Case(self.title, f"{self.op}_grad", (x, dy), self.attributes)
+        if is_float(dtype):
+            dy = arranged(rng.standard_normal(y.shape).astype(dtype))
+            yield Case(self.title, f"{self.op}_grad", (x, dy), self.attributes)
 
 
 # fmt: off

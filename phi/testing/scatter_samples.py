@@ -8,25 +8,8 @@ import numpy as np
 
 from phi.testing import reference
 from phi.testing.case import Array, Case, channels_last
+from phi.testing.data import values
 from phi.testing.pool_samples import window
-
-
-def values(rng: np.random.Generator, shape: tuple[int, ...], dtype: Any, reduce: str = "") -> Array:
-    """Data that is hard for this reduction: the whole range of integers, ties, zeros and NaN."""
-    dtype = np.dtype(dtype)
-    if dtype.kind == "b":
-        return np.asarray(rng.random(shape) < (0.8 if reduce == "and" else 0.2))
-    if dtype.kind in "iu":
-        limits = np.iinfo(dtype)
-        data = np.asarray(rng.integers(limits.min, limits.max, shape, dtype, endpoint=True))
-        return np.asarray(data | 1) if reduce == "mul" else data  # even factors soon give 0
-    data, luck = np.asarray(rng.standard_normal(shape)), rng.random(shape)
-    if reduce == "mul":  # few factors round, so that a long product stays as good as a sum
-        data = np.where(luck < 0.02, 1 + data / 4, np.sign(data))
-        data = np.where(luck > 1 - 2 / max(data.size, 8), 0, data)
-    elif reduce in ("min", "max"):
-        data = np.where(luck < 1 / max(data.size, 8), np.nan, np.round(data))
-    return data.astype(dtype)
 
 
 class Sample(NamedTuple):

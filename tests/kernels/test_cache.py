@@ -1,5 +1,7 @@
 """The compile cache: used when sound, rebuilt when damaged, done without when unwritable."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from tests.helpers import python
 
 POOL = """
@@ -25,3 +27,20 @@ def test_one_compile_serves_every_shape_and_the_next_process_unless_damaged(tmp_
 def test_an_unwritable_cache_only_costs_time(tmp_path):
     (tmp_path / "file").touch()
     assert python(POOL, PHI_CACHE_DIR=str(tmp_path / "file" / "cache")) == "True 1"
+
+
+def test_processes_racing_to_fill_an_empty_cache(tmp_path):
+    """Each starts with another window, so that they store both the same and different entries."""
+    code = """
+import os, numpy as np, phi
+x, first = np.arange(12.0)[None, None], int(os.environ["FIRST"])
+print(sorted(phi.pool1d(x, 2 + (first + turn) % 2).ravel().tolist() for turn in (0, 1)))
+"""
+
+    def run(first):
+        return python(code, PHI_CACHE_DIR=str(tmp_path), FIRST=str(first))
+
+    with ThreadPoolExecutor(3) as racers:
+        printed = [*racers.map(run, range(3)), run(0)]
+    assert printed == [str([list(map(float, range(k - 1, 12, k))) for k in (2, 3)])] * 4
+    assert len(list(tmp_path.iterdir())) == 2

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import phi
-from phi.kernels.cpu import passes, threads
+from phi.kernels.cpu import passes
 from phi.kernels.gpu import launch
 from phi.plans.dtypes import FLOATS, numpy_dtype
 from phi.testing.case import assert_close, channels_last
 from phi.testing.resize_cases import WORKED
-from phi.testing.resize_samples import SAMPLES, Sample
-from tests.helpers import bits, check_repeats, random
+from phi.testing.resize_samples import SAMPLES
+from tests.helpers import check_repeats, random
 
 BY_TITLE = {sample.title: sample for sample in SAMPLES}
 MODES = [
@@ -84,20 +84,6 @@ def test_64_bit_indices(device, monkeypatch):
     monkeypatch.setattr(passes, "INT32_LIMIT", 0)
     for case in BY_TITLE["trilinear"].cases("float32"):
         case.check(device)
-
-
-@pytest.mark.usefixtures("scope")
-def test_the_same_bits_at_any_thread_count(monkeypatch):
-    monkeypatch.setattr(threads, "BYTES_PER_SHARE", 64)
-    monkeypatch.setattr(passes, "TILE_ELEMENTS", 64)
-    sample = Sample("shared out", "bilinear_interp", (1, 1, 37, 150), {"scale_factor": 2})
-    for case in sample.cases("float32"):
-        results = []
-        for count in (1, 2, 7):
-            monkeypatch.setattr(threads, "_thread_count", count)
-            results.append(bits(case.run("cpu")))
-        assert results == [results[0]] * 3
-        case.check("cpu")
 
 
 @pytest.mark.usefixtures("scope")

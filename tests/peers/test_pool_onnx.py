@@ -50,7 +50,6 @@ def test_node_tests(op_type, device, need):
     tests = onnx_node_tests(op_type)
     assert len(tests) == COUNTS[op_type]
     for test, given, (x,), expected in tests:
-        x = x.astype("float32")  # one test is of uint8
         case = as_case(test.name, op_type, given, x, with_mask=len(expected) == 2)
         found = [to_numpy(array) for array in as_tuple(case.run(device))]
         if given.get("storage_order"):  # its offsets are column-major

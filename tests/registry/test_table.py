@@ -21,7 +21,8 @@ def test_every_op_has_its_dtypes_on_every_device():
     floats = {"float16", "bfloat16", "float32", "float64"}
     integers = {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
     more = {"scatter_nd_add": integers}
-    for op in ("scatter_nd", "gather_nd", "unpool1d", "unpool2d", "unpool3d"):
+    pools = [op for op in registry.list_ops() if "pool" in op and "grad" not in op]
+    for op in ("scatter_nd", "gather_nd", "nearest_interp", *pools):
         more[op] = integers | {"bool"}
     assert {"pool1d", "pool3d_grad", "max_pool2d_with_index_grad"} <= set(registry.list_ops())
     assert {(k.op, k.device, k.dtype) for k in registry.list_kernels()} == {

@@ -18,6 +18,8 @@ typedef float real;
 #endif
 
 #ifdef INTEGER
+#define LOWEST_CELL ((cell)((cell)-1 < 0 ? (u64)1 << (8 * sizeof(cell) - 1) : 0))
+#define HIGHEST_CELL ((cell)~LOWEST_CELL)
 INLINE real widen(cell value) { return value; }
 INLINE cell narrow(real value) { return (cell)value; }
 #elif CELL_BYTES > 2

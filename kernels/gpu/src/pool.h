@@ -1,10 +1,11 @@
-// What all pooling kernels share: the rule of plans/axis.py, and what is made of a window's cells.
+// What all pooling kernels share: the rule of plans/axis.py, and where a thread works.
 //
 // Arrays are (planes, depth, height, width, channels). A row-major array has one channel.
 //
 // Constants:
 //   KIND           MAX, AVG or LP, and NORM, the p of LP
 //   DIVISOR        what AVG divides by: REAL_CELLS, PADDED_CELLS or OVERRIDE
+//   IN_HALVES      whether two channels are the low and high half of one integer, for AVG
 //   ADAPTIVE, DILATED   whether any axis is
 //   RANK           how many of the three axes are real; the others have one cell
 //   CHANNELS_LAST  and LANES, the channels that one thread takes at once
@@ -123,57 +124,4 @@ INLINE real divisor(Axis axis, idx output) {
 // The factors of the depth and the height together.
 INLINE real row_divisor(Pooling p, idx od, idx oh) {
   return DIVISOR == OVERRIDE ? p.divisor_override : divisor(p.depth, od) * divisor(p.height, oh);
-}
-
-INLINE real power(real base, real exponent) {
-  if (exponent == 0) return 1;
-  if (exponent == 1) return base;
-  if (exponent == 2) return base * base;
-  if (exponent == 3) return base * base * base;
-  if (exponent == -1) return 1 / base;
-  if (exponent == (real)0.5) return sqrt(base);
-  return pow(base, exponent);
-}
-
-// Part of a window, reduced. `where` matters for MAX alone.
-typedef struct {
-  real value;
-  idx where;
-} Partial;
-
-#define PADDING (KIND == MAX ? LOWEST_CELL : (cell)0)
-
-INLINE Partial partial(real value, idx where) {
-  const Partial result = {value, where};
-  return result;
-}
-
-INLINE real term(cell stored) {
-  return KIND == LP ? power(fabs(widen(stored)), (real)NORM) : widen(stored);
-}
-
-// Adds cells that come later in row-major order: the first maximum stays, the last NaN wins.
-INLINE Partial fold(Partial so_far, Partial later) {
-  if (KIND != MAX) return partial(so_far.value + later.value, 0);
-  const bool wins = (later.value > so_far.value) | (later.value != later.value);
-  return partial(wins ? later.value : so_far.value, wins ? later.where : so_far.where);
-}
-
-INLINE real result_of(Partial whole, real count) {
-  if (KIND == AVG) return over_count(whole.value, count);
-  return KIND == LP ? power(whole.value, (real)(1 / NORM)) : whole.value;
-}
-
-INLINE trace_t trace_of(Partial whole, real result) {
-#if KIND == LP
-  return result == 0 ? 0 : power(result, (real)(1 - NORM));
-#else
-  return (trace_t)whole.where;
-#endif
-}
-
-// A cell's gradient under LP, from the sum of dy * slope over its windows.
-INLINE real lp_gradient(cell stored, real gathered) {
-  const real x = widen(stored), size = power(fabs(x), (real)(NORM - 1));
-  return x == 0 ? 0 : (x < 0 ? -size : x > 0 ? size : x) * gathered;
 }

@@ -46,7 +46,7 @@ KERNEL void pool_any(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace)
   const bool active = item < sizes.grid.threads && at.channel < p.channels;
   const Run deep = window(p.depth, at.d), tall = window(p.height, at.h), wide = window(p.width, at.w);
 
-  // Every part starts at the window's first cell, which is right if all its cells are -inf.
+  // Every part starts at the window's first cell, which is right if all its cells are lowest.
   const bool empty = deep.count == 0 || tall.count == 0 || wide.count == 0;
   const idx first_cell = empty ? -1 : cell_offset(p, deep.first, tall.first, wide.first);
   Partial parts[SLOTS];
@@ -87,7 +87,7 @@ KERNEL void pool_any(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace)
           const Cells loaded = Cells_load(x + (planes[r] + where * p.channels));
           UNROLL for (int lane = 0; lane < LANES; lane++) {
             const int slot = r * LANES + lane;
-            parts[slot] = fold(parts[slot], partial(term(loaded.at[lane]), where));
+            parts[slot] = fold(parts[slot], partial(term(loaded.at[lane], lane), where));
           }
         }
       }
@@ -127,7 +127,7 @@ KERNEL void pool_any(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace)
     Cells results;
     Traces traces;
     UNROLL for (int lane = 0; lane < LANES; lane++) {
-      const real result = result_of(parts[r * LANES + lane], count);
+      const real result = result_of(parts, r * LANES + lane, count);
       results.at[lane] = narrow(result);
       traces.at[lane] = trace_of(parts[r * LANES + lane], result);
     }

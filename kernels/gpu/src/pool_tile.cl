@@ -37,7 +37,7 @@ KERNEL void pool_tile(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace
         Inputs loaded = Inputs_filled(PADDING);
         if (within(h, p.height.size) & within(w, p.width.size))
           loaded = Inputs_load(x + input_offset(p, at.plane, d, h, w) + at.channel);
-        UNROLL for (int i = 0; i < READ_PACK; i++) line[pack * READ_PACK + i] = term(loaded.at[i]);
+        UNROLL for (int i = 0; i < READ_PACK; i++) line[pack * READ_PACK + i] = term(loaded.at[i], i);
       }
       UNROLL for (int i = 0; i < TW * LANES; i++) {
         const int first = (LEAD - PW + i / LANES * SW) * LANES + i % LANES;
@@ -70,12 +70,13 @@ KERNEL void pool_tile(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace
         const idx left = w0 + tw * SW;
         Partial whole = tile[th][pack * WRITE_PACK + i];
         whole.where += trace_at(p, d0, top, left, d0, top, left);
-        if (KIND == MAX && whole.value == -INFINITY) {  // padding must not win the tie
+        if (KIND == MAX && whole.value == widen(PADDING)) {  // padding must not win the tie
           const Run wide = window(p.width, ow0 + tw);
           const bool empty = deep.count == 0 || tall.count == 0 || wide.count == 0;
           whole.where = empty ? -1 : trace_at(p, deep.first, tall.first, wide.first, d0, top, left);
         }
-        const real result = result_of(whole, rows * divisor(p.width, ow0 + tw));
+        const real count = rows * divisor(p.width, ow0 + tw);
+        const real result = result_of(tile[th], pack * WRITE_PACK + i, count);
         results.at[i] = narrow(result);
         traces.at[i] = trace_of(whole, result);
       }

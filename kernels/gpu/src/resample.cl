@@ -42,9 +42,15 @@ typedef struct {
   idx strip_starts, band_rows, slice_firsts, column_weights, slice_weights;
 } Sizes;
 
+#if SELECTS
+INLINE real with_tap(real sum, real weight, real value) { return value; }
+#else
+INLINE real with_tap(real sum, real weight, real value) { return fma(weight, value, sum); }
+#endif
+
 // A tap of weight 0 adds nothing, not even the NaN of 0 * inf.
 INLINE real add_tap(real sum, real weight, real value) {
-  return weight == 0 ? sum : SELECTS ? value : fma(weight, value, sum);
+  return weight == 0 ? sum : with_tap(sum, weight, value);
 }
 
 // Resamples one source row along the width.
@@ -58,7 +64,7 @@ INLINE void across(GLOBAL const source_t* row, idx channels, const idx* firsts,
       if (SELECTS || weight != 0) loaded = Sources_load(row + (firsts[tw] + tap) * channels);
       UNROLL for (int lane = 0; lane < LANES; lane++) {
         const real value = READ(loaded.at[lane]);
-        sums[tw * LANES + lane] = SELECTS ? value : fma(weight, value, sums[tw * LANES + lane]);
+        sums[tw * LANES + lane] = with_tap(sums[tw * LANES + lane], weight, value);
       }
     }
   }

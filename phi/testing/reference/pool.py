@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ def call(op: str, inputs: tuple[Any, ...], given: dict[str, Any]) -> Any:
         return _max_gradient(getattr(inputs[0], "shape", inputs[0]), inputs[1], inputs[2])
     if op.endswith("_grad"):
         return _gradient(inputs[0], inputs[2].astype(np.float64), given)
-    y, mask = _forward(inputs[0].astype(np.float64), given)
+    y, mask = _forward(inputs[0], given)
     return (y, mask) if op.endswith("_with_index") else y
 
 
@@ -82,13 +83,16 @@ def _planes(array: Array) -> Array:
 def _forward(x: Array, given: dict[str, Any]) -> tuple[Array, Array]:
     kind, p = given.get("pooling_type", "max").lower(), given.get("norm_type", 2.0)
     shape = (*x.shape[:2], *map(len, _windows(x.shape[2:], given)))
-    y = np.full(shape, -np.inf if kind == "max" else 0.0)
+    is_float = x.dtype.kind not in "iub"
+    x = x.astype(np.float64 if is_float else x.dtype.newbyteorder("="))
+    lowest = -np.inf if is_float else x.dtype != bool and np.iinfo(x.dtype).min
+    y = np.full(shape, lowest if kind == "max" else 0, x.dtype)
     mask = np.full(shape, -1, np.int32)
     planes = _planes(x)
     for position, offsets, divisor in _each_window(x.shape[2:], given):
         cells = planes[..., offsets]
         if kind == "avg":
-            y[position] = cells.sum(-1) / divisor
+            y[position] = cells.sum(-1) / divisor if is_float else _exact_mean(cells, divisor)
         elif kind == "lp":
             y[position] = (abs(cells) ** p).sum(-1) ** (1 / p)
         else:
@@ -97,6 +101,13 @@ def _forward(x: Array, given: dict[str, Any]) -> tuple[Array, Array]:
             y[position] = np.take_along_axis(cells, winner[..., None], -1)[..., 0]
             mask[position] = offsets[winner]
     return y, mask
+
+
+def _exact_mean(cells: Array, divisor: int) -> Array:
+    """In Python's integers. `round` takes a half to the even side."""
+    limits, sums = np.iinfo(cells.dtype), cells.astype(object).sum(-1)
+    means = [min(max(round(Fraction(s, divisor)), limits.min), limits.max) for s in sums.flat]
+    return np.array(means, cells.dtype).reshape(sums.shape)
 
 
 def _max_gradient(shape: tuple[int, ...], mask: Array, dy: Array) -> Array:

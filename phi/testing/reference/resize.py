@@ -12,9 +12,13 @@ HALF = Fraction(1, 2)
 
 def call(op: str, inputs: tuple[Any, ...], given: dict[str, Any]) -> Any:
     sizes = getattr(inputs[0], "shape", inputs[0])[2:]
-    array = inputs[-1].astype(np.float64)
+    dtype = inputs[-1].dtype
+    array = inputs[-1].astype(dtype.newbyteorder("=") if dtype.kind in "iub" else np.float64)
     for axis, n in enumerate(sizes):
         rows = axis_weights(op, n, axis, len(sizes), given)
+        if op == "nearest_interp":
+            array = array.take([cell for (cell,) in rows], axis + 2)
+            continue
         source = np.moveaxis(array, axis + 2, 0)
         # A sum starts at -0, which leaves a lone cell as it is, whatever its sign.
         target = np.full((n if op.endswith("_grad") else len(rows), *source.shape[1:]), -0.0)

@@ -7,8 +7,7 @@ import pytest
 
 import phi
 from phi.kernels.cpu import passes, threads
-from phi.testing.pool_samples import Sample, window
-from tests.helpers import bits, python, random
+from tests.helpers import bits, every_family, python
 
 
 @pytest.fixture(autouse=True)
@@ -18,11 +17,9 @@ def _small_shares(monkeypatch):
 
 
 @pytest.mark.usefixtures("scope")
-@pytest.mark.parametrize("kind", ["index", "avg"])
-@pytest.mark.parametrize("shape", [(3, 5, 9, 12), (1, 1, 150, 301)])
-def test_the_same_bits_at_any_thread_count(shape, kind, monkeypatch):
+def test_the_same_bits_at_any_thread_count(monkeypatch):
     monkeypatch.setattr(passes, "TILE_ELEMENTS", 64)
-    for case in Sample("shared out", shape, window(3, 1, 1)).cases(kind, "float32"):
+    for case in every_family():
         results = []
         for count in (1, 2, 7):
             phi.set_num_threads(count)
@@ -31,14 +28,39 @@ def test_the_same_bits_at_any_thread_count(shape, kind, monkeypatch):
         case.check("cpu")
 
 
-def test_many_callers_at_once(device):
-    inputs = [phi.to_device(random(2, 3, 21, 21, seed=seed), device) for seed in range(8)]
-
-    def pool(x):
-        return bits(phi.max_pool2d_with_index(x, 3, 2, 1))
-
+def test_eight_callers_at_once(device):
+    cases = [case for seed in range(2) for case in every_family(seed)]
     with ThreadPoolExecutor(8) as callers:
-        assert list(callers.map(pool, inputs * 8)) == [pool(x) for x in inputs] * 8
+        found = list(callers.map(lambda case: bits(case.run(device)), cases * 4))
+    assert found == [bits(case.run(device)) for case in cases] * 4
+
+
+def test_ctrl_c_stops_a_call_and_the_next_one_is_right():
+    code = """
+import os, signal, threading, time, numpy as np, phi
+from phi.kernels.cpu import threads
+phi.set_num_threads(2)
+x = np.random.default_rng(0).random((64, 1, 1 << 14))
+expected, out = phi.pool1d(x, 2), np.zeros((64, 1, 1 << 13))
+share_out, shares = threads._Job.__init__, []
+def interrupting(job, work, *sizes):
+    def slowly(start, stop):
+        shares.append(start)
+        if start == 0:
+            os.kill(os.getpid(), signal.SIGINT)
+        time.sleep(0.2)
+        work(start, stop)
+    share_out(job, slowly, *sizes)
+threads._Job.__init__ = interrupting
+try:
+    phi.pool1d(x, 2, out=out)
+except KeyboardInterrupt:
+    left = out.copy()
+threads._Job.__init__ = share_out
+time.sleep(0.4)
+print(len(shares) < 8, (out == left).all(), (phi.pool1d(x, 2) == expected).all())
+"""
+    assert python(code) == "True True True"
 
 
 def test_work_runs_on_several_threads_and_a_helpers_error_reaches_the_caller():
@@ -57,12 +79,15 @@ def test_work_runs_on_several_threads_and_a_helpers_error_reaches_the_caller():
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_child_forked_after_a_call():
     code = """
-import os, threading, numpy as np, phi
+import os, threading, phi
+from phi.kernels.cpu import threads
+from tests.helpers import bits, every_family
 phi.set_num_threads(2)
-x = np.random.rand(1, 1, 1 << 20)
-y = phi.pool1d(x, 2)
+threads.BYTES_PER_SHARE = 64
+before = [bits(case.run("cpu")) for case in every_family()]
 if os.fork() == 0:
-    print((phi.pool1d(x, 2) == y).all(), threading.active_count(), flush=True)
+    after = [bits(case.run("cpu")) for case in every_family()]
+    print(after == before, threading.active_count(), flush=True)
     os._exit(0)
 os.wait()
 """

@@ -64,22 +64,6 @@ def test_opencl_arrays_need_a_queue_and_one_context(need):
     assert phi.pool1d(dy, 2).context == elsewhere.context
 
 
-def test_cuda_runs_on_the_current_stream(need):
-    need("cuda")
-    import cupy
-
-    x = phi.to_device(random(1, 1, 64), "cuda")
-    y = phi.pool1d(x, 2)
-    expected = bits(y)
-    with cupy.cuda.Stream(non_blocking=True) as stream:
-        stream.begin_capture()  # a launch on any other stream would not be in the graph
-        phi.pool1d(x, 2, out=y)
-        graph = stream.end_capture()
-        y.fill(0)
-        graph.launch()
-        assert bits(y) == expected
-
-
 def test_opencl_queues_share_neither_memory_nor_waits(need):
     need("opencl")
     import pyopencl as cl

@@ -1,0 +1,97 @@
+"""Cuts the axes of a plan into pieces, each over a range of the inputs and one of the outputs.
+
+A piece starts where a window does, and has padding only at a true edge. So it gives what the whole
+axis gives there.
+"""
+
+import itertools
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from fractions import Fraction
+from typing import NamedTuple
+
+from phi.plans.axis import Axis
+from phi.plans.pool import PoolPlan
+from phi.plans.resize import RADII, ResizeAxis, ResizePlan
+from phi.registry import Plan
+
+
+class Piece(NamedTuple):
+    """`inputs` and `outputs` are the forward op's. Only `kept` of the piece's result is right."""
+
+    axis: Axis | ResizeAxis
+    inputs: range
+    outputs: range
+    kept: range
+
+
+class Cutter(NamedTuple):
+    """Output `j` reads from `before` cells before `floor(j * step + offset)` to `after` past it."""
+
+    axis: Axis | ResizeAxis
+    step: Fraction
+    offset: Fraction
+    before: int
+    after: int
+
+    def forward(self, input_edges: Iterable[int]) -> list[Piece]:
+        """Pieces that part near these inputs."""
+        edges = [math.ceil(edge / self.step) for edge in input_edges if self.step]
+        inside = (edge for edge in edges if edge * self.step < self.axis.size)
+        return [self._piece(self._read_by(k), k, k) for k in _between(inside, self.axis.count)]
+
+    def gradient(self, input_edges: Iterable[int]) -> list[Piece]:
+        """Pieces that part at these inputs."""
+        pieces = []
+        for kept in _between(input_edges if self.axis.count > 1 else (), self.axis.size):
+            read = self._read_by(outputs := self._readers_of(kept))
+            inputs = range(min(read.start, kept.start), max(read.stop, kept.stop))
+            pieces.append(self._piece(inputs, outputs, kept))
+        return pieces
+
+    def _read_by(self, outputs: range) -> range:
+        first, last = (math.floor(j * self.step + self.offset) for j in (outputs[0], outputs[-1]))
+        return _clamped(first - self.before, last + self.after + 1, self.axis.size)
+
+    def _readers_of(self, inputs: range) -> range:
+        """With one to spare, so that the first of them starts no later than the inputs do."""
+        if not self.step:
+            return range(self.axis.count)
+        first = math.floor((inputs.start - self.after - self.offset) / self.step)
+        stop = math.ceil((inputs.stop + self.before - self.offset) / self.step)
+        # What lies past an edge reads the edge's cell.
+        first = first if inputs.start else 0
+        stop = stop if inputs.stop < self.axis.size else self.axis.count
+        return _clamped(first, stop, self.axis.count)
+
+    def _piece(self, inputs: range, outputs: range, kept: range) -> Piece:
+        offset = self.offset + outputs.start * self.step - inputs.start
+        axis = replace(self.axis, size=len(inputs), count=len(outputs))
+        if isinstance(axis, Axis):
+            return Piece(replace(axis, begin=int(-offset)), inputs, outputs, kept)
+        return Piece(replace(axis, offset=offset), inputs, outputs, kept)
+
+
+def cutters(plan: Plan) -> list[Cutter]:
+    """One for each spatial axis, or none if the plan needs whole planes."""
+    if isinstance(plan, PoolPlan) and not (plan.adaptive or plan.check_indices):
+        return [Cutter(a, Fraction(a.stride), Fraction(-a.begin), 0, a.span - 1) for a in plan.axes]
+    if isinstance(plan, ResizePlan) and not plan.float32_ratios:
+        return [
+            Cutter(axis, axis.step, axis.offset, max(radius - 1, 0), radius)
+            for axis in plan.axes
+            for radius in [math.ceil(RADII[plan.mode] * axis.stretch(plan.antialias))]
+        ]
+    return []
+
+
+def _between(edges: Iterable[int], stop: int) -> list[range]:
+    ordered = sorted({0, stop, *(edge for edge in edges if edge < stop)})
+    return list(itertools.starmap(range, itertools.pairwise(ordered)))
+
+
+def _clamped(start: int, stop: int, size: int) -> range:
+    """At least one position, and all of them inside the axis."""
+    start = min(max(start, 0), size - 1)
+    return range(start, min(max(stop, start + 1), size))

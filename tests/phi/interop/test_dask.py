@@ -1,0 +1,233 @@
+import doctest
+import os
+import signal
+
+import numpy as np
+import pytest
+
+import phi
+from phi.registry import register_kernel
+from phi.testing import reference
+from phi.testing.case import Case, as_tuple, channels_last
+from phi.testing.data import values
+from phi.testing.pool_samples import SAMPLES as POOLINGS
+from phi.testing.pool_samples import Sample, window
+from phi.testing.resize_samples import SAMPLES as RESIZINGS
+from phi.testing.resize_samples import Sample as Resizing
+from phi.testing.scatter_samples import UNPOOLINGS
+from tests.helpers import ROOT, python, random
+
+
+@pytest.fixture
+def da(need):
+    need("dask")
+    import dask.array
+
+    import phi.interop.dask  # noqa: F401
+
+    with dask.config.set(scheduler="synchronous"):
+        yield dask.array
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def home(request, need):
+    return need(request.param)
+
+
+@pytest.fixture
+def plain_kernels(scope):
+    """Kernels that follow any plan with no compile, so that many kinds of piece can be tried."""
+
+    def pool(plan, dtype):
+        def run(x, y):
+            y[...] = 0
+            for cells, result, divisor in plan.windows():
+                y[result] = x[cells].sum((2, 3), keepdims=True) / divisor
+
+        return run
+
+    def pool_grad(plan, dtype):
+        def run(x, y, dy, dx):
+            dx[...] = 0
+            for cells, result, divisor in plan.windows():
+                dx[cells] += dy[result] / divisor
+
+        return run
+
+    def resize(plan, dtype):
+        def run(*arrays):
+            array = arrays[-2]
+            for axis, taps in enumerate(plan.taps(), start=2):
+                cells = np.moveaxis(array, axis, -1)[..., taps.entries()[1]]
+                array = np.moveaxis((cells * taps.weights).sum(-1, initial=-0.0), -1, axis)
+            arrays[-1][...] = array
+
+        return run
+
+    resizes = [op for op in phi.registry.list_ops() if "interp" in op]
+    for ops, kernel in (("pool2d", pool), ("pool2d_grad", pool_grad), (resizes, resize)):
+        register_kernel(ops, "cpu", "float64", override=True)(kernel)
+
+
+def chunked(da, array, rng, device="cpu", most=3):
+    """Each axis in up to `most` chunks, of which some may be empty."""
+    cuts = (np.sort(rng.integers(0, n + 1, rng.integers(most))) for n in array.shape)
+    chunks = [np.diff([0, *cut, n]).tolist() for cut, n in zip(cuts, array.shape, strict=True)]
+    return da.from_array(phi.to_device(array, device), tuple(map(tuple, chunks)), asarray=False)
+
+
+def check(da, case, rng, device="cpu", most=3):
+    inputs = [chunked(da, a, rng, device, most) if hasattr(a, "shape") else a for a in case.inputs]
+    lazy = as_tuple(phi.interop.dask.call(case.op, *inputs, **case.attributes))
+    results = da.compute(*lazy)
+    assert [(r.shape, r.dtype) for r in results] == [(r.shape, r.dtype) for r in lazy]
+    assert {phi.device_of(result) for result in results} == {device}
+    case.judge(list(map(phi.to_numpy, results)))
+
+
+@pytest.mark.usefixtures("plain_kernels")
+def test_any_chunking_of_any_window(da, seed):
+    rng = np.random.default_rng(seed)
+    for _ in range(6):
+        kernel, strides, dilations = rng.integers(1, 5, (3, 2)).tolist()
+        flags = {name: bool(rng.integers(2)) for name in ("ceil_mode", "exclusive")}
+        attributes = window(kernel, strides, rng.integers(0, 6, 4).tolist(), **flags)
+        attributes |= {"dilations": dilations, "paddle_sizes": True}
+        shape = (1, 2, *rng.integers(1, 20, 2).tolist())
+        forward, backward = Sample(str(attributes), shape, attributes).cases("avg", "float64")
+        by_shape = backward._replace(inputs=(shape, None, backward.inputs[2]))
+        for case in (forward, backward, by_shape):
+            check(da, case, rng, most=5)
+
+
+@pytest.mark.usefixtures("plain_kernels")
+def test_any_chunking_of_any_resizing(da, seed):
+    rng = np.random.default_rng(seed)
+    for mode, flag in [("nearest", "float32_coords"), ("bilinear", "align_mode")] + [
+        (mode, flag) for mode in ("bilinear", "bicubic") for flag in ("antialias", "align_corners")
+    ] + [("nearest", "align_corners")]:  # fmt: skip
+        sizes, counts = rng.integers(1, 30, (2, 2)).tolist()
+        target = [{"size": counts}, {"scale_factor": (np.add(counts, 0.7) / sizes).round(2)}]
+        attributes = target[seed % 2] | {flag: int(rng.integers(3) > 0)}
+        sample = Resizing(f"{sizes} {attributes}", f"{mode}_interp", (1, 1, *sizes), attributes)
+        forward, backward = sample.cases("float64")
+        by_shape = backward._replace(inputs=(sample.shape, backward.inputs[1]))
+        for case in (forward, backward, by_shape):
+            check(da, case, rng, most=5)
+
+
+def test_any_chunking_through_the_real_kernels(da, home, seed, pytestconfig):
+    rng = np.random.default_rng(seed)
+    sample = Sample("odd", (2, 1, 23, 19), window(3, 2, 1, ceil_mode=True))
+    cases = [*sample.cases("index", "float32"), *sample.cases("avg", "float32")]
+    if pytestconfig.getoption("exhaustive"):
+        kind, last = ("index", "max", "avg", "lp")[seed % 4], seed % 3 == 0
+        cases += POOLINGS[seed // 2].cases(kind, "float32", last)
+        cases += RESIZINGS[seed % len(RESIZINGS)].cases("float32", last)
+    for case in cases:
+        check(da, case, rng, home)
+
+
+def test_ops_that_need_whole_planes(da, home):
+    rng = np.random.default_rng(0)
+    adaptive = next(sample for sample in POOLINGS if sample.title == "adaptive")
+    for case in [*adaptive.cases("index", "float32"), *UNPOOLINGS[0].cases("float32")]:
+        check(da, case, rng, home)
+
+
+def test_whole_planes_are_taken_a_few_at_a_time(da):
+    x = da.zeros((8, 8, 8192, 8192), chunks=(8, 8, 256, 256), dtype="float32")
+    y = phi.interop.dask.call("pool2d", x, kernel_size=7, adaptive=True)
+    dx = phi.interop.dask.call("pool2d_grad", x.shape, None, y.rechunk(-1), 7, adaptive=True,
+                               pooling_type="avg")  # fmt: skip
+    assert y.chunksize[:2] == dx.chunksize[:2] == (1, 1)
+
+
+def test_any_chunking_of_a_downsampling(da, home, seed):
+    rng = np.random.default_rng(seed)
+    x = values(rng, tuple(rng.integers(1, 14, 3)), "uint16").astype(">u2")
+    lazy = phi.interop.dask.downsample(chunked(da, x, rng, home, most=5), 2)
+    expected = phi.downsample(x, 2)
+    assert (lazy.shape, lazy.dtype) == (expected.shape, expected.dtype)
+    np.testing.assert_array_equal(phi.to_numpy(lazy.compute()), expected, strict=True)
+
+
+def test_nothing_is_read_until_it_is_needed_and_then_only_what_is(da):
+    read, x = [], channels_last(random(1, 3, 40, 40))
+
+    def watch(block, block_id=None):
+        read.append(block_id)
+        return block
+
+    lazy = da.from_array(x, (1, 3, 10, 10)).map_blocks(watch, meta=x[:0])
+    y = phi.interop.dask.call("pool2d", lazy, 3, 2, 1)
+    assert not read
+    np.testing.assert_array_equal(y.blocks[0, 0, 0, 1], phi.pool2d(x, 3, 2, 1)[..., :5, 5:10])
+    assert sorted(read) == [(0, 0, 0, 0), (0, 0, 0, 1)]
+
+
+def test_refusals(da):
+    x, call = da.zeros((2, 1, 8), chunks=1), phi.interop.dask.call
+    for direct in (lambda: phi.pool1d(x, 2), lambda: phi.downsample(x, 2)):
+        with pytest.raises(phi.InvalidArgumentError, match=r"Dask array; use phi\.interop\.dask"):
+            direct()
+    with pytest.raises(phi.InvalidArgumentError, match="pool1d: kernel_size gives a window of 9"):
+        call("pool1d", x, 9)
+    with pytest.raises(phi.InvalidArgumentError, match="compute_chunk_sizes"):
+        call("pool1d", x[x[:, 0, 0] > 0], 2)
+    with pytest.raises(phi.InvalidArgumentError, match="its mask would be lost"):
+        phi.interop.dask.downsample(da.ma.masked_equal(x, 0), 2)
+    with pytest.raises(phi.UnimplementedError, match="only pooling and resizing"):
+        call("gather_nd", x, np.zeros((1, 1), int))
+    mask = np.array([[[0]], [[9]]], "int32")
+    with pytest.raises(phi.OutOfRangeError, match=r"is 9; .* from sample 1, channel 0"):
+        call("unpool1d", x[..., :1].astype("float32"), mask, 2).compute()
+
+
+def test_an_empty_batch(da):
+    empty = np.zeros((0, 2, 8), "float32")
+    expected = reference.call("pool1d", empty, kernel_size=2)
+    check(da, Case("empty", "pool1d", (empty,), window(2), expected), np.random.default_rng(0))
+    assert phi.interop.dask.downsample(da.from_array(empty, 3), 2).compute().shape == (0, 1, 4)
+
+
+def test_docstring_examples(da):
+    result = doctest.testmod(phi.interop.dask.calls)
+    assert (result.failed, result.attempted) == (0, 5)
+
+
+def test_a_cluster_outlives_a_killed_worker(da, need, tmp_path):
+    distributed = need("distributed")
+    x, died = random(2, 1, 23, 19), tmp_path / "died"
+    expected = phi.max_pool2d_with_index(x, 3, 2, 1)
+
+    def die_once(block, block_id=None):
+        if block_id == (1, 0, 1, 1) and not died.exists():
+            died.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return block
+
+    lazy = da.from_array(x, (1, 1, 8, 7)).map_blocks(die_once, meta=x[:0])
+    results = phi.interop.dask.call("max_pool2d_with_index", lazy, 3, 2, 1)
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(host="127.0.0.1", **options) as cluster:
+        found = cluster.get_client().compute(list(results), sync=True)
+    assert died.exists()
+    for ours, right in zip(found, expected, strict=True):
+        np.testing.assert_array_equal(ours, right, strict=True)
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_the_pyramid_example(need, tmp_path, workers):
+    zarr, _ = need("zarr"), need("distributed")
+    level = values(np.random.default_rng(0), (21, 30, 37), "uint16")
+    zarr.create_array(tmp_path / "in.zarr", data=level, chunks=(7, 16, 16))
+    arguments = ["", str(tmp_path / "in.zarr"), str(tmp_path / "out.zarr"), f"--workers={workers}"]
+    example = str(ROOT / "examples" / "zarr_pyramid.py")
+    python(
+        f"import runpy, sys; sys.argv = {arguments}; runpy.run_path({example!r}, None, '__main__')"
+    )
+    pyramid = zarr.open_group(tmp_path / "out.zarr", mode="r")
+    for name in "123":
+        level = phi.downsample(level, 2)
+        np.testing.assert_array_equal(pyramid[name][...], level, strict=True)

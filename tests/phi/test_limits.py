@@ -1,0 +1,14 @@
+"""Calls past the limits, and calls made at random, get a right result or one of phi's errors."""
+
+from tests.helpers import python
+
+
+def test_the_limits_are_refused_under_a_memory_cap():
+    assert python("from benchmarks.limits import refuse_all; print(len(refuse_all()))") == "12"
+
+
+def test_a_fuzz_with_bounds_checks(pytestconfig):
+    forms, calls = (150, 20_000) if pytestconfig.getoption("exhaustive") else (5, 1500)
+    code = f"from tests.fuzz import fuzz; print(*fuzz(0, {forms}, {calls}))"
+    right, refused = map(int, python(code, NUMBA_BOUNDSCHECK="1").split())
+    assert min(right, refused) > calls // 10
