@@ -1,19 +1,37 @@
-"""A family of ops beside PyTorch and the floor: the bytes that must move, over the copy rate."""
+"""Suites of workloads beside the peers and the floor: the bytes that must move, over a copy's rate."""
 
 import argparse
 
+from benchmarks import publish
+from benchmarks.peers import CompiledPeer, OnnxPeer
 from benchmarks.suites import SUITES
-from phi.bench.report import run_suites
+from phi.bench.benches import bench_for
+from phi.bench.measure import Peer
+from phi.bench.report import measure_suites
+from phi.bench.torch_peer import TorchPeer
 from phi.plans.dtypes import FLOATS
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-parser.add_argument("family", choices=SUITES)
+parser.add_argument("suites", nargs="*", metavar="suite", help=f"any of: {', '.join(SUITES)}")
 parser.add_argument("--device", default="cpu")
 parser.add_argument("--dtype", choices=FLOATS, default="float32")
-parser.add_argument("--all", action="store_true", help="every suite of the family, not just main")
 parser.add_argument("--repeats", type=int, default=11)
+parser.add_argument("--compile", action="store_true", help="also time torch.compile")
+parser.add_argument("--save", action="store_true", help="keep the rows, and redraw the docs")
 options = parser.parse_args()
+if unknown := set(options.suites) - set(SUITES):
+    parser.error(f"there is no suite {', '.join(sorted(unknown))}")
 
-suites = SUITES[options.family]
-chosen = suites if options.all else {"main": suites["main"]}
-run_suites(chosen, options.device, options.dtype, options.repeats)
+if options.suites:
+    bench = bench_for(options.device, options.repeats)
+    peers: list[Peer] = []
+    if torch_peer := TorchPeer.beside(bench):
+        peers += [torch_peer, *[CompiledPeer(torch_peer.clock)] * options.compile]
+    if bench.device == "cpu":
+        peers.append(OnnxPeer(bench))
+    chosen = {name: SUITES[name] for name in options.suites}
+    about, results = measure_suites(chosen, bench, options.dtype, peers)
+    if options.save:
+        publish.save(bench.device, options.dtype, about, results)
+if options.save:
+    publish.redraw()

@@ -39,9 +39,17 @@ class Bench:
     def put(self, array: Any) -> Any:
         return phi.to_device(array, self.device)
 
-    def random(self, shape: tuple[int, ...], dtype: str, channels_last: bool = False) -> Any:
+    def noise(self, size: int, dtype: str) -> Any:
         period = self.rng.standard_normal(RANDOM_PERIOD).astype(numpy_dtype(dtype))
-        return self.put(_arranged(np.resize(period, math.prod(shape)), shape, channels_last))
+        return np.resize(period, size)
+
+    def random(
+        self, shape: tuple[int, ...], dtype: str, channels_last: bool = False, offset: int = 0
+    ) -> Any:
+        flat = self.noise(math.prod(shape) + offset, dtype)
+        if offset:  # only a slice that is taken on the device starts inside its memory
+            flat = self.put(flat)[offset:]
+        return self.put(_arranged(flat, shape, channels_last))
 
     def time(self, action: Action) -> float:
         """The median of warm calls, in seconds."""
@@ -74,13 +82,11 @@ class CudaBench(Bench):
 
         return str(cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode())
 
-    def random(self, shape: tuple[int, ...], dtype: str, channels_last: bool = False) -> Any:
+    def noise(self, size: int, dtype: str) -> Any:
         import cupy
 
-        flat = cupy.random.default_rng(int(self.rng.integers(2**31))).standard_normal(
-            math.prod(shape), "float32"
-        )
-        return _arranged(flat.astype(numpy_dtype(dtype), copy=False), shape, channels_last)
+        flat = cupy.random.default_rng(int(self.rng.integers(2**31))).standard_normal(size, "f4")
+        return flat.astype(numpy_dtype(dtype), copy=False)
 
     def gaps(self, action: Action, count: int) -> list[float]:
         import cupy
@@ -111,6 +117,21 @@ class OpenClBench(Bench):
     def put(self, array: Any) -> Any:
         return super().put(array).with_queue(self.queue)
 
+    def noise(self, size: int, dtype: str) -> Any:
+        """Repeated on the device, since an upload would take longer than all the timing."""
+        from pyopencl.array import Array
+
+        period, backend = (
+            self.put(super().noise(RANDOM_PERIOD, dtype)),
+            get_device("opencl").backend,
+        )
+        shape, strides = (-(-size // RANDOM_PERIOD), RANDOM_PERIOD), (0, *period.strides)
+        flat = backend.empty(ArraySpec(shape, dtype), period)
+        backend.copy(
+            flat, Array(self.queue, shape, period.dtype, data=period.data, strides=strides)
+        )
+        return flat.reshape(-1)[:size]
+
     def gaps(self, action: Action, count: int) -> list[float]:
         import pyopencl as cl
 
@@ -132,4 +153,6 @@ def _arranged(flat: Any, shape: tuple[int, ...], channels_last: bool) -> Any:
     if not channels_last:
         return flat.reshape(shape)
     rank = len(shape)
-    return flat.reshape(shape[0], *shape[2:], shape[1]).transpose(0, rank - 1, *range(1, rank - 1))
+    return flat.reshape(shape[0], *shape[2:], shape[1]).transpose(
+        (0, rank - 1, *range(1, rank - 1))
+    )

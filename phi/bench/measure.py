@@ -26,11 +26,14 @@ class Problem(NamedTuple):
 
 
 class Peer(Protocol):
+    def describe(self) -> str:
+        """Its name and version."""
+
     def check(self, problem: Problem) -> None:
         """Raise AssertionError unless phi's results agree with the peer's."""
 
     def times(self, problem: Problem) -> Mapping[str, Sequence[float]]:
-        """By the name of each way to run it, the seconds for forward and then gradient."""
+        """By the name of each way to run it, the seconds for forward, and for the gradient if any."""
 
 
 class Row(NamedTuple):
@@ -44,7 +47,7 @@ class Row(NamedTuple):
 
 
 def measure(
-    bench: Bench, workload: Workload, dtype: str, copy_rate: float, peer: Peer | None
+    bench: Bench, workload: Workload, dtype: str, copy_rate: float, peers: Sequence[Peer]
 ) -> list[Row]:
     """A row for each direction that the device can run."""
     workload = workload if bench.is_gpu else workload.for_host()
@@ -53,17 +56,19 @@ def measure(
     rows: dict[str, Row] = {}
     for channels_last in (False,) if workload.entries else (False, True):
         problem, calls = _pose(bench, workload, dtype, channels_last)
-        if peer and calls:
-            peer.check(problem)
         ours = {op: bench.time(call) for op, (call, _) in calls.items()}
-        theirs = peer.times(problem) if peer and calls else {}
+        theirs: dict[str, Sequence[float]] = {}
+        for peer in peers if calls else ():
+            peer.check(problem)
+            theirs |= peer.times(problem)
         for op, (_, moved) in calls.items():
             is_gradient = op != workload.op
-            title = workload.title + " gradient" * is_gradient
+            title = workload.title + ", offset" * bool(workload.offset) + " gradient" * is_gradient
             row = rows.setdefault(op, Row(title, shape, moved / copy_rate, [], {}))
             row.phi.append(ours[op])
             for name, seconds in theirs.items():
-                row.peers[name] = min(row.peers.get(name, math.inf), seconds[is_gradient])
+                if len(seconds) > is_gradient:
+                    row.peers[name] = min(row.peers.get(name, math.inf), seconds[is_gradient])
     return list(rows.values())
 
 
@@ -105,7 +110,7 @@ def _inputs(
     bench: Bench, workload: Workload, dtype: str, channels_last: bool
 ) -> tuple[tuple[Any, ...], dict[str, Any]]:
     shape, attributes = workload.shape, workload.attributes
-    x = bench.random(shape, dtype, channels_last)
+    x = bench.random(shape, dtype, channels_last, workload.offset)
     if workload.op.startswith("unpool"):
         pooled = _call(bench, f"max_pool{len(shape) - 2}d_with_index", [x], attributes)
         return pooled, attributes | {"output_size": shape[2:]}

@@ -40,45 +40,48 @@ class TorchPeer:
 
     def check(self, problem: Problem) -> None:
         # Row-major, since PyTorch 2.11's channels-last gradient of a padded average is wrong.
-        wide = [_leaf(self._tensor(array).contiguous(), torch.float64) for array in problem.inputs]
+        wide = [_leaf(self.tensor(array).contiguous(), torch.float64) for array in problem.inputs]
         repeatable = problem.attributes.get("reduce") == "assign"  # else any duplicate may win
         torch.use_deterministic_algorithms(repeatable)
         exact = as_tuple(_ways(problem)[0](*wide))
         torch.use_deterministic_algorithms(False)
         if problem.dy is not None:
-            exact += _backward(exact[0], wide, self._tensor(problem.dy).double().contiguous())
+            exact += _backward(exact[0], wide, self.tensor(problem.dy).double().contiguous())
         # PyTorch gives a gradient to the duplicates that lost, too.
         if repeatable or problem.op.startswith("unpool"):
             exact = exact[:1]
         for array, right in zip(problem.results, exact, strict=False):
-            found = self._tensor(array)
+            found = self.tensor(array)
             rtol = torch.finfo(found.dtype).eps + 1e-5 if found.is_floating_point() else 0
             atol = 1e-5 * right.abs().max().item() if rtol else 0
             torch.testing.assert_close(found.to(right.dtype), right.detach(), rtol=rtol, atol=atol)
 
     def times(self, problem: Problem) -> dict[str, Sequence[float]]:
-        times: dict[str, Sequence[float]] = {"PyTorch": self._best_times(problem)}
+        times: dict[str, Sequence[float]] = {"PyTorch": self.best_times(problem)}
         if self.clock.is_gpu and "pool" not in problem.op and "interp" not in problem.op:
             torch.use_deterministic_algorithms(True)
             torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
-            times["deterministic"] = self._best_times(problem)
+            times["deterministic"] = self.best_times(problem)
             torch.use_deterministic_algorithms(False)
         time.sleep(0.03)  # PyTorch's threads spin for a while after a call
         return times
 
-    def _best_times(self, problem: Problem) -> list[float]:
-        tensors, times = list(map(self._tensor, problem.inputs)), []
+    def ways(self, problem: Problem) -> list[Function]:
+        return _ways(problem)
+
+    def best_times(self, problem: Problem) -> list[float]:
+        tensors, times = list(map(self.tensor, problem.inputs)), []
         tensors = [tensor if tensor.is_floating_point() else tensor.long() for tensor in tensors]
-        for way in _ways(problem):
+        for way in self.ways(problem):
             actions = [functools.partial(way, *tensors)]
             if problem.dy is not None:
                 leaves = [_leaf(tensor, tensor.dtype) for tensor in tensors]
                 y = as_tuple(way(*leaves))[0]
-                actions.append(functools.partial(_backward, y, leaves, self._tensor(problem.dy)))
+                actions.append(functools.partial(_backward, y, leaves, self.tensor(problem.dy)))
             times.append([self.clock.time(action) for action in actions])
         return [min(direction) for direction in zip(*times, strict=True)]
 
-    def _tensor(self, array: Any) -> Tensor:
+    def tensor(self, array: Any) -> Tensor:
         array = phi.to_device(array, self.clock.device)
         if array.dtype.name == "bfloat16":  # which DLPack does not take from NumPy
             return from_dlpack(array.view(np.int16)).view(torch.bfloat16)
@@ -111,8 +114,11 @@ def _ways(problem: Problem) -> list[Function]:
         unpool = getattr(functional, f"max_{op}")
         return [lambda x, indices: unpool(x, indices, *window, given["output_size"])]
     name = "adaptive_" * ("adaptive" in given) + f"{given.get('pooling_type', 'max')}_pool{rank}d"
-    more = {"return_indices": True} if op.endswith("_with_index") else {}
-    return [lambda x: getattr(functional, name)(x, *window, **more)]
+    names = {"dilations": "dilation", "ceil_mode": "ceil_mode"}
+    more = {theirs: given[ours] for ours, theirs in names.items() if ours in given}
+    more |= {"return_indices": True} if op.endswith("_with_index") else {}
+    pool = getattr(functional, name)
+    return [lambda x: pool(x, *window, **more)]
 
 
 def _scatters(reduce: str) -> list[Function]:

@@ -11,7 +11,10 @@ HOST_CELLS = 16 << 20  # off a GPU, the batch is cut until the largest array has
 
 
 class Workload(NamedTuple):
-    """`shape` is that of `x`. An index has `entries`, crowded by `skew` towards row 0."""
+    """`shape` is that of `x`. An index has `entries`, crowded by `skew` towards row 0.
+
+    With an `offset`, `x` is a view that starts so many cells into its memory.
+    """
 
     title: str
     op: str
@@ -20,32 +23,36 @@ class Workload(NamedTuple):
     entries: int = 0
     skew: int = 1
     gradient: bool = True
+    offset: int = 0
+
+    @property
+    def largest(self) -> int:
+        """The cells of the largest array."""
+        if self.entries:
+            return self.entries * max(math.prod(self.shape[1:]), 2)  # an entry is two cells
+        x, op = np.broadcast_to(np.float32(0), self.shape), self.op.replace("unpool", "pool")
+        return max(x.size, math.prod(phi.explain(op, x, **self.attributes).output_shapes[0]))
 
     def for_host(self) -> "Workload":
-        if self.entries:
-            largest = self.entries * max(math.prod(self.shape[1:]), 2)  # an entry is two cells
-        else:
-            x = np.broadcast_to(np.float32(0), self.shape)
-            op = self.op.replace("unpool", "pool")
-            largest = max(x.size, math.prod(phi.explain(op, x, **self.attributes).output_shapes[0]))
-        share = min(HOST_CELLS / largest, 1)
+        share = min(HOST_CELLS / self.largest, 1)
         shape = (max(round(self.shape[0] * share), 1), *self.shape[1:])
         return self._replace(shape=shape, entries=round(self.entries * share))
 
 
-def pooling(kind: str, window: tuple[int, ...], shape: tuple[int, ...]) -> Workload:
+def pooling(kind: str, window: tuple[int, ...], shape: tuple[int, ...], **more: Any) -> Workload:
     """`kind` is "avg", "max", "index" for max with a mask, or "unpool" to undo that.
 
     `window` is kernel size, stride and padding; one number asks for that adaptive size.
     """
     name, rank = {"index": "max", "max": "max, no mask"}.get(kind, kind), len(shape) - 2
     names = ("kernel_size", "strides", "paddings")
-    attributes: dict[str, Any] = dict(zip(names, window, strict=False))
+    attributes: dict[str, Any] = dict(zip(names, window, strict=False), **more)
     if len(window) > 1:
         title = f"{name} {', '.join(map(str, window))}"
     else:
         title = f"global {name}" if window == (1,) else f"adaptive {name} to {window[0]}"
         attributes["adaptive"] = True
+    title += ", dilated" * ("dilations" in more) + ", ceil" * ("ceil_mode" in more)
     if kind in ("avg", "max"):
         attributes |= {"pooling_type": kind, "exclusive": False}
     ops = {"index": f"max_pool{rank}d_with_index", "unpool": f"unpool{rank}d"}

@@ -12,7 +12,7 @@ import torch
 from phi.dispatch import PreparedCall
 from phi.kernels.strided import lies_channels_last, strides_of
 from phi.plans.dtypes import numpy_dtype
-from phi.registry import ArraySpec, InvalidArgumentError
+from phi.registry import ArraySpec
 from phi.resolve import Explanation
 
 Tensor = torch.Tensor
@@ -24,8 +24,6 @@ _internals: Any = torch._C
 # Unlike torch.empty, these do not fill their memory in deterministic mode.
 _empty_on_cpu = _internals._dynamo.guards._empty_strided_cpu
 _empty_on_cuda = _internals._dynamo.guards._empty_strided_cuda
-# A CUDA graph refers to its calls' tables for as long as it lives.
-_captured: set["Runner"] = set()
 
 
 def dtype_name(tensor: Tensor) -> str:
@@ -50,7 +48,6 @@ class Runner:
     def __init__(self, report: Explanation, inputs: Sequence[Any], unbatched: bool = False) -> None:
         self.gpu = next(value for value in inputs if isinstance(value, Tensor)).get_device()
         self.empty = _empty_on_cpu if self.gpu < 0 else _empty_on_cuda
-        self.waits = getattr(report.plan, "check_indices", False)
         self.outputs, self.output_views = [], []
         for spec in report.plan.outputs:
             strides, dtype = strides_of(spec, 1), getattr(torch, spec.dtype)
@@ -94,10 +91,6 @@ class Runner:
         if handle != cuda.get_current_stream(self.gpu).ptr:
             with _stream(self.gpu, handle):
                 return self._run_on_gpu(arrays, targets)
-        if handle and _internals._cuda_isCurrentStreamCapturing():
-            if self.waits:
-                raise InvalidArgumentError("a CUDA graph cannot wait; pass check_indices=False")
-            _captured.add(self)
         # What cupy.cuda.using_allocator does, in a tenth of the time.
         earlier = cuda.memory._get_thread_local_allocator()
         cuda.memory._set_thread_local_allocator(_allocate)
