@@ -1,19 +1,20 @@
 """The fast half of a call: one look-up in a bounded cache, then allocate and run."""
 
 import contextlib
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from phi.plan_cache import PlanCache
-from phi.registry import ArraySpec, Device, InvalidArgumentError, Layout, PhiError, Plan, table
+from phi.registry import ArraySpec, InvalidArgumentError, Layout, PhiError, Plan, table
 from phi.registry.lookup import get_device, get_op, select_kernel
 from phi.registry.records import Run
 from phi.resolve import Explanation, blame, check_together, explain, is_array
 
 _calls: PlanCache["PreparedCall"] = PlanCache()
-_array_types: dict[type, Device] = {}
+_fingerprinters: dict[type, Callable[[Any], Hashable]] = {}  # by the type of an array
+_PLAIN = frozenset({int, str})
 
 
 def call(op: str, /, *args: Any, out: Any = None, **attributes: Any) -> Any:
@@ -24,6 +25,10 @@ def call(op: str, /, *args: Any, out: Any = None, **attributes: Any) -> Any:
     >>> phi.call("pool1d", np.array([[[1.0, 5.0, 2.0, 4.0]]]), kernel_size=2)
     array([[[5., 4.]]])
     """
+    return call_with(op, args, attributes, out)
+
+
+def call_with(op: str, args: Sequence[Any], attributes: Mapping[str, Any], out: Any) -> Any:
     try:
         prepared = _calls.current.entries[_key(op, args, attributes)]
     except (KeyError, TypeError):
@@ -31,7 +36,7 @@ def call(op: str, /, *args: Any, out: Any = None, **attributes: Any) -> Any:
     if prepared is None:
         prepared = _prepare(op, args, attributes)
     try:
-        return prepared.run(args, out)
+        return prepared.run(args) if out is None else prepared.run_to(args, out)
     except PhiError as error:
         raise blame(op, error) from None
 
@@ -46,28 +51,31 @@ def call_planned(op: str, plan: Plan, inputs: Sequence[Any]) -> Any:
         if (prepared := calls.entries.get(key)) is None:
             prepared = PreparedCall(Explanation(plan, select_kernel(op, device.name, plan)), inputs)
             calls.add(key, prepared, plan)
-        return prepared.run(inputs, None)
+        return prepared.run(inputs)
     except PhiError as error:
         raise blame(op, error) from None
 
 
 def _key(op: str, args: Sequence[Any], attributes: Mapping[str, Any]) -> Hashable:
     key: list[Hashable] = [op, *attributes]
+    inputs = len(table.ops[op].inputs)
     for value in args:
-        device = _array_types.get(type(value))
-        key.append((device, device.fingerprint(value)) if device else _freeze(value))
+        kind = type(value)
+        # An array given as an attribute is told apart by its values, not by its shape.
+        if inputs > 0 and kind in _fingerprinters:
+            key += kind, _fingerprinters[kind](value)
+        else:
+            key.append(value if kind in _PLAIN else _freeze(value))
+        inputs -= 1
     for value in attributes.values():
-        key.append(value if type(value) is int else _freeze(value))
-    # An array given as an attribute by position is told apart by its values, not by its shape.
-    for value in args[len(table.ops[op].inputs) :]:
-        key.append(_freeze(value))
+        key.append(value if type(value) in _PLAIN else _freeze(value))
     return tuple(key)
 
 
 def _freeze(value: Any) -> Any:
     """A key that tells 2 from 2.0 and 1 from True. Raises TypeError if there is none."""
     kind = type(value)
-    if kind is int or value is None:
+    if kind in _PLAIN or value is None:
         return value
     if kind is bool or isinstance(value, str):
         return kind, value
@@ -81,18 +89,18 @@ def _freeze(value: Any) -> Any:
 
 
 def _prepare(op: str, args: Sequence[Any], attributes: Mapping[str, Any]) -> "PreparedCall":
-    calls, array_types = _calls.current, _array_types
+    calls, fingerprinters = _calls.current, _fingerprinters
     prepared = PreparedCall(explain(op, *args, **attributes), args)
     for position in prepared.arrays.values():
-        array_types[type(args[position])] = prepared.device
+        fingerprinters[type(args[position])] = prepared.device.fingerprint
     with contextlib.suppress(KeyError, TypeError):
         calls.add(_key(op, args, attributes), prepared, prepared.plan)
     return prepared
 
 
 def _forget_array_types() -> None:
-    global _array_types
-    _array_types = {}
+    global _fingerprinters
+    _fingerprinters = {}
 
 
 table.listeners.append(_forget_array_types)
@@ -113,36 +121,47 @@ class PreparedCall:
             if name not in self.plan.as_given and not self._is_dense(args[position], last)
         ]
         self.allocators = [self.device.allocator(spec) for spec in self.plan.outputs]
-        self.is_idle = self.plan.is_idle
+        self.is_idle, self.inputs = self.plan.is_idle, len(self.op.inputs)
         self.runner: Run | None = None
+        self.plain_runner: Run | None = None  # the same, if it has one result and nothing to pack
 
-    def run(self, args: Sequence[Any], out: Any) -> Any:
-        if out is None:
-            like = args[self.first_array]
-            results = targets = [allocate(like) for allocate in self.allocators]
-        else:
-            results = self._check_out(out, args)
-            targets = [self._target(number, result, args) for number, result in enumerate(results)]
-            if self._works_in_place(results[0], args):  # `out` may be another view of the input
-                position = self.arrays[str(self.plan.in_place)]
-                args = [*args[:position], results[0], *args[position + 1 :]]
+    def run(self, args: Sequence[Any]) -> Any:
+        like = args[self.first_array]
+        if self.plain_runner:
+            self.plain_runner(*args[: self.inputs], result := self.allocators[0](like))
+            return result
+        results = [allocate(like) for allocate in self.allocators]
+        self.run_into(args, results)
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def run_to(self, args: Sequence[Any], out: Any) -> Any:
+        results, in_place = self._check_out(out, args)
+        targets = [
+            result
+            if self._is_dense(result, spec.channels_last) or (in_place and result is results[0])
+            else self.device.empty(spec, result)
+            for result, spec in zip(results, self.plan.outputs, strict=True)
+        ]
+        if in_place:  # `out` may be another view of the input
+            position = self.arrays[str(self.plan.in_place)]
+            args = [*args[:position], results[0], *args[position + 1 :]]
         self.run_into(args, targets)
-        if out is not None:
-            for result, target in zip(results, targets, strict=True):
-                if result is not target:
-                    self.device.copy(result, target)
+        for result, target in zip(results, targets, strict=True):
+            if result is not target:
+                self.device.copy(result, target)
         return results[0] if len(results) == 1 else tuple(results)
 
     def run_into(self, args: Sequence[Any], targets: Sequence[Any]) -> None:
         """Fill arrays that are known to be as the plan's outputs describe them."""
         if self.is_idle:
             return
-        inputs = list(args[: len(self.op.inputs)])
+        inputs = list(args[: self.inputs])
         for position, last in self.to_pack:
             inputs[position] = self._pack(inputs[position], last)
         # Built after the outputs exist, so that an impossible size fails before any table.
         if self.runner is None:
             self.runner = self.kernel.build(self.plan, self.plan.dtype)
+            self.plain_runner = None if self.to_pack or len(targets) > 1 else self.runner
         self.runner(*inputs, *targets)
 
     def _is_dense(self, array: Any, channels_last: bool) -> bool:
@@ -155,18 +174,8 @@ class PreparedCall:
         self.device.copy(dense, array)
         return dense
 
-    def _target(self, number: int, result: Any, args: Sequence[Any]) -> Any:
-        """What the kernel writes for one array of `out`: itself if it can, or else a dense one."""
-        if self._is_dense(result, self.plan.outputs[number].channels_last):
-            return result
-        in_place = number == 0 and self._works_in_place(result, args)
-        return result if in_place else self.device.empty(self.plan.outputs[number], result)
-
-    def _works_in_place(self, result: Any, args: Sequence[Any]) -> bool:
-        name = self.plan.in_place
-        return name is not None and self.device.is_same(result, args[self.arrays[name]])
-
-    def _check_out(self, out: Any, args: Sequence[Any]) -> list[Any]:
+    def _check_out(self, out: Any, args: Sequence[Any]) -> tuple[list[Any], bool]:
+        """The arrays of `out`, and whether the first is the input on which the op works in place."""
         results = list(out) if isinstance(out, tuple | list) else [out]
         if len(results) != len(self.plan.outputs):
             raise InvalidArgumentError(
@@ -174,6 +183,7 @@ class PreparedCall:
                 f"got {len(results)}"
             )
         taken = {name: args[position] for name, position in self.arrays.items()}
+        source, in_place = self.plan.in_place, False
         for number, (result, spec) in enumerate(zip(results, self.plan.outputs, strict=True)):
             name = "out" if len(results) == 1 else f"out[{number}]"
             check_together({**taken, name: result})
@@ -185,12 +195,13 @@ class PreparedCall:
                 )
             if not self.device.is_writable(result):
                 raise InvalidArgumentError(f"{name} is read-only or broadcast; it must be writable")
-            if number == 0 and self._works_in_place(result, args):
-                del taken[str(self.plan.in_place)]
+            if number == 0 and source and self.device.is_same(result, taken[source]):
+                in_place = True
+                del taken[source]
             for other_name, other in taken.items():
                 if self.device.overlap(result, other):
                     raise InvalidArgumentError(
                         f"{name} overlaps {other_name}; it must have memory of its own"
                     )
             taken[name] = result
-        return results
+        return results, in_place

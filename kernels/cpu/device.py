@@ -19,7 +19,10 @@ class Cpu(StridedDevice):
     def allocator(self, spec: ArraySpec) -> Callable[[Any], NDArray[Any]]:
         dtype = numpy_dtype(spec.dtype)
         strides = strides_of(spec, dtype.itemsize)
-        return lambda like: np.ndarray(spec.shape, dtype, None, 0, strides)
+        shape, empty = spec.shape, np.empty
+        if spec.channels_last or not spec.size:
+            return lambda like: np.ndarray(shape, dtype, None, 0, strides)
+        return lambda like: empty(shape, dtype)
 
     def from_numpy(self, array: NDArray[Any]) -> NDArray[Any]:
         return array

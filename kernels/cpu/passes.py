@@ -1,5 +1,6 @@
 """What the families share in setting up a pass over flat arrays: its form, scratch and threads."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,11 +8,12 @@ from typing import Any
 import numba
 import numpy as np
 
+from phi.kernels.cpu.frozen import freeze
 from phi.kernels.cpu.jit import specialise
 from phi.kernels.cpu.memory import element_type, flat_array
 from phi.kernels.cpu.sweep import Flat, sweep
 from phi.kernels.cpu.tables import Tables
-from phi.kernels.cpu.threads import share_out
+from phi.kernels.cpu.threads import is_inline, share_out
 from phi.kernels.cpu.vectors import Vector, register_bytes
 from phi.plans.dtypes import numpy_dtype
 
@@ -64,29 +66,35 @@ def sweeper(
     fields: type, dtypes: Sequence[str], scratch: Sequence[tuple[int, str]], t: Tables, cost: int,
     **constants: Any,
 ) -> Pass:  # fmt: skip
-    """A pass of `sweep`, which takes arrays of these dtypes, or None for those it does not use.
+    """A pass of `sweep`. It takes dense arrays of the `dtypes`, or None for those it does not use.
 
-    The kernel gets them as the named tuple `fields`, followed by scratch of each size and dtype.
+    The kernel gets them flat, as the named tuple `fields`, with scratch of each size and dtype.
     """
     everything = [*dtypes, *(dtype for _, dtype in scratch)]
     arrays_type = numba.types.BaseTuple.from_types(list(map(flat_array, everything)), fields)
-    kernel = specialise(sweep, (arrays_type, numba.typeof(t), *RANGE), **constants)
+    arguments = (arrays_type, flat_array("int64"), *RANGE)
+    kernel = specialise(sweep, arguments, TablesType=numba.typeof(t), **constants)
     empties = [np.empty(0, numpy_dtype(dtype)) for dtype in everything]
     wanted = [
-        (size, empty) for (size, _), empty in zip(scratch, empties[len(dtypes) :], strict=True)
+        (place, size, empties[place].dtype)
+        for place, (size, _) in enumerate(scratch, start=len(dtypes))
+        if size
     ]
-    unused, units = empties[: len(dtypes)], t.units
+    words, units, is_small = freeze(t), t.units, is_inline(cost)
 
-    def run(*arrays: Flat | None) -> None:
-        given = unused.copy()
-        for position, array in enumerate(arrays):
+    def work(arrays: Sequence[Flat | None], start: int, stop: int) -> None:
+        given = empties.copy()
+        for place, array in enumerate(arrays):
             if array is not None:
-                given[position] = array
+                given[place] = array.ravel("K")
+        for place, size, dtype in wanted:
+            given[place] = np.empty(size, dtype)
+        kernel(tuple(given), words, start, stop)
 
-        def work(start: int, stop: int) -> None:
-            own = [np.empty(size, empty.dtype) if size else empty for size, empty in wanted]
-            kernel((*given, *own), t, start, stop)
-
-        share_out(work, units, cost)
+    def run(*arrays: Flat | None, tables: Tables = t) -> None:  # which keeps the tables alive
+        if is_small:
+            work(arrays, 0, units)
+        else:
+            share_out(functools.partial(work, arrays), units, cost)
 
     return run

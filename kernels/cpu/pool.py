@@ -27,7 +27,7 @@ def pool(plan: PoolPlan, dtype: str) -> Run:
     forward = passes.forward(plan, plan.lower(), plan.mask_dtype, writes_y=True)
     if plan.in_halves:
         return lambda *arrays: forward(*[np.ravel(a, "K").view(plan.cell_dtype) for a in arrays])
-    return lambda *arrays: forward(*[array.ravel("K") for array in arrays])
+    return forward
 
 
 @register_kernel(POOL_GRAD_OPS, "cpu", FLOATS)
@@ -37,7 +37,7 @@ def pool_grad(plan: PoolPlan, dtype: str) -> Run:
     pooling = plan.lower()
     if plan.pooling_type == "avg":
         spread = passes.spread(plan, pooling)
-        return lambda x, y, dy, dx: spread(dy.ravel("K"), dx.ravel("K"))
+        return lambda x, y, dy, dx: spread(dy, dx)
 
     # Max and lp first run forward, for the trace that their gradient needs.
     is_max = plan.pooling_type == "max"

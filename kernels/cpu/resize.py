@@ -25,10 +25,10 @@ def resize(plan: ResizePlan, dtype: str) -> Run:
     )
 
     def run(*arrays: NDArray[Any]) -> None:
-        source = arrays[-2].ravel("K")
+        source = arrays[-2]
         for resample, size in zip(earlier, between, strict=True):
             resample(source, target := np.empty(size, real))
             source = target
-        last(source, arrays[-1].ravel("K"))
+        last(source, arrays[-1])
 
-    return run
+    return run if earlier or plan.is_gradient else last

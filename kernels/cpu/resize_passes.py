@@ -6,8 +6,7 @@ from phi.kernels.cpu import passes, resample, tables
 from phi.kernels.cpu.passes import Form, Pass
 from phi.kernels.cpu.tables import PADDING, Side, Tables
 from phi.plans.dtypes import numpy_dtype, sum_dtype
-from phi.plans.resize import Resampling
-from phi.plans.taps import Taps
+from phi.plans.taps import Resampling, Taps
 
 
 def resampler(resampling: Resampling, source: str, target: str, selects: bool) -> Pass:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 from numba import types
 from numpy.typing import NDArray
 
+from phi.kernels.cpu.frozen import thaw
 from phi.kernels.cpu.jit import compiled
 from phi.kernels.cpu.memory import item, load_padded
 from phi.kernels.cpu.tables import Tables
@@ -29,6 +30,7 @@ COLUMNS = 8  # the columns in one vector
 Reals = Vector(types.float32, LANES)
 Indices = Vector(types.int32, LANES)
 USES_RING = False
+TablesType: Any = None
 fill_ring: Callable[..., None]
 write_row: Callable[..., None]
 
@@ -58,9 +60,10 @@ class Row(NamedTuple):
 
 
 @compiled
-def sweep(a: Any, t: Tables, start: int, stop: int) -> None:
+def sweep(a: Any, frozen_tables: Flat, start: int, stop: int) -> None:
     """Write the rows from `start` to `stop`, counted tile by tile. `a` is the kernel's arrays."""
     keep_loops_rolled()
+    t = thaw(TablesType, frozen_tables)
     channels = t.channels if BY_CHANNEL else PIXEL
     slices, rows = len(t.slices) if RANK > 2 else 1, len(t.rows) if RANK > 1 else 1
     plane_rows = t.source_depth * t.source_height

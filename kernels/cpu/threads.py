@@ -46,10 +46,14 @@ def get_num_threads() -> int:
     return os.cpu_count() or 1
 
 
+def is_inline(cost: int) -> bool:
+    """Whether `cost` bytes are too few to wake a thread for, however many there are."""
+    return cost < 2 * BYTES_PER_SHARE
+
+
 def threads_for(cost: int) -> int:
     """How many threads it is worth waking to move `cost` bytes."""
-    shares = cost // BYTES_PER_SHARE
-    return min(shares, get_num_threads()) if shares > 1 else 1
+    return 1 if is_inline(cost) else min(cost // BYTES_PER_SHARE, get_num_threads())
 
 
 def share_out(work: Callable[[int, int], None], units: int, cost: int) -> None:

@@ -2,7 +2,9 @@
 
 import functools
 import math
+import struct
 import sys
+from array import array as Words
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -14,6 +16,8 @@ from phi.kernels.gpu.launch import WIDEST_ACCESS, Launch, Program
 from phi.kernels.strided import strides_of
 from phi.plans.dtypes import numpy_dtype
 from phi.registry import ArraySpec, InvalidArgumentError, register_device
+
+_BUFFER_POINTER, _BUFFER_SIZE = 1, 2  # CU_LAUNCH_PARAM_*
 
 
 def compile_cubin(program: Program, aligned: bool, architecture: str) -> bytes:
@@ -47,6 +51,27 @@ def _load(program: Program, gpu: int, aligned: bool) -> Any:
     module = cupy.cuda.Module()
     module.load(compile_cubin(program, aligned, cupy.cuda.Device(gpu).compute_capability))
     return module.get_function(program.name)
+
+
+def _starter(launch: Launch, arrays: int, gpu: int, aligned: bool) -> Callable[[list[int]], None]:
+    """Hands the driver all arguments as one buffer, in half the time that CuPy's call takes."""
+    from cupy.cuda import driver, get_current_stream
+
+    kernel, sizes = _load(launch.program, gpu, aligned), launch.sizes.tobytes()
+    blocks, block_size, start = launch.blocks, launch.block_size, driver.launchKernel
+    # The driver's list of extras says where the buffer and its size are. Both follow the list.
+    blank = Words("Q", [_BUFFER_POINTER, 0, _BUFFER_SIZE, 0, 0, 8 * arrays + len(sizes)])
+    blank.frombytes(bytes(8 * arrays) + sizes + bytes(-len(sizes) % 8))
+    put_addresses = struct.Struct(f"{arrays}Q").pack_into
+
+    def run(addresses: list[int]) -> None:
+        words = blank[:]  # each call has its own, since the launch releases the GIL
+        base = words.buffer_info()[0]
+        words[1], words[3] = base + 48, base + 40
+        put_addresses(words, 48, *addresses)
+        start(kernel.ptr, blocks, 1, 1, block_size, 1, 1, 0, get_current_stream(gpu).ptr, 0, base)
+
+    return run
 
 
 @functools.cache
@@ -97,18 +122,18 @@ class Cuda(GpuDevice):
 
         dtype = numpy_dtype(spec.dtype)
         strides, size = strides_of(spec, dtype.itemsize), spec.size * dtype.itemsize
-        current_gpu = cupy.cuda.runtime.getDevice
+        shape, current_gpu, alloc = spec.shape, cupy.cuda.runtime.getDevice, cupy.cuda.alloc
 
         def allocate(like: Any) -> Any:
             if like.data.device_id != current_gpu():
                 with like.device:
                     return allocate(like)
-            return cupy.ndarray(spec.shape, dtype, cupy.cuda.alloc(size), strides)
+            return cupy.ndarray(shape, dtype, alloc(size), strides)
 
         return allocate
 
     def empty(self, spec: ArraySpec, like: Any) -> Any:
-        array, cupy = super().empty(spec, like), sys.modules["cupy"]
+        array, cupy = _allocator_for(spec)(like), sys.modules["cupy"]
         # A lent allocator, such as PyTorch's, looks after a graph's memory itself.
         if _is_capturing() and isinstance(array.data.mem, cupy.cuda.memory.PooledMemory):
             self.keep_for_replays(array)
@@ -146,31 +171,21 @@ class Cuda(GpuDevice):
                 )
             cupy.ndarray(block.shape, np.uint8, array.data).get(out=block)
 
-    def order_dtype(self, key_dtype: str) -> str:
-        return "int64"
-
-    def sort(self, keys: Any, bits: int) -> tuple[Any, Any]:
-        from cupy.cuda import thrust
-
-        # What cupy.argsort calls. It sorts the keys too, which argsort would throw away.
-        order = self.scratch(keys.size, "int64", keys)
-        with keys.device:
-            thrust.argsort(keys.dtype, order.data.ptr, keys.data.ptr, 0, keys.shape)
-        return keys, order
-
     def run(self, launch: Launch, arrays: Sequence[Any], skips: Sequence[int] = ()) -> None:
-        gpu = arrays[0].data.device_id
-        if gpu != sys.modules["cupy"].cuda.runtime.getDevice():
+        cuda, gpu = sys.modules["cupy"].cuda, arrays[0].data.device_id
+        if gpu != cuda.runtime.getDevice():
             with arrays[0].device:
                 return self.run(launch, arrays, skips)
         addresses = [0 if array is None else array.data.ptr for array in arrays]
-        for position, skip in enumerate(skips):
-            addresses[position] += skip * arrays[position].itemsize
-        aligned = math.gcd(WIDEST_ACCESS, *addresses) == WIDEST_ACCESS
-        if (kernel := launch.loaded.get((gpu, aligned))) is None:
-            kernel = launch.loaded[gpu, aligned] = _load(launch.program, gpu, aligned)
-        kernel((launch.blocks,), (launch.block_size,), (*addresses, launch.sizes))
+        if skips:
+            for position, skip in enumerate(skips):
+                addresses[position] += skip * arrays[position].itemsize
+        key = gpu, math.gcd(WIDEST_ACCESS, *addresses) == WIDEST_ACCESS
+        if (start := launch.loaded.get(key)) is None:
+            start = launch.loaded[key] = _starter(launch, len(arrays), *key)
+        start(addresses)
 
 
 CUDA = Cuda()
+_allocator_for = functools.lru_cache(maxsize=256)(CUDA.allocator)
 register_device("cuda", CUDA)

@@ -38,17 +38,6 @@ class GpuDevice(StridedDevice):
     def download(self, array: Any, block: NDArray[Any]) -> None:
         """Copy a dense array into these bytes on the host, and wait for it."""
 
-    @abstractmethod
-    def sort(self, keys: Any, bits: int) -> tuple[Any, Any]:
-        """The keys, which have so many bits, in a stable order, and where each came from.
-
-        The given array may be overwritten.
-        """
-
-    def order_dtype(self, key_dtype: str) -> str:
-        """The dtype of the positions that `sort` gives."""
-        return key_dtype
-
     def copy(self, target: Any, source: Any) -> None:
         """A `source` of None stands for zeros."""
         if target.size:

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 from phi.kernels.gpu.device import GpuDevice
 from phi.kernels.gpu.launch import WIDEST_ACCESS, Launch, Program
-from phi.kernels.gpu.sort import radix_sort
 from phi.kernels.strided import strides_of
 from phi.plans.dtypes import numpy_dtype
 from phi.registry import ArraySpec, InvalidArgumentError, UnimplementedError, register_device
@@ -174,9 +173,6 @@ class OpenCl(GpuDevice):
         cl.enqueue_copy(
             _queue_of(array), block, array.base_data, src_offset=array.offset, wait_for=array.events
         )
-
-    def sort(self, keys: Any, bits: int) -> tuple[Any, Any]:
-        return radix_sort(self, keys, bits)
 
     def run(self, launch: Launch, arrays: Sequence[Any], skips: Sequence[int] = ()) -> None:
         queue, given = _queue_of(arrays[0]), [array for array in arrays if array is not None]

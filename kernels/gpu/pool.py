@@ -6,11 +6,13 @@ from typing import Any
 
 from phi.kernels.gpu.cuda import CUDA
 from phi.kernels.gpu.device import GpuDevice
-from phi.kernels.gpu.launch import index_dtype
+from phi.kernels.gpu.launch import TUNE, index_dtype
 from phi.kernels.gpu.opencl import OPENCL
 from phi.kernels.gpu.pool_any import AnyLauncher
 from phi.kernels.gpu.pool_launches import Forward, Launcher
+from phi.kernels.gpu.pool_planes import PlaneLauncher, takes_whole_planes
 from phi.kernels.gpu.pool_tiles import TAP_TRACE, TileLauncher, fits_tiles
+from phi.kernels.gpu.resample import resampler
 from phi.plans.dtypes import ALL_DTYPES, FLOATS, numpy_dtype, sum_dtype
 from phi.plans.pool import (
     INDEX_GRAD_OPS,
@@ -26,16 +28,24 @@ from phi.registry.records import Run
 
 
 def launcher_for(plan: PoolPlan, pooling: Pooling, trace: str | None) -> Launcher:
+    if takes_whole_planes(pooling):
+        return PlaneLauncher(plan, pooling, trace)
     return (TileLauncher if fits_tiles(pooling) else AnyLauncher)(plan, pooling, trace)
 
 
 def pool(device: GpuDevice, plan: PoolPlan, dtype: str) -> Run:
     forward = launcher_for(plan, plan.lower(), plan.mask_dtype).forward(write_y=True)
-    return lambda x, y, mask=None: _run_forward(device, forward, (x, y, mask))
+    if forward.scratch:
+        return lambda x, y, mask=None: _run_forward(device, forward, (x, y, mask))
+    (launch,) = forward.launches
+    return lambda x, y, mask=None: device.run(launch, (x, y, mask))
 
 
 def pool_grad(device: GpuDevice, plan: PoolPlan, dtype: str) -> Run:
     pooling = plan.lower()
+    if plan.pooling_type == "avg" and TUNE.get("taps"):
+        spread = resampler(device, plan.lower_spreading(), dtype)
+        return lambda x, y, dy, dx: spread(dy, dx)
     if plan.pooling_type == "avg":
         launch = launcher_for(plan, pooling, None).gradient()
         return lambda x, y, dy, dx: device.run(launch, (dy, dx, None, None))
@@ -44,7 +54,8 @@ def pool_grad(device: GpuDevice, plan: PoolPlan, dtype: str) -> Run:
     if plan.pooling_type == "lp":
         trace_dtype = sum_dtype(dtype)
     else:
-        trace_dtype = TAP_TRACE if fits_tiles(pooling) else index_dtype(pooling.cells)
+        in_tiles = isinstance(launcher_for(plan, pooling, None), TileLauncher)
+        trace_dtype = TAP_TRACE if in_tiles else index_dtype(pooling.cells)
     batches = pooling.batches(numpy_dtype(trace_dtype).itemsize, numpy_dtype(dtype).itemsize)
     launches = {}
     for planes in {planes for _, planes in batches}:

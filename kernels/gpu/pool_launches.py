@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from phi.kernels.gpu.launch import Divisor, Launch, cell_constants, index_dtype, widest_pack
+from phi.kernels.gpu.launch import TUNE, Divisor, Launch, cell_constants, index_dtype, widest_pack
 from phi.plans.dtypes import numpy_dtype
 from phi.plans.pool import Pooling, PoolPlan
 
@@ -64,7 +64,7 @@ class Launcher(ABC):
     @property
     def lanes(self) -> int:
         """The channels that a thread moves in one access."""
-        return math.gcd(self.pooling.channels, self.widest)
+        return math.gcd(self.pooling.channels, self.widest, TUNE.get("lanes", 0))
 
     @property
     def packs(self) -> int:
@@ -86,6 +86,7 @@ class Launcher(ABC):
         index: str = "",
         headers: Sequence[str] = (),
         more_sizes: Sequence[int | Divisor] = (),
+        at_once: int = 1,
     ) -> Launch:
         plan, pooling = self.plan, self.pooling
         sizes: list[int | Divisor] = [pooling.planes, pooling.channels, plan.divisor_override or 0]
@@ -114,6 +115,7 @@ class Launcher(ABC):
             ["cells.h", "pool.h", "pool_values.h", *headers],
             {**shared, **constants},
             threads=threads or grid.threads,
+            at_once=at_once,
             block_size=block_size,
             index=index or self.index(grid.threads),
             sizes=[*sizes, *grid, *more_sizes],

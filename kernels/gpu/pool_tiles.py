@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from phi.kernels.gpu.launch import Launch
+from phi.kernels.gpu.launch import TUNE, Launch
 from phi.kernels.gpu.pool_launches import Forward, Launcher
 from phi.plans.pool import Pooling
 
@@ -84,11 +84,24 @@ class TileLauncher(Launcher):
             tile.rows * tile.columns * steps > _MOST_STEPS and tile.rows % (2 * height.stride) == 0
         ):
             tile = tile._replace(rows=tile.rows // 2)
+        if "tile" in TUNE:
+            r, c = TUNE["tile"]
+            if name == "pool_tile_grad":
+                r = height.stride * max(r // height.stride, 1)
+            tile = tile._replace(
+                rows=r if self.pooling.rank > 1 else 1,
+                columns=c
+                if self.channels_last or tile.read_columns * tile.write_columns == 1
+                else tile.columns,
+            )
         for letter, axis in zip("DHW", self.pooling.axes, strict=True):
             window = (axis.kernel, axis.stride, axis.dilation, axis.begin)
             constants.update(zip((prefix + letter for prefix in "KSDP"), window, strict=True))
         constants.update(zip(("TH", "TW", "READ_COLUMNS", "WRITE_COLUMNS"), tile, strict=True))
         constants["TAP_TRACE"] = self.trace == TAP_TRACE
         slices, rows, columns = written
-        grid = self.grid([slices, -(-rows // tile.rows), -(-columns // tile.columns)], self.packs)
+        grid = self.grid(
+            [slices, -(-rows // tile.rows), -(-columns // tile.columns)],
+            self.packs,
+        )
         return self.launch(name, grid, constants, block_size=128, headers=["pool_tile.h"])

@@ -1,6 +1,6 @@
 """The scatter and gather kernels of `cuda` and `opencl`.
 
-Each copies what it starts from into its result, and then changes the named rows in place.
+Each first turns the index into targets, which is also the check, and only then writes.
 """
 
 import functools
@@ -18,9 +18,9 @@ from phi.registry.records import Run
 
 
 class Steps(NamedTuple):
-    """`work(targets, table, ...)` follows `locate(index)`."""
+    """`work(targets, table, ...)` follows `locate(index)`. A reduction gets its targets sorted."""
 
-    locate: Callable[[Any], Any]
+    locate: Callable[..., Any]
     work: Run
 
 
@@ -28,16 +28,17 @@ def scatter(device: GpuDevice, plan: ScatterPlan, dtype: str, from_zero: bool = 
     if plan.reduce == "assign":
         steps_for = _steps(device, plan, _assigner)
     else:
-        steps_for = _steps(device, plan, functools.partial(_reducer, from_zero=from_zero))
+        reducer = functools.partial(_reducer, from_zero=from_zero)
+        steps_for = _steps(device, plan, reducer, sorts=True, carries=plan.width == 1)
 
     def run(x: Any, index: Any, updates: Any, y: Any) -> None:
         table = y if _is_addressable(device, y) else _row_major(device, y)
         locate, work = steps_for(table.strides)
-        targets = locate(index)
-        if table is not x:
-            device.copy(table, None if from_zero else x)
+        targets, start = locate(index, updates), None if from_zero else x
         if table.size and updates.size:
-            work(targets, table, updates)
+            work(targets, table, updates, start)
+        else:
+            _fill(device, table, start)
         if table is not y:
             device.copy(y, table)
 
@@ -45,8 +46,9 @@ def scatter(device: GpuDevice, plan: ScatterPlan, dtype: str, from_zero: bool = 
 
 
 def scatter_grad(device: GpuDevice, plan: ScatterPlan, dtype: str) -> Run:
-    worker = {"add": _gatherer, "assign": _assigner}.get(plan.reduce, _reducer)
-    steps_for = _steps(device, plan, functools.partial(worker, gradient=True))
+    workers = {"add": _gatherer, "assign": functools.partial(_assigner, gradient=True)}
+    worker = workers.get(plan.reduce, _sharer)
+    steps_for = _steps(device, plan, worker, sorts=worker is _sharer)
 
     def run(*arrays: Any) -> None:
         *_, index, updates, dy, dx, dupdates = arrays
@@ -55,7 +57,7 @@ def scatter_grad(device: GpuDevice, plan: ScatterPlan, dtype: str) -> Run:
         device.copy(dx, dy)
         if not dx.size:
             device.copy(dupdates, None)
-        elif dupdates.size and worker is _reducer:
+        elif dupdates.size and worker is _sharer:
             values = (None, None) if plan.reduce == "mean" else (updates, arrays[0])
             work(targets, dx, *values, dy, dupdates)
         elif dupdates.size:
@@ -85,36 +87,47 @@ def _is_addressable(device: GpuDevice, array: Any) -> bool:
     return array.dtype.isnative and not any(offset % array.dtype.itemsize for offset in offsets)
 
 
+def _fill(device: GpuDevice, table: Any, start: Any) -> None:
+    """Make the table a copy of `start`, or zeros for None."""
+    if table is not start:
+        device.copy(table, start)
+
+
 def _row_major(device: GpuDevice, like: Any) -> Any:
     return device.empty(ArraySpec(like.shape, like.dtype.name), like)
 
 
 def _steps(
-    device: GpuDevice, plan: ScatterPlan, worker: Callable[[GpuDevice, Launcher], Run]
-) -> Callable[[tuple[int, ...]], Steps]:
+    device: GpuDevice, plan: ScatterPlan, worker: Callable[[GpuDevice, Launcher], Run],
+    sorts: bool = False, carries: bool = False,
+) -> Callable[[tuple[int, ...]], Steps]:  # fmt: skip
     """The steps for a table of given strides, which the plan does not know."""
 
     @functools.lru_cache(maxsize=4)
     def steps_for(strides: tuple[int, ...]) -> Steps:
         itemsize = numpy_dtype(plan.dtype).itemsize
-        launcher = Launcher(plan, [stride // itemsize for stride in strides])
-        return Steps(functools.partial(_locate, device, launcher), worker(device, launcher))
+        launcher = Launcher(plan, [stride // itemsize for stride in strides], carries)
+        return Steps(functools.partial(_locate, device, launcher, sorts), worker(device, launcher))
 
     return steps_for
 
 
-def _locate(device: GpuDevice, launcher: Launcher, index: Any) -> Any:
+def _locate(
+    device: GpuDevice, launcher: Launcher, sorts: bool, index: Any, updates: Any = None
+) -> Any:
     if not launcher.padded:
         return None
     targets = device.scratch(launcher.padded, launcher.index, index)
     flag = device.zeros(1, "int32", index) if launcher.plan.check_indices else None
     device.run(launcher.locate, (targets, index, flag))
+    if sorts:  # before the wait for the flag, so that the GPU has work meanwhile
+        targets = launcher.sorter(device, targets, updates if launcher.carries else None)
     if flag is not None and device.read_flag(flag):
         raise launcher.plan.stray_entry(device.to_numpy(index))
     return targets
 
 
-def _gatherer(device: GpuDevice, launcher: Launcher, gradient: bool = False) -> Run:
+def _gatherer(device: GpuDevice, launcher: Launcher) -> Run:
     move = launcher.move(reads=True)
     return lambda *arrays: device.run(move, arrays)
 
@@ -123,7 +136,9 @@ def _assigner(device: GpuDevice, launcher: Launcher, gradient: bool = False) -> 
     """In the gradient, the winner takes its row of dy and leaves zeros."""
     move = launcher.move(reads=gradient, clears=gradient)
 
-    def work(targets: Any, table: Any, dense: Any) -> None:
+    def work(targets: Any, table: Any, dense: Any, x: Any = None) -> None:
+        if not gradient:
+            _fill(device, table, x)
         words = device.zeros(launcher.board.words, launcher.index, table)
         for launch in launcher.drop_losers:
             device.run(launch, (targets, words))
@@ -132,19 +147,39 @@ def _assigner(device: GpuDevice, launcher: Launcher, gradient: bool = False) -> 
     return work
 
 
-def _reducer(
-    device: GpuDevice, launcher: Launcher, gradient: bool = False, from_zero: bool = False
-) -> Run:
-    plan = launcher.plan
-    runs = launcher.runs(plan.reduction(gradient), device.order_dtype(launcher.index), from_zero)
+def _reducer(device: GpuDevice, launcher: Launcher, from_zero: bool) -> Run:
+    plan, reduction = launcher.plan, launcher.plan.reduction()
+    copy_unnamed = launcher.copy_unnamed(from_zero)
+    by_place = [launcher.runs(reduction, from_zero, in_place) for in_place in (False, True)]
+    # To look for a row costs less than to copy it only if it is wide, and likely to be named.
+    spares_copy = plan.width * numpy_dtype(plan.dtype).itemsize >= 128 and plan.count >= plan.rows
 
-    def work(
-        targets: Any, y: Any, updates: Any, x: Any = None, dy: Any = None, dupdates: Any = None
-    ) -> None:
-        keys, order = device.sort(targets, plan.rows.bit_length())
+    def work(targets: Any, y: Any, updates: Any, x: Any) -> None:
+        keys, cargo = targets
+        is_alike = x is None or (x.strides == y.strides and _is_addressable(device, x))
+        if spares_copy and is_alike and x is not y:
+            device.run(copy_unnamed, (keys, y, x))
+        else:
+            _fill(device, y, x)
+            x = None
+        runs = by_place[x is None]
         fragments = device.scratch(*runs.scratch, y)
+        order, updates = (None, cargo) if launcher.carries else (cargo, updates)
         for launch in runs.launches:
-            device.run(launch, (keys, order, fragments, y, updates, x, dy, dupdates))
+            device.run(launch, (keys, order, fragments, y, updates, x, None, None))
+
+    return work
+
+
+def _sharer(device: GpuDevice, launcher: Launcher) -> Run:
+    """The gradient of a reduction other than a sum."""
+    runs = launcher.runs(launcher.plan.reduction(gradient=True), from_zero=False, in_place=False)
+
+    def work(targets: Any, dx: Any, updates: Any, x: Any, dy: Any, dupdates: Any) -> None:
+        keys, order = targets
+        fragments = device.scratch(*runs.scratch, dx)
+        for launch in runs.launches:
+            device.run(launch, (keys, order, fragments, dx, updates, x, dy, dupdates))
 
     return work
 

@@ -14,10 +14,13 @@ from phi.kernels.gpu.launch import (
     cell_constants,
     index_dtype,
 )
+from phi.kernels.gpu.sort import Sorter
 from phi.kernels.strided import merged_axes
 from phi.plans.dtypes import FLOATS, bits_dtype, numpy_dtype, sum_dtype
 from phi.plans.scatter import Reduction, ScatterPlan
 
+BLOCK = 128
+PACKS_PER_BLOCK = 4096  # of the rows that a block copies
 GROUP = 32  # the fragments that make one of the next level
 LONG_PIECE, SHORT_PIECE = 32, 8  # the entries that one thread reduces
 NARROW_BYTES = 32  # in rows up to this, short pieces keep neighbouring threads' loads together
@@ -52,9 +55,13 @@ class Runs(NamedTuple):
 
 
 class Launcher:
-    """`strides`, in cells, are those of the table: `x`, or whatever is laid out as it is."""
+    """`strides`, in cells, are those of the table: `x`, or whatever is laid out as it is.
 
-    def __init__(self, plan: ScatterPlan, strides: Sequence[int]) -> None:
+    If it `carries` the updates, they are sorted with their targets, which spares a gather.
+    """
+
+    def __init__(self, plan: ScatterPlan, strides: Sequence[int], carries: bool) -> None:
+        self.carries = carries
         self.plan, self.padded = plan, -(-plan.count // LONG_PIECE) * LONG_PIECE
         self.board = Board.of(plan.rows, plan.count)
         reach = sum(size * abs(stride) for size, stride in zip(plan.shape, strides, strict=True))
@@ -111,33 +118,52 @@ class Launcher:
             constants | {"READS": reads, "CLEARS": clears},
             threads=self.plan.count * self.packs,
             at_once=2,
-            block_size=128,
+            block_size=BLOCK,
             index=self.index,
             sizes=[self.plan.count * self.packs, *self.table],
         )
 
-    def runs(self, reduction: Reduction, order: str, from_zero: bool) -> Runs:
+    @functools.cached_property
+    def sorter(self) -> Sorter:
+        plan = self.plan
+        cargo, loaded = (bits_dtype(plan.dtype), plan.count) if self.carries else (self.index, 0)
+        return Sorter(self.padded, plan.rows.bit_length(), self.index, cargo, loaded)
+
+    def copy_unnamed(self, from_zero: bool) -> Launch:
+        rows_each = max(min(BLOCK, PACKS_PER_BLOCK // self.packs), 1)
+        constants = cell_constants(bits_dtype(self.plan.dtype)) | self.table_constants
+        return Launch.of(
+            "copy_unnamed",
+            ["cells.h", "rows.h"],
+            constants | {"AT_ONCE": 4},
+            threads=-(-self.plan.rows // rows_each) * BLOCK,
+            block_size=BLOCK,
+            index=self.index,
+            sizes=[self.padded, rows_each, from_zero, *self.table],
+        )
+
+    def runs(self, reduction: Reduction, from_zero: bool, in_place: bool) -> Runs:
         parts, real = _total_of(reduction)
         constants = cell_constants(reduction.dtype, real) | self.table_constants
         constants |= {"REDUCE": f"REDUCE_{reduction.name}", "GRADIENT": reduction.gradient}
         narrow = self.plan.width * numpy_dtype(reduction.dtype).itemsize <= NARROW_BYTES
         piece = SHORT_PIECE if narrow else LONG_PIECE
-        constants |= {"PARTS": parts, "PIECE": piece, "GROUP": GROUP, "ORDER": c_type(order)}
+        constants |= {"PARTS": parts, "PIECE": piece, "GROUP": GROUP, "CARRIED": self.carries}
         # Loads in flight: as many as registers allow.
         constants["AT_ONCE"] = 8 if self.lanes == 1 and parts == 1 else 4
         pieces = self.padded // piece
 
         def launch(stage: Stage, groups: int, *level: int) -> Launch:
             threads = groups * self.packs
-            sizes = [stage, threads, self.plan.count, pieces, from_zero, *(level or (0, 0, 0))]
+            sizes = [stage, threads, self.plan.count, pieces, from_zero, in_place]
             return Launch.of(
                 "reduce_runs",
                 ["cells.h", "rows.h", "totals.h"],
                 constants,
                 threads=threads,
-                block_size=128,
+                block_size=BLOCK,
                 index=self.index,
-                sizes=[*sizes, *self.table],
+                sizes=[*sizes, *(level or (0, 0, 0)), *self.table],
             )
 
         launches = [launch(Stage.FRAGMENTS, pieces)] if pieces > 1 else []

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-from phi.dispatch import call
+from phi.dispatch import call_with
 from phi.registry import Plan, register_op
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
@@ -35,8 +35,8 @@ def operator(
         register_op(name, outputs=outputs, grad=grad)(planner)
 
         @functools.wraps(planner)
-        def function(*args: Any, **attributes: Any) -> Any:
-            return call(name, *args, **attributes)
+        def function(*args: Any, out: Any = None, **attributes: Any) -> Any:
+            return call_with(name, args, attributes, out)
 
         function.__dict__["__signature__"] = signature.replace(parameters=parameters)
         function.__annotations__ = template.__annotations__

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from phi.plans.axis import Axis
 from phi.plans.dtypes import FLOATS, INTEGERS, numpy_dtype, sum_dtype
+from phi.plans.taps import Resampling, Taps, lowered
 from phi.registry import OutOfRangeError, Plan
 
 _RANKS = (1, 2, 3)
@@ -200,6 +201,17 @@ class PoolPlan(Plan):
         axes = [replace(a, dilation=1) if a.kernel == 1 else a for a in axes]
         pooling = Pooling.of(self.batch, self.channels, axes, self.channels_last)
         return pooling._replace(channels=2 * pooling.channels) if self.in_halves else pooling
+
+    def lower_spreading(self) -> list[Resampling]:
+        """The gradient of an average as tables of taps. Every axis must have more than one cell."""
+        maps = []
+        for axis in self.axes:
+            outputs, taps = np.arange(axis.count), np.arange(min(axis.kernel, axis.size))
+            firsts, counts = (column[:, None] for column in axis.windows(outputs))
+            shares = (taps < counts) / axis.divisors(outputs, self.exclusive)[:, None]
+            cells = firsts + taps * axis.dilation
+            maps.append(Taps.of(axis.count, axis.size, cells, outputs[:, None], shares))
+        return lowered(maps, self.outputs[0])
 
     def stray_entry(self, mask: NDArray[Any]) -> OutOfRangeError:
         """The error for the first entry of `mask` that is neither -1 nor a cell of its window."""

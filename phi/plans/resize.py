@@ -7,13 +7,12 @@ that should be 0 is exactly 0.
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple
 
 import numpy as np
 
 from phi.plans.axis import Indices
 from phi.plans.dtypes import bits_dtype
-from phi.plans.taps import Taps, Weights
+from phi.plans.taps import Resampling, Taps, Weights, lowered
 from phi.registry import Plan
 
 RESIZE_OPS = tuple(
@@ -98,34 +97,6 @@ def _cubic(distance: Weights, a: float) -> Weights:
     return np.where(distance < 1, near, np.where(distance < 2, far, 0))
 
 
-class Resampling(NamedTuple):
-    """One pass over a dense array of shape (planes, depth, height, width, channels)."""
-
-    planes: int
-    depth: Taps
-    height: Taps
-    width: Taps
-    channels: int
-
-    @property
-    def axes(self) -> tuple[Taps, Taps, Taps]:
-        return self.depth, self.height, self.width
-
-    @property
-    def rank(self) -> int:
-        """How many axes are left once the leading ones of one cell are dropped."""
-        real = [axis.size > 1 or axis.count > 1 for axis in self.axes]
-        return 3 if real[0] else 2 if real[1] else 1
-
-    @property
-    def source_size(self) -> int:
-        return self.planes * self.depth.size * self.height.size * self.width.size * self.channels
-
-    @property
-    def target_size(self) -> int:
-        return self.planes * self.depth.count * self.height.count * self.width.count * self.channels
-
-
 @dataclass(frozen=True, kw_only=True)
 class ResizePlan(Plan):
     """A validated resizing call. A gradient has the axes of its forward call."""
@@ -171,15 +142,4 @@ class ResizePlan(Plan):
         return [axis.nearest(ratio) for axis, ratio in zip(self.axes, ratios, strict=True)]
 
     def lower(self) -> list[Resampling]:
-        """The passes that make the result. Only an extreme ratio needs more than one."""
-        maps = [taps for taps in self.taps() if taps.size > 1 or taps.count > 1]
-        chains = [taps.steps() for taps in [Taps.identity(1)] * (3 - len(maps)) + maps]
-        passes = max(map(len, chains))
-        for chain in chains:
-            # Shrink first and grow last, so that what lies between the passes is small.
-            size, count, idle = chain[0].size, chain[-1].count, passes - len(chain)
-            at = 0 if count > size else len(chain)
-            chain[at:at] = [Taps.identity(min(size, count)) for _ in range(idle)]
-        batch, channels = self.outputs[0].shape[:2]
-        planes, inner = (batch, channels) if self.channels_last else (batch * channels, 1)
-        return [Resampling(planes, d, h, w, inner) for d, h, w in zip(*chains, strict=True)]
+        return lowered(self.taps(), self.outputs[0])

@@ -1,12 +1,14 @@
 """A linear map along one axis, as a table of taps. Every kind of resizing is made of these."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phi.plans.axis import Indices
+from phi.registry import ArraySpec
 
 Weights = NDArray[np.float64]
 
@@ -71,6 +73,53 @@ class Taps:
             return [self]
         each = -(-self.length // MOST_TAPS)
         targets, sources = self.entries()
-        pieces, total = targets * each + np.arange(self.length) // MOST_TAPS, self.count * each
-        adding = Taps(total, np.arange(0, total, each), np.ones((self.count, each)))
+        # Pieces are numbered by where they start, so that a kernel reads the source in order.
+        order = np.argsort(sources[:, ::MOST_TAPS].ravel(), kind="stable")
+        numbers, total = np.argsort(order).reshape(self.count, each), self.count * each
+        pieces = numbers[:, np.arange(self.length) // MOST_TAPS]
+        adding = Taps.of(total, self.count, targets, pieces, self.weights != 0)
+        adding = replace(adding, weights=np.sign(adding.weights))
         return [Taps.of(self.size, total, pieces, sources, self.weights), *adding.steps()]
+
+
+class Resampling(NamedTuple):
+    """One pass over a dense array of shape (planes, depth, height, width, channels)."""
+
+    planes: int
+    depth: Taps
+    height: Taps
+    width: Taps
+    channels: int
+
+    @property
+    def axes(self) -> tuple[Taps, Taps, Taps]:
+        return self.depth, self.height, self.width
+
+    @property
+    def rank(self) -> int:
+        """How many axes are left once the leading ones of one cell are dropped."""
+        real = [axis.size > 1 or axis.count > 1 for axis in self.axes]
+        return 3 if real[0] else 2 if real[1] else 1
+
+    @property
+    def source_size(self) -> int:
+        return self.planes * self.depth.size * self.height.size * self.width.size * self.channels
+
+    @property
+    def target_size(self) -> int:
+        return self.planes * self.depth.count * self.height.count * self.width.count * self.channels
+
+
+def lowered(maps: Sequence[Taps], result: ArraySpec) -> list[Resampling]:
+    """The passes that apply one map along each axis. Only an extreme ratio needs more than one."""
+    maps = [taps for taps in maps if taps.size > 1 or taps.count > 1]
+    chains = [taps.steps() for taps in [Taps.identity(1)] * (3 - len(maps)) + maps]
+    passes = max(map(len, chains))
+    for chain in chains:
+        # Shrink first and grow last, so that what lies between the passes is small.
+        size, count, idle = chain[0].size, chain[-1].count, passes - len(chain)
+        at = 0 if count > size else len(chain)
+        chain[at:at] = [Taps.identity(min(size, count)) for _ in range(idle)]
+    batch, channels = result.shape[:2]
+    planes, inner = (batch, channels) if result.channels_last else (batch * channels, 1)
+    return [Resampling(planes, d, h, w, inner) for d, h, w in zip(*chains, strict=True)]

@@ -32,11 +32,12 @@ KERNEL void pool_tile(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace
     if (RANK == 3 && !within(d, p.depth.size)) continue;
     UNROLL for (int row = 0; row < (TH - 1) * SH + SPAN_H; row++) {
       real line[LINE_PACKS * READ_PACK];
+      const idx h = h0 + row, w = ow0 * SW - LEAD;
+      GLOBAL const cell* start = x + (input_offset(p, at.plane, d, h, w) + at.channel);
       UNROLL for (int pack = 0; pack < LINE_PACKS; pack++) {
-        const idx h = h0 + row, w = ow0 * SW - LEAD + pack * READ_COLUMNS;
         Inputs loaded = Inputs_filled(PADDING);
-        if (within(h, p.height.size) & within(w, p.width.size))
-          loaded = Inputs_load(x + input_offset(p, at.plane, d, h, w) + at.channel);
+        if (within(h, p.height.size) & within(w + pack * READ_COLUMNS, p.width.size))
+          loaded = Inputs_load(start + pack * READ_COLUMNS * p.channels);
         UNROLL for (int i = 0; i < READ_PACK; i++) line[pack * READ_PACK + i] = term(loaded.at[i], i);
       }
       UNROLL for (int i = 0; i < TW * LANES; i++) {

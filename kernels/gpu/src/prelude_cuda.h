@@ -12,6 +12,7 @@ typedef long long i64;
 #define SHARED __shared__
 #define IN_SHARED
 #define BARRIER() __syncthreads()
+#define WARP_BARRIER() __syncwarp()
 #define THREAD_IN_BLOCK threadIdx.x
 #define BLOCK_IN_GRID blockIdx.x
 #define BLOCKS_IN_GRID gridDim.x
@@ -23,6 +24,7 @@ typedef long long i64;
 
 #define as_float __uint_as_float
 #define as_uint __float_as_uint
+#define popcount __popc
 #define atomic_add atomicAdd
 #define atomic_or atomicOr
 #define atomic_max atomicMax

@@ -1,4 +1,4 @@
-// A scatter that reduces, or its gradient, in place. The entries come sorted by target, then by
+// A scatter that reduces, or its gradient. The entries come sorted by target, then by
 // position, so those of one row are a run. A thread takes one pack of columns of PIECE entries.
 //
 // A run belongs to the piece in which it starts. What it leaves in a later piece is a fragment, and
@@ -6,14 +6,14 @@
 // tree. The owner climbs that tree. Every order is thus fixed by the index alone.
 //
 // The stages are launches: FRAGMENTS, JOIN once for each further level, FINISH, and for a gradient
-// SHARE. A gradient finds dy in `y`, and `x` has the same layout.
+// SHARE. A gradient finds dy in `y`. `x` has the layout of `y`, and is absent where the two are one.
 //
-// Constants: PIECE, GROUP, AT_ONCE, and ORDER (the type of the sort's positions).
+// Constants: PIECE, GROUP, AT_ONCE, and CARRIED: the sort moved the updates, and not their positions.
 
 enum { FRAGMENTS, JOIN, FINISH, SHARE };
 
 typedef struct {
-  idx stage, threads, entries, pieces, from_zero;
+  idx stage, threads, entries, pieces, from_zero, in_place;
   idx level_start, level_count, level_span;  // of the fragments that JOIN reads
   Table table;
 } Sizes;
@@ -23,12 +23,11 @@ typedef struct {
 } Totals;
 
 DEFINE_PACK(Keys, idx, AT_ONCE)
-DEFINE_PACK(Places, ORDER, AT_ONCE)
 
 // The arrays, each moved on to this thread's columns.
 typedef struct {
   GLOBAL const idx* keys;
-  GLOBAL const ORDER* order;
+  GLOBAL const idx* order;
   GLOBAL const cell *updates, *x;
   GLOBAL cell *y, *dupdates;
   GLOBAL Totals* fragments;
@@ -48,13 +47,20 @@ INLINE Totals all_joined(Totals early, Totals late) {
   return early;
 }
 
+INLINE Keys entries_at(Work w, idx place) {
+  if (!CARRIED) return Keys_load(w.order + place);
+  Keys places;
+  UNROLL for (int j = 0; j < AT_ONCE; j++) places.at[j] = place + j;
+  return places;
+}
+
 INLINE Cells update_of(Work w, idx entry) {
   return READS_VALUES ? Cells_load(w.updates + entry * w.packs * LANES) : Cells_filled(0);
 }
 
 INLINE Cells x_of(Work w, Sizes s, idx key) {
   if (!READS_VALUES || s.from_zero) return Cells_filled(0);
-  return Cells_load((GRADIENT ? w.x : w.y) + row_offset(s.table, key));
+  return Cells_load((s.in_place ? w.y : w.x) + row_offset(s.table, key));
 }
 
 // The target of the run that reaches this place from before it, or else -1.
@@ -69,7 +75,7 @@ INLINE void make_fragment(Work w, Sizes s, idx piece) {
   Totals totals;
   NO_UNROLL for (int done = 0; done < PIECE; done += AT_ONCE) {
     const Keys keys = Keys_load(w.keys + first + done);
-    const Places entries = Places_load(w.order + first + done);
+    const Keys entries = entries_at(w, first + done);
     Cells cells[AT_ONCE];
     UNROLL for (int j = 0; j < AT_ONCE; j++)
       if (keys.at[j] == key) cells[j] = update_of(w, entries.at[j]);
@@ -159,7 +165,7 @@ INLINE void finish_piece(Work w, Sizes s, idx piece) {
   Totals totals;
   NO_UNROLL for (idx place = first; place < first + PIECE; place += AT_ONCE) {
     const Keys keys = Keys_load(w.keys + place);
-    const Places entries = Places_load(w.order + place);
+    const Keys entries = entries_at(w, place);
     Cells cells[AT_ONCE], starts[AT_ONCE];
     bool owned[AT_ONCE];
     UNROLL for (int j = 0; j < AT_ONCE; j++) {
@@ -183,12 +189,12 @@ INLINE void finish_piece(Work w, Sizes s, idx piece) {
     w.fragments[(piece + 1) * w.packs] = totals;
 }
 
-KERNEL void reduce_runs(ARRAY(const idx, keys), ARRAY(const ORDER, order),
+KERNEL void reduce_runs(ARRAY(const idx, keys), ARRAY(const idx, order),
                         ARRAY(Totals, fragments), ARRAY(cell, y), ARRAY(const cell, updates),
                         ARRAY(const cell, x), ARRAY(const cell, dy), ARRAY(cell, dupdates),
                         Sizes sizes) {
   SEEK(const idx, keys);
-  SEEK(const ORDER, order);
+  SEEK(const idx, order);
   SEEK(Totals, fragments);
   SEEK(cell, y);
   SEEK(const cell, updates);

@@ -1,13 +1,13 @@
-// Every kind of resizing, and every gradient of one: a table of taps along each axis, as a gather.
+// Any map that is a table of taps along each axis, as a gather: all resizing, and its gradients.
 //
-// A thread makes a strip of TH rows by TW columns, for LANES channels, with its columns' weights
-// in registers. It takes each source row that the strip needs once, resamples it along the width,
-// and adds it to all the strip's rows with the weights of a band table. So rows that share a source
-// share its loads, and any ratio runs the same code.
+// A thread walks down a strip of rows, TW columns wide, for LANES channels of REPEAT planes, with
+// its columns' weights in registers. It resamples each source row once along the width, BATCH rows
+// at a time, and keeps the last RING of them. A row of the result is a mix of those.
 //
 // Arrays are (planes, depth, height, width, channels). Constants:
-//   RANK, CHANNELS_LAST, LANES   as in pool.h. With RANK 1, the rows of a strip are planes.
-//   TAPS          the taps along the width; the table is padded to it with weights of 0
+//   RANK, CHANNELS_LAST, LANES   as in pool.h
+//   SHARING       the columns that take their taps from one line of loads: 1 or TW
+//   LINE, READ_COLUMNS   the source columns in that line, and in one load
 //   SELECTS       each output is a copy of one cell
 //   READS_CELLS, WRITES_CELLS   false for the arrays between two passes, which hold `real`
 
@@ -27,20 +27,29 @@ typedef real target_t;
 #endif
 
 #define SLOTS (TW * LANES)
+#define LINES (TW / SHARING)
 
-DEFINE_PACK(Sources, source_t, LANES)
+DEFINE_PACK(Sources, source_t, READ_COLUMNS * LANES)
 DEFINE_PACK(Targets, target_t, SLOTS)
-DEFINE_PACK(BandWeights, real, TH)
+DEFINE_PACK(RowWeights, real, RING == 1 || RING == 2 ? RING : (RING + 3) / 4 * 4)
 DEFINE_PACK(ColumnWeights, real, TW)
+DEFINE_PACK(Step, idx, 2)  // a source row, and how many rows of the result it completes
 
-// The last five say where each table starts in `numbers` or `weights`. The columns' firsts start
-// `numbers`, and the band's weights start `weights`.
+// The last five say where each table starts in `numbers` or `weights`. The steps start `numbers`,
+// and the rows' weights start `weights`.
 typedef struct {
-  idx threads, planes, channels;
+  idx threads, planes, channels, strip_rows;
   Divisor packs, columns, strips, slices;
   idx source_depth, source_height, source_width, target_height, target_width, depth_taps;
-  idx strip_starts, band_rows, slice_firsts, column_weights, slice_weights;
+  idx first_steps, line_firsts, slice_firsts, column_weights, slice_weights;
 } Sizes;
+
+// What a thread knows of its columns. The weights are both in registers and in their table.
+typedef struct {
+  idx firsts[LINES], channels, table_pitch;
+  ColumnWeights weights[LINE];
+  GLOBAL const real* table;
+} Columns;
 
 #if SELECTS
 INLINE real with_tap(real sum, real weight, real value) { return value; }
@@ -48,26 +57,32 @@ INLINE real with_tap(real sum, real weight, real value) { return value; }
 INLINE real with_tap(real sum, real weight, real value) { return fma(weight, value, sum); }
 #endif
 
-// A tap of weight 0 adds nothing, not even the NaN of 0 * inf.
-INLINE real add_tap(real sum, real weight, real value) {
-  return weight == 0 ? sum : with_tap(sum, weight, value);
-}
-
 // Resamples one source row along the width.
-INLINE void across(GLOBAL const source_t* row, idx channels, const idx* firsts,
-                   const ColumnWeights* weights, real* sums) {
-  UNROLL for (int tw = 0; tw < TW; tw++) {
-    UNROLL for (int lane = 0; lane < LANES; lane++) sums[tw * LANES + lane] = 0;
-    UNROLL for (int tap = 0; tap < TAPS; tap++) {
-      const real weight = weights[tap].at[tw];
-      Sources loaded = Sources_filled(0);
-      if (SELECTS || weight != 0) loaded = Sources_load(row + (firsts[tw] + tap) * channels);
-      UNROLL for (int lane = 0; lane < LANES; lane++) {
-        const real value = READ(loaded.at[lane]);
-        sums[tw * LANES + lane] = with_tap(sums[tw * LANES + lane], weight, value);
+INLINE void across(GLOBAL const source_t* row, const Columns* c, real* sums) {
+  UNROLL for (int slot = 0; slot < SLOTS; slot++) sums[slot] = 0;
+  UNROLL for (int line = 0; line < LINES; line++) {
+    UNROLL for (int pack = 0; pack < LINE; pack += READ_COLUMNS) {
+      const Sources loaded = Sources_load(row + c->firsts[line] + pack * c->channels);
+      UNROLL for (int i = 0; i < READ_COLUMNS * LANES; i++) {
+        UNROLL for (int tw = line * SHARING; tw < (line + 1) * SHARING; tw++) {
+          real* sum = sums + tw * LANES + i % LANES;
+          *sum = with_tap(*sum, c->weights[pack + i / LANES].at[tw], READ(loaded.at[i]));
+        }
       }
     }
   }
+}
+
+// A tap of weight 0 must not add the NaN of 0 * inf. To look for one would slow every row down, so
+// a sum that came out as NaN is done again.
+INLINE real across_with_care(GLOBAL const source_t* row, const Columns* c, int slot) {
+  real sum = 0;
+  NO_UNROLL for (int i = 0; i < LINE; i++) {
+    const real weight = c->table[i * c->table_pitch + slot / LANES];
+    const idx at = c->firsts[slot / LANES / SHARING] + i * c->channels + slot % LANES;
+    if (weight != 0) sum = with_tap(sum, weight, READ(row[at]));
+  }
+  return sum;
 }
 
 KERNEL void resample(ARRAY(const source_t, source), ARRAY(target_t, target),
@@ -83,49 +98,70 @@ KERNEL void resample(ARRAY(const source_t, source), ARRAY(target_t, target),
   const idx column = peel(&plane, s.columns) * TW;
   const idx strip = RANK > 1 ? peel(&plane, s.strips) : 0;
   const idx slice = RANK > 2 ? peel(&plane, s.slices) : 0;
-  const idx pitch = s.source_width * channels;
+  const idx pitch = s.source_width * channels, area = s.source_height * pitch;
+  const idx target_pitch = s.target_width * channels;
 
-  idx firsts[TW];
-  ColumnWeights column_weights[TAPS];
-  UNROLL for (int tw = 0; tw < TW; tw++) firsts[tw] = numbers[column + tw];
-  UNROLL for (int tap = 0; tap < TAPS; tap++)
-    column_weights[tap] = ColumnWeights_load(weights + s.column_weights + tap * s.target_width + column);
+  Columns c;
+  c.channels = channels, c.table_pitch = s.target_width;
+  c.table = weights + s.column_weights + column;
+  UNROLL for (int line = 0; line < LINES; line++)
+    c.firsts[line] = numbers[s.line_firsts + column / SHARING + line] * channels;
+  UNROLL for (int i = 0; i < LINE; i++) c.weights[i] = ColumnWeights_load(c.table + i * c.table_pitch);
 
-  real tile[TH][SLOTS];
-  UNROLL for (int th = 0; th < TH; th++)
-    UNROLL for (int slot = 0; slot < SLOTS; slot++) tile[th][slot] = 0;
-
-#if RANK == 1
-  const idx first_row = plane * TH, rows = s.planes - first_row;
-  UNROLL for (int th = 0; th < TH; th++) {
-    const idx row = smaller(first_row + th, s.planes - 1);
-    across(source + (row * pitch + channel), channels, firsts, column_weights, tile[th]);
+  idx from[REPEAT], to[REPEAT];  // past the last plane, the last is done again
+  UNROLL for (int r = 0; r < REPEAT; r++) {
+    const idx own = smaller(plane * REPEAT + r, s.planes - 1);
+    from[r] = (own * s.source_depth + (RANK > 2 ? numbers[s.slice_firsts + slice] : 0)) * area + channel;
+    to[r] = (own * s.slices.value + slice) * s.target_height * target_pitch + column * channels + channel;
   }
-#else
-  const idx first_row = (plane * s.slices.value + slice) * s.target_height + strip * TH;
-  const idx rows = s.target_height - strip * TH;
-  const idx begin = numbers[s.strip_starts + strip], end = numbers[s.strip_starts + strip + 1];
-  NO_UNROLL for (int kd = 0; kd < (RANK > 2 ? s.depth_taps : 1); kd++) {
-    const real depth_weight = RANK > 2 ? weights[s.slice_weights + slice * s.depth_taps + kd] : 1;
-    if (depth_weight == 0) continue;
-    const idx d = RANK > 2 ? numbers[s.slice_firsts + slice] + kd : 0;
-    GLOBAL const source_t* top = source + ((plane * s.source_depth + d) * s.source_height * pitch + channel);
-    UNROLL_BY(ROWS_AT_ONCE) for (idx entry = begin; entry < end; entry++) {
-      const BandWeights band = BandWeights_load(weights + entry * TH);
-      real sums[SLOTS];
-      across(top + numbers[s.band_rows + entry] * pitch, channels, firsts, column_weights, sums);
-      UNROLL for (int slot = 0; slot < SLOTS; slot++) {
-        const real sum = RANK > 2 && !SELECTS ? sums[slot] * depth_weight : sums[slot];
-        UNROLL for (int th = 0; th < TH; th++) tile[th][slot] = add_tap(tile[th][slot], band.at[th], sum);
+
+  real ring[RING - 1 + BATCH][REPEAT][SLOTS];
+#define EACH_SLOT UNROLL for (int r = 0; r < REPEAT; r++) UNROLL for (int slot = 0; slot < SLOTS; slot++)
+  UNROLL for (int i = 0; i < RING - 1; i++) EACH_SLOT ring[i][r][slot] = 0;
+  idx row = strip * s.strip_rows, step = RANK > 1 ? numbers[s.first_steps + strip] : 0;
+  const idx stop = RANK > 1 ? smaller(row + s.strip_rows, s.target_height) : 1;
+  NO_UNROLL for (; row < stop; step += BATCH) {
+    Step steps[BATCH];
+    UNROLL for (int b = 0; b < BATCH; b++) {
+      if (RANK > 1) steps[b] = Step_load(numbers + 2 * (step + b));
+      else steps[b].at[0] = 0, steps[b].at[1] = 1;
+      EACH_SLOT ring[RING - 1 + b][r][slot] = 0;
+    }
+
+    NO_UNROLL for (int kd = 0; kd < (RANK > 2 ? s.depth_taps : 1); kd++) {
+      const real depth_weight = RANK > 2 ? weights[s.slice_weights + slice * s.depth_taps + kd] : 1;
+      if (depth_weight == 0) continue;
+#define SOURCE_ROW (source + (from[r] + kd * area + steps[b].at[0] * pitch))
+      real sums[BATCH][REPEAT][SLOTS], all = 0;
+      UNROLL for (int b = 0; b < BATCH; b++) {
+        UNROLL for (int r = 0; r < REPEAT; r++) across(SOURCE_ROW, &c, sums[b][r]);
+        EACH_SLOT all += sums[b][r][slot];
+      }
+      if (all != all)
+        UNROLL for (int b = 0; b < BATCH; b++) EACH_SLOT
+          if (sums[b][r][slot] != sums[b][r][slot]) sums[b][r][slot] = across_with_care(SOURCE_ROW, &c, slot);
+      UNROLL for (int b = 0; b < BATCH; b++) EACH_SLOT {
+        real* fresh = &ring[RING - 1 + b][r][slot];
+        *fresh = RANK > 2 ? with_tap(*fresh, depth_weight, sums[b][r][slot]) : sums[b][r][slot];
       }
     }
-  }
-#endif
 
-  UNROLL for (int th = 0; th < TH; th++) {
-    Targets results;
-    UNROLL for (int slot = 0; slot < SLOTS; slot++) results.at[slot] = WRITE(tile[th][slot]);
-    if (th < rows)
-      Targets_store(target + (((first_row + th) * s.target_width + column) * channels + channel), results);
+    UNROLL for (int b = 0; b < BATCH; b++) {
+      NO_UNROLL for (; row < smaller(steps[b].at[1], stop); row++) {
+        const RowWeights mix = SELECTS || RANK == 1 ? RowWeights_filled(1)
+                                                    : RowWeights_load(weights + row * (sizeof(mix) / sizeof(real)));
+        UNROLL for (int r = 0; r < REPEAT; r++) {
+          Targets results;
+          UNROLL for (int slot = 0; slot < SLOTS; slot++) {
+            real sum = 0;
+            UNROLL for (int i = 0; i < RING; i++)
+              sum = mix.at[i] == 0 ? sum : with_tap(sum, mix.at[i], ring[b + i][r][slot]);
+            results.at[slot] = WRITE(sum);
+          }
+          Targets_store(target + (to[r] + row * target_pitch), results);
+        }
+      }
+    }
+    UNROLL for (int i = 0; i < RING - 1; i++) EACH_SLOT ring[i][r][slot] = ring[i + BATCH][r][slot];
   }
 }

@@ -18,7 +18,8 @@ SMALL_SET = [
     ("volume, uneven", "lp", "float64", True),
     ("adaptive", "index", "float16", True),
     ("global, large", "max", "float32", True),
-    ("global", "avg", "float64", False),
+    ("global", "avg", "float16", False),
+    ("gaps between windows", "avg", "int64", True),
 ]
 SMALL_RESIZES = [
     ("nearest, doubled", "bfloat16", False),
@@ -30,6 +31,7 @@ SMALL_SCATTERS = [
     ("long runs", "mul", "float32"),
     ("long runs", "mean", "int16"),
     ("rows", "max", "float64"),
+    ("scalars", "add", "float16"),
     ("cells of a volume", "mean", "float16"),
     ("few among many", "assign", "float32"),
     ("scalars", "assign", "bool"),

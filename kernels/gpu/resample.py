@@ -1,0 +1,171 @@
+"""The tables and the launches of src/resample.cl."""
+
+import itertools
+import math
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phi.kernels.gpu.device import GpuDevice
+from phi.kernels.gpu.launch import TUNE, Divisor, Launch, cell_constants, index_dtype, widest_pack
+from phi.plans.dtypes import sum_dtype
+from phi.plans.taps import Resampling, Taps
+
+Table = NDArray[Any]
+
+ENOUGH_THREADS = 1 << 19  # a few waves on a large GPU
+
+
+class Strip(NamedTuple):
+    """What one thread takes. These are constants of the kernel."""
+
+    LANES: int
+    TW: int
+    SHARING: int
+    READ_COLUMNS: int
+    REPEAT: int
+    BATCH: int
+
+
+def resampler(
+    device: GpuDevice, passes: Sequence[Resampling], dtype: str, selects: bool = False
+) -> Callable[[Any, Any], None]:
+    """`run(source, result)`. The tables are uploaded once."""
+    prepared = [
+        _prepare(
+            each, dtype, selects, reads_cells=each is passes[0], writes_cells=each is passes[-1]
+        )
+        for each in passes
+    ]
+    between = [resampling.target_size for resampling in passes[:-1]]
+    uploaded: dict[Hashable, list[list[Any]]] = {}
+
+    def run(source: Any, result: Any) -> None:
+        if (tables := uploaded.get(key := device.table_key(source))) is None:
+            tables = uploaded[key] = [
+                [device.upload(table, table.shape, table.strides, like=source) for table in host]
+                for _, host in prepared
+            ]
+        device.keep_for_replays(tables)
+        for number, size in enumerate(between):
+            target = device.scratch(size, sum_dtype(dtype), source)
+            device.run(prepared[number][0], (source, target, *tables[number]))
+            source = target
+        device.run(prepared[-1][0], (source, result, *tables[-1]))
+
+    return run
+
+
+def strip_for(resampling: Resampling, widest: int, selects: bool) -> Strip:
+    """The strips that came out best for their kind of problem on Hopper GPUs."""
+    planes, _, height, width, channels = resampling
+    t = TUNE.get("strip", {})
+    lanes = math.gcd(channels, widest, t.get("lanes", 0))
+    grows = width.count >= width.size
+    columns = (
+        1 if channels > 1 else math.gcd(width.count, widest, t.get("columns", 4 if grows else 2))
+    )
+    sharing = columns if not selects and t.get("share", 1) and width.size <= 4 * width.count else 1
+    read = (
+        1
+        if channels > 1 or selects
+        else math.gcd(width.size, widest, t.get("read", 1 if grows else 4))
+    )
+    repeat = min(max(t.get("slots", 4) // (columns * lanes), 1), planes)
+    batch = t.get("batch", 2) if resampling.rank > 1 else 1
+    return Strip(lanes, columns, sharing, read, repeat, batch)
+
+
+def _prepare(
+    resampling: Resampling, dtype: str, selects: bool, reads_cells: bool, writes_cells: bool
+) -> tuple[Launch, tuple[Table, Table]]:
+    """The launch of one pass, and its tables of numbers and of weights."""
+    planes, depth, height, width, channels = resampling
+    strip = strip_for(resampling, widest_pack(dtype), selects)
+    steps, first_steps, row_weights, ring = _steps(height, strip.BATCH)
+    line_firsts, column_weights = _lines(width, strip.SHARING, strip.READ_COLUMNS)
+
+    packs, columns = channels // strip.LANES, width.count // strip.TW
+    per_strip = packs * columns * depth.count * -(-planes // strip.REPEAT)
+    strip_rows = TUNE.get("rows", 8)
+    first_steps = first_steps[::strip_rows]
+    counts, threads = [packs, columns, len(first_steps), depth.count], per_strip * len(first_steps)
+
+    numbers, number_starts = _joined(steps, first_steps, line_firsts, depth.firsts)
+    weights, weight_starts = _joined(row_weights, column_weights, depth.weights)
+    index = index_dtype(resampling.source_size, resampling.target_size, numbers.size, weights.size)
+    constants = {
+        **cell_constants(dtype),
+        **strip._asdict(),
+        "RANK": resampling.rank,
+        "CHANNELS_LAST": channels > 1,
+        "RING": ring,
+        "LINE": len(column_weights),
+        "SELECTS": selects,
+        "READS_CELLS": reads_cells or dtype == sum_dtype(dtype),
+        "WRITES_CELLS": writes_cells or dtype == sum_dtype(dtype),
+    }
+    sizes: list[int | Divisor] = [threads, planes, channels, strip_rows, *map(Divisor, counts)]
+    sizes += depth.size, height.size, width.size, height.count, width.count, depth.length
+    sizes += number_starts + weight_starts
+    launch = Launch.of(
+        "resample",
+        ["cells.h"],
+        constants,
+        threads=threads,
+        block_size=128,
+        index=index,
+        sizes=sizes,
+    )
+    return launch, (numbers.astype(index), weights.astype(sum_dtype(dtype)))
+
+
+def _lines(width: Taps, sharing: int, read: int) -> tuple[Table, Table]:
+    """Where each line starts, and for each of its cells the weight in every column.
+
+    A line has the taps of `sharing` columns, in whole loads of `read` cells, inside the row.
+    """
+    columns, taps = np.nonzero(width.weights)
+    cells, lines = width.firsts[columns] + taps, columns // sharing
+    starts = width.firsts[::sharing] + width.length - 1  # for a line with no taps
+    starts[lines] = width.size
+    np.minimum.at(starts, lines, cells)
+    starts -= starts % read
+    length = int((cells - starts[lines]).max(initial=0)) + 1
+    length = min(_rounded(length, read), width.size)
+    starts = np.minimum(starts, width.size - length)
+    weights = np.zeros((length, width.count))
+    weights[cells - starts[lines], columns] = width.weights[columns, taps]
+    return starts, weights
+
+
+def _steps(height: Taps, batch: int) -> tuple[Table, Table, Table, int]:
+    """The walk over the source rows that are needed, and the rows that its ring must hold.
+
+    The tables are the steps, and for each row of the result its first step and the ring's weights.
+    """
+    rows, taps = np.nonzero(height.weights)
+    sources, step_of = np.unique(height.firsts[rows] + taps, return_inverse=True)
+    lasts = np.zeros(height.count, np.int64)
+    np.maximum.at(lasts, rows, step_of)
+    lasts = np.maximum.accumulate(lasts)
+    ring = _rounded(int((lasts[rows] - step_of).max(initial=0)) + 1, 1)
+    weights = np.zeros((height.count, ring if ring <= 2 else -(-ring // 4) * 4))
+    weights[rows, ring - 1 - (lasts[rows] - step_of)] = height.weights[rows, taps]
+    sources = np.pad(sources if len(sources) else [0], (0, batch), "edge")
+    completed = np.searchsorted(lasts, np.arange(len(sources)), "right")
+    return np.stack([sources, completed], axis=1), np.maximum(lasts - ring + 1, 0), weights, ring
+
+
+def _rounded(taps: int, multiple: int) -> int:
+    """Long runs of taps are made even, so that there are fewer forms to compile."""
+    multiple = max(multiple, 2) if taps > 4 else multiple
+    return -(-taps // multiple) * multiple
+
+
+def _joined(*tables: Table) -> tuple[Table, list[int]]:
+    """The tables as one, each on a 16-byte boundary, and where all but the first start."""
+    padded = [np.pad(table.ravel(), (0, -table.size % 4)) for table in tables]
+    return np.concatenate(padded), list(itertools.accumulate(map(len, padded[:-1])))
