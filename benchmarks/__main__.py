@@ -1,4 +1,4 @@
-"""Suites of workloads beside the peers and the floor: the bytes that must move, over a copy's rate."""
+"""Suites of workloads beside the peers and the floor, which is the time of a plain copy."""
 
 import argparse
 

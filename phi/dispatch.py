@@ -175,7 +175,7 @@ class PreparedCall:
         return dense
 
     def _check_out(self, out: Any, args: Sequence[Any]) -> tuple[list[Any], bool]:
-        """The arrays of `out`, and whether the first is the input on which the op works in place."""
+        """The arrays of `out`, and whether the first is the input that the op changes in place."""
         results = list(out) if isinstance(out, tuple | list) else [out]
         if len(results) != len(self.plan.outputs):
             raise InvalidArgumentError(

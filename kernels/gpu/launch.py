@@ -14,7 +14,6 @@ WIDEST_ACCESS = 16  # bytes
 # Sizes from here on need 64-bit indices. The margin is for the idle threads of the last block.
 INT32_LIMIT = 2**31 - 2**20
 
-TUNE: dict[str, Any] = {}
 Constant = int | float | str  # a string is a name in the sources, never a caller's text
 
 

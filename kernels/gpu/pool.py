@@ -6,7 +6,7 @@ from typing import Any
 
 from phi.kernels.gpu.cuda import CUDA
 from phi.kernels.gpu.device import GpuDevice
-from phi.kernels.gpu.launch import TUNE, index_dtype
+from phi.kernels.gpu.launch import index_dtype
 from phi.kernels.gpu.opencl import OPENCL
 from phi.kernels.gpu.pool_any import AnyLauncher
 from phi.kernels.gpu.pool_launches import Forward, Launcher
@@ -43,7 +43,7 @@ def pool(device: GpuDevice, plan: PoolPlan, dtype: str) -> Run:
 
 def pool_grad(device: GpuDevice, plan: PoolPlan, dtype: str) -> Run:
     pooling = plan.lower()
-    if plan.pooling_type == "avg" and TUNE.get("taps"):
+    if plan.spreads_by_taps:
         spread = resampler(device, plan.lower_spreading(), dtype)
         return lambda x, y, dy, dx: spread(dy, dx)
     if plan.pooling_type == "avg":

@@ -5,7 +5,7 @@ The sharing sets the order of a sum. It follows from the window and the channels
 
 from typing import NamedTuple
 
-from phi.kernels.gpu.launch import TUNE, Launch
+from phi.kernels.gpu.launch import Launch
 from phi.kernels.gpu.pool_launches import Forward, Launcher
 
 _BLOCK_BITS = 8
@@ -51,7 +51,7 @@ class AnyLauncher(Launcher):
     def repeat(self, gradient: bool) -> int:
         """The planes that one thread takes."""
         if gradient:
-            most = TUNE.get("grep", 16 if self.lanes == 1 else 4 if self.lanes <= 4 else 2)
+            most = 8 if self.lanes == 1 else 4 if self.pooling.windows == 1 else 2
         else:  # a lone half is too small a load
             most = 4 if self.lanes == 1 and self.widest == 8 else 1
         return min(most, 1 << _bits_to_hold(self.pooling.planes))

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from phi.kernels.gpu.launch import TUNE, Divisor, Launch, cell_constants, index_dtype, widest_pack
+from phi.kernels.gpu.launch import Divisor, Launch, cell_constants, index_dtype, widest_pack
 from phi.plans.dtypes import numpy_dtype
 from phi.plans.pool import Pooling, PoolPlan
 
@@ -39,6 +39,7 @@ class Launcher(ABC):
     plan: PoolPlan
     pooling: Pooling
     trace: str | None
+    most_lanes: int = 8
 
     @abstractmethod
     def forward(self, write_y: bool) -> Forward: ...
@@ -64,7 +65,7 @@ class Launcher(ABC):
     @property
     def lanes(self) -> int:
         """The channels that a thread moves in one access."""
-        return math.gcd(self.pooling.channels, self.widest, TUNE.get("lanes", 0))
+        return math.gcd(self.pooling.channels, self.widest, self.most_lanes)
 
     @property
     def packs(self) -> int:

@@ -1,6 +1,6 @@
 """Launches of the kernels for whole planes in row-major order."""
 
-from phi.kernels.gpu.launch import TUNE, Divisor, Launch
+from phi.kernels.gpu.launch import Divisor, Launch
 from phi.kernels.gpu.pool_any import AnyLauncher
 from phi.kernels.gpu.pool_launches import Forward
 from phi.plans.dtypes import numpy_dtype
@@ -32,6 +32,6 @@ class PlaneLauncher(AnyLauncher):
             self.grid([1, 1, 1], 1),
             {"PACK": self.widest},
             threads=-(-planes * cells // self.widest),
-            at_once=TUNE.get("grep", 2),
+            at_once=2,
             more_sizes=[Divisor(cells)],
         )

@@ -6,14 +6,15 @@ are larger run out of registers, and smaller ones have too few loads in flight.
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from phi.kernels.gpu.launch import TUNE, Launch
+from phi.kernels.gpu.launch import Launch
 from phi.kernels.gpu.pool_launches import Forward, Launcher
 from phi.plans.pool import Pooling
 
 TAP_TRACE = "uint8"
-_MOST_STEPS = 1400  # in one thread, all unrolled: this bounds the compile time
+_MOST_STEPS = 2400  # in one thread, all unrolled: this bounds the compile time
 
 
 class Tile(NamedTuple):
@@ -35,65 +36,70 @@ def fits_tiles(pooling: Pooling) -> bool:
 
 class TileLauncher(Launcher):
     def forward(self, write_y: bool) -> Forward:
-        counts = [axis.count for axis in self.pooling.axes]
-        return Forward([self._tiled("pool_tile", self.forward_tile(), counts, WRITE_Y=write_y)])
+        launcher, counts = self, [axis.count for axis in self.pooling.axes]
+        if self.overlaps_much and self.pooling.rank == 2:  # more columns in place of channels
+            launcher = replace(self, most_lanes=1 if self.plan.pooling_type == "max" else 2)
+        return Forward([launcher._tiled("pool_tile", self.forward_tile(), counts, WRITE_Y=write_y)])
 
     def gradient(self) -> Launch:
         sizes = [axis.size for axis in self.pooling.axes]
         return self._tiled("pool_tile_grad", self.gradient_tile(), sizes)
 
+    @property
+    def overlaps_much(self) -> bool:
+        """Whether so many windows share each cell that loads and sums cost more than memory."""
+        return math.prod(axis.kernel / axis.stride for axis in self.pooling.axes) > 27
+
     def forward_tile(self) -> Tile:
-        _, height, width = self.pooling.axes
-        slides = height.stride == 1
+        (_, height, width), rank = self.pooling.axes, self.pooling.rank
+        slides, is_max = height.stride == 1, self.plan.pooling_type == "max"
         if self.channels_last:
+            if rank > 1 and self.overlaps_much:
+                return Tile(4, 2) if rank == 3 else Tile(8, 2) if is_max else Tile(4, 4)
             rows = 4 if slides or self.lanes == 1 else 2
-            rows //= 2 if self.lanes == 8 or self.pooling.rank == 3 else 1
-            return Tile(rows, 1) if self.pooling.rank > 1 else Tile(1, 2)
+            rows //= 2 if self.lanes == 8 or rank == 3 else 1
+            return Tile(rows, 1) if rank > 1 else Tile(1, 2)
         read = math.gcd(width.size, self.widest)
         if read == 1:  # neighbouring threads take neighbouring columns, so that loads coalesce
-            return Tile(8 if slides else 4, 1) if self.pooling.rank > 1 else self._run(width.stride)
+            rows = 8 if slides or self.overlaps_much else 4
+            return Tile(1 if rank == 1 else 2 if width.size < 8 else rows, 1)
         columns = read // math.gcd(read, width.stride)
         if width.stride <= 2:
             columns = max(columns, math.gcd(width.count, self.widest))
-        rows = 1 if self.pooling.rank == 1 else 4 if slides else 2 if columns < 4 else 1
-        return Tile(rows, columns, read, math.gcd(columns, width.count))
+        rows = 4 if slides or self.overlaps_much else 2 if columns < 4 else 1
+        rows *= 2 if self.overlaps_much and not is_max else 1
+        return Tile(rows if rank > 1 else 1, columns, read, math.gcd(columns, width.count))
 
     def gradient_tile(self) -> Tile:
-        _, height, width = self.pooling.axes
+        (_, height, width), rank = self.pooling.axes, self.pooling.rank
         if self.channels_last:
-            columns = 2 if width.stride <= 2 and (self.packs > 4 or self.pooling.rank == 1) else 1
+            is_wide = self.packs > 4 or rank == 1 or self.overlaps_much
+            columns = 2 if width.stride <= 2 and is_wide else 1
             tile = Tile(2 if self.lanes == 8 else 8 if self.lanes * columns == 1 else 4, columns)
         elif (columns := math.gcd(width.size, self.widest)) > 1:
             read = 1 if columns % width.stride else math.gcd(columns // width.stride, width.count)
             tile = Tile(2 if columns == 8 and height.stride > 1 else 4, columns, read, columns)
         else:
-            tile = Tile(8, 1) if self.pooling.rank > 1 else self._run(1)
+            tile = Tile(4 if width.size < 8 and height.stride > 1 else 8, 1 if rank > 1 else 4)
         # Whole strides, so that which output covers which row is known at compile time.
         rows = height.stride * max(tile.rows // height.stride, 1)
-        return tile._replace(rows=rows if self.pooling.rank > 1 else 1)
+        return tile._replace(rows=rows if rank > 1 else 1)
 
-    @staticmethod
-    def _run(stride: int) -> Tile:
-        """For a signal of odd length: about four cells a thread, one at a time."""
-        return Tile(1, max(4 // stride, 1))
+    def _steps(self, tile: Tile, compares: bool) -> int:
+        """Rows are reduced along the width first, unless every tap `compares` a mask."""
+        _, height, width = self.pooling.axes
+        if compares:
+            steps = tile.rows * -(-height.kernel // height.stride) * width.kernel
+        else:
+            rows_read = (tile.rows - 1) * height.stride + height.kernel
+            steps = rows_read * width.kernel + tile.rows * height.kernel
+        return steps * tile.columns * self.lanes
 
     def _tiled(self, name: str, tile: Tile, written: Sequence[int], **constants: int) -> Launch:
-        _, height, width = self.pooling.axes
-        steps = self.lanes * -(-height.kernel // height.stride) * width.kernel
-        while (
-            tile.rows * tile.columns * steps > _MOST_STEPS and tile.rows % (2 * height.stride) == 0
-        ):
+        compares = name == "pool_tile_grad" and self.plan.pooling_type == "max"
+        halves = 2 * self.pooling.height.stride
+        while self._steps(tile, compares) > _MOST_STEPS and tile.rows % halves == 0:
             tile = tile._replace(rows=tile.rows // 2)
-        if "tile" in TUNE:
-            r, c = TUNE["tile"]
-            if name == "pool_tile_grad":
-                r = height.stride * max(r // height.stride, 1)
-            tile = tile._replace(
-                rows=r if self.pooling.rank > 1 else 1,
-                columns=c
-                if self.channels_last or tile.read_columns * tile.write_columns == 1
-                else tile.columns,
-            )
         for letter, axis in zip("DHW", self.pooling.axes, strict=True):
             window = (axis.kernel, axis.stride, axis.dilation, axis.begin)
             constants.update(zip((prefix + letter for prefix in "KSDP"), window, strict=True))

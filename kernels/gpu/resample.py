@@ -9,13 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phi.kernels.gpu.device import GpuDevice
-from phi.kernels.gpu.launch import TUNE, Divisor, Launch, cell_constants, index_dtype, widest_pack
+from phi.kernels.gpu.launch import Divisor, Launch, cell_constants, index_dtype, widest_pack
 from phi.plans.dtypes import sum_dtype
 from phi.plans.taps import Resampling, Taps
 
 Table = NDArray[Any]
-
-ENOUGH_THREADS = 1 << 19  # a few waves on a large GPU
 
 
 class Strip(NamedTuple):
@@ -58,24 +56,27 @@ def resampler(
     return run
 
 
-def strip_for(resampling: Resampling, widest: int, selects: bool) -> Strip:
-    """The strips that came out best for their kind of problem on Hopper GPUs."""
+def strip_for(resampling: Resampling, widest: int, selects: bool) -> tuple[Strip, int]:
+    """The strip that came out best for its kind of problem on Hopper GPUs, and its rows.
+
+    Short strips keep the memory that is being written close together. Tall ones share more rows.
+    """
     planes, _, height, width, channels = resampling
-    t = TUNE.get("strip", {})
-    lanes = math.gcd(channels, widest, t.get("lanes", 0))
-    grows = width.count >= width.size
-    columns = (
-        1 if channels > 1 else math.gcd(width.count, widest, t.get("columns", 4 if grows else 2))
+    lanes, grows = math.gcd(channels, widest), width.count >= width.size
+    most_columns = 1 if channels > 1 or width.size > 2 * width.count else 4 if grows else 2
+    columns = math.gcd(width.count, widest, most_columns)
+    most_read = 1 if channels > 1 or selects or grows else 4 if columns * width.length > 8 else 2
+    strip = Strip(
+        LANES=lanes,
+        TW=columns,
+        SHARING=1 if selects else columns,
+        READ_COLUMNS=math.gcd(width.size, widest, most_read),
+        REPEAT=min(max(4 // (columns * lanes), 1), planes) if resampling.rank == 1 else 1,
+        BATCH=1 if resampling.rank == 1 else 4 if channels > 1 and height.length > 4 else 2,
     )
-    sharing = columns if not selects and t.get("share", 1) and width.size <= 4 * width.count else 1
-    read = (
-        1
-        if channels > 1 or selects
-        else math.gcd(width.size, widest, t.get("read", 1 if grows else 4))
-    )
-    repeat = min(max(t.get("slots", 4) // (columns * lanes), 1), planes)
-    batch = t.get("batch", 2) if resampling.rank > 1 else 1
-    return Strip(lanes, columns, sharing, read, repeat, batch)
+    is_costly = resampling.rank == 3 or height.length > 2
+    rows = 16 if channels > 1 and height.length > 4 else 8 if is_costly else 4
+    return strip, 2 * rows if widest == 8 and height.count > height.size else rows
 
 
 def _prepare(
@@ -83,13 +84,12 @@ def _prepare(
 ) -> tuple[Launch, tuple[Table, Table]]:
     """The launch of one pass, and its tables of numbers and of weights."""
     planes, depth, height, width, channels = resampling
-    strip = strip_for(resampling, widest_pack(dtype), selects)
+    strip, strip_rows = strip_for(resampling, widest_pack(dtype), selects)
     steps, first_steps, row_weights, ring = _steps(height, strip.BATCH)
     line_firsts, column_weights = _lines(width, strip.SHARING, strip.READ_COLUMNS)
 
     packs, columns = channels // strip.LANES, width.count // strip.TW
     per_strip = packs * columns * depth.count * -(-planes // strip.REPEAT)
-    strip_rows = TUNE.get("rows", 8)
     first_steps = first_steps[::strip_rows]
     counts, threads = [packs, columns, len(first_steps), depth.count], per_strip * len(first_steps)
 

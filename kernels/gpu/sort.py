@@ -7,7 +7,7 @@ Oclgrind finds races in PyOpenCL's.
 from typing import Any
 
 from phi.kernels.gpu.device import GpuDevice
-from phi.kernels.gpu.launch import TUNE, Launch, c_type
+from phi.kernels.gpu.launch import Launch, c_type
 from phi.plans.dtypes import numpy_dtype
 
 DIGIT_BITS = 8
@@ -19,9 +19,7 @@ class Sorter:
     """A stable sort of `count` keys of so many bits. The first `loaded` of them have cargo."""
 
     def __init__(self, count: int, bits: int, key: str, cargo: str, loaded: int = 0) -> None:
-        at_once = TUNE.get("sort", BYTES_PER_THREAD) // max(
-            numpy_dtype(key).itemsize, numpy_dtype(cargo).itemsize
-        )
+        at_once = BYTES_PER_THREAD // max(numpy_dtype(key).itemsize, numpy_dtype(cargo).itemsize)
         tiles, passes = -(-count // (DIGITS * at_once)), -(-max(bits, 1) // DIGIT_BITS)
         digit_bits = -(-max(bits, 1) // passes)
         self.count, self.key, self.cargo = count, key, cargo

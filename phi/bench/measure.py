@@ -33,7 +33,7 @@ class Peer(Protocol):
         """Raise AssertionError unless phi's results agree with the peer's."""
 
     def times(self, problem: Problem) -> Mapping[str, Sequence[float]]:
-        """By the name of each way to run it, the seconds for forward, and for the gradient if any."""
+        """By the name of each way to run it, the seconds for forward and for any gradient."""
 
 
 class Row(NamedTuple):

@@ -52,9 +52,12 @@ def plain_console() -> Console:
 
 
 def mean_lead(rows: Iterable[Row], peer: str | None = None) -> float:
-    """The geometric mean of a peer's time, or else the floor, over phi's."""
+    """The geometric mean of a peer's time, or else the floor, over phi's.
+
+    No row counts as more than the floor, which one that skips cells would.
+    """
     return statistics.geometric_mean(
-        (row.peers[peer] if peer else row.floor) / ours
+        (row.peers[peer] if peer else min(row.floor, ours)) / ours
         for row in rows
         if not peer or peer in row.peers
         for ours in row.phi

@@ -21,6 +21,7 @@ POOL_GRAD_OPS = tuple(f"{name}_grad" for name in POOL_OPS)
 INDEX_GRAD_OPS = tuple(f"{name}_grad" for name in INDEX_OPS)
 
 LEAST_SCRATCH = 4 << 20  # bytes; smaller batches would only cost time
+LONGEST_TABLE = 8192
 
 
 def pooling_types(dtype: str) -> tuple[str, ...]:
@@ -202,15 +203,21 @@ class PoolPlan(Plan):
         pooling = Pooling.of(self.batch, self.channels, axes, self.channels_last)
         return pooling._replace(channels=2 * pooling.channels) if self.in_halves else pooling
 
+    @property
+    def spreads_by_taps(self) -> bool:
+        """Whether it is an adaptive average whose gradient makes small tables of taps."""
+        is_small = max(max(axis.size, axis.count) for axis in self.axes) <= LONGEST_TABLE
+        is_plain_mean = self.pooling_type == "avg" and not self.divisor_override
+        return is_plain_mean and self.adaptive and is_small
+
     def lower_spreading(self) -> list[Resampling]:
-        """The gradient of an average as tables of taps. Every axis must have more than one cell."""
         maps = []
         for axis in self.axes:
-            outputs, taps = np.arange(axis.count), np.arange(min(axis.kernel, axis.size))
-            firsts, counts = (column[:, None] for column in axis.windows(outputs))
-            shares = (taps < counts) / axis.divisors(outputs, self.exclusive)[:, None]
-            cells = firsts + taps * axis.dilation
-            maps.append(Taps.of(axis.count, axis.size, cells, outputs[:, None], shares))
+            outputs, taps = np.arange(axis.count)[:, None], np.arange(axis.kernel)
+            firsts, counts = axis.windows(outputs)
+            maps.append(
+                Taps.of(axis.count, axis.size, firsts + taps, outputs, (taps < counts) / counts)
+            )
         return lowered(maps, self.outputs[0])
 
     def stray_entry(self, mask: NDArray[Any]) -> OutOfRangeError:
