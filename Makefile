@@ -19,7 +19,7 @@ bench: $(VENV)/.has-demo $(VENV)/.has-peers
 	$(BIN)/python -m benchmarks $(ARGS)
 
 # mypy reads the unpacked wheel, where registry/ and kernels/ lie inside phi/ as users get them.
-lint: $(VENV)/.has-lint $(VENV)/.has-demo $(VENV)/.has-peers
+lint: $(VENV)/.has-lint $(VENV)/.has-demo $(VENV)/.has-peers $(VENV)/.has-volumes
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	rm -rf build

@@ -1,0 +1,109 @@
+"""Keeps measured rows in results/, and makes the tables and the chart of the docs from them."""
+
+import json
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from rich.table import Table
+
+from phi.bench.measure import Row
+from phi.bench.report import plain_console, summary_of, table_of
+from phi.bench.workloads import FAMILIES
+
+RESULTS = Path(__file__).parent / "results"
+PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+CHART = PAGE.with_suffix(".svg")
+
+
+class Run(NamedTuple):
+    about: str
+    rows: list[Row]
+
+
+def save(device: str, dtype: str, about: str, results: Mapping[str, Sequence[Row]]) -> None:
+    """Each suite replaces its earlier run in the same setting."""
+    setting = "" if dtype == "float32" else f", {dtype}"
+    setting += ", memory reused" if os.environ.get("MALLOC_MMAP_MAX_") == "0" else ""
+    runs = load(device) | {name + setting: Run(about, list(rows)) for name, rows in results.items()}
+    # One row a line, so that a new run shows well in a diff.
+    rounded = json.loads(json.dumps(runs), parse_float=lambda text: round(float(text), 7))
+    text = json.dumps(rounded).replace('["', '\n["')
+    (RESULTS / f"{device}.json").write_text(text + "\n", "utf-8")
+
+
+def load(device: str) -> dict[str, Run]:
+    path = RESULTS / f"{device}.json"
+    stored = json.loads(path.read_text("utf-8")) if path.exists() else {}
+    return {name: Run(about, [Row(*row) for row in rows]) for name, (about, rows) in stored.items()}
+
+
+def redraw() -> None:
+    PAGE.write_text(with_tables(PAGE.read_text("utf-8")), "utf-8")
+    runs = load("cuda")
+    draw([row for family in FAMILIES for row in runs[family].rows], runs["pooling"].about)
+
+
+def with_tables(page: str) -> str:
+    """The page with each `<!-- device -->` to `<!-- end -->` made anew."""
+    return re.sub(
+        r"<!-- (\w+) -->\n.*?<!-- end -->",
+        lambda found: f"<!-- {found[1]} -->\n{_section(found[1])}\n<!-- end -->",
+        page,
+        flags=re.DOTALL,
+    )
+
+
+def _section(device: str) -> str:
+    runs = load(device)
+    parts = [runs["pooling"].about + ".", _text(summary_of({n: r.rows for n, r in runs.items()}))]
+    main = FAMILIES if device != "opencl" else ()
+    parts += (_text(table_of(f"{family}, µs", runs[family].rows)) for family in main)
+    others = (run.rows for name, run in runs.items() if name not in main and "," not in name)
+    if losses := [row for rows in others for row in rows if _is_loss(row, device)]:
+        parts.append(_text(table_of("other losses, µs", losses)))
+    return "\n\n".join(parts)
+
+
+def _is_loss(row: Row, device: str) -> bool:
+    """Over 5% behind a peer, or for pooling and resizing on a GPU, under half of the floor."""
+    is_slow = device != "cpu" and " of " not in row.shape and max(row.phi) > 2 * row.floor
+    return is_slow or any(max(row.phi) > 1.05 * seconds for seconds in row.peers.values())
+
+
+def _text(table: Table) -> str:
+    console = plain_console()
+    with console.capture() as capture:
+        console.print(table)
+    return re.sub(r"(?<= ) +|(?<=---)-+", "", capture.get()).strip()
+
+
+def draw(rows: Sequence[Row], about: str) -> None:
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 1.3 + 0.22 * len(rows)), layout="constrained")
+    axes, places = figure.subplots(), range(len(rows))
+    series = {
+        "PyTorch, in its better order": ([row.peers["PyTorch"] for row in rows], "#999999", "s"),
+        "phi, row-major": ([row.phi[0] for row in rows], "#0072b2", "o"),
+        "phi, channels-last": (
+            [row.phi[-1] if row.phi[1:] else None for row in rows],
+            "#e69f00",
+            ".",
+        ),
+    }
+    for label, (times, colour, marker) in series.items():
+        shares = [
+            100 * r.floor / t if t else float("nan") for r, t in zip(rows, times, strict=True)
+        ]
+        axes.scatter(shares, places, label=label, color=colour, marker=marker, zorder=2)
+    axes.set_yticks(places, [row.title + ", 3-D" * (row.shape.count("x") == 4) for row in rows])
+    axes.set(xlim=(0, 105), ylim=(len(rows), -1), xlabel="% of the speed of a plain copy")
+    axes.set_title(f"float32 on {about.partition(';')[0]}")
+    axes.grid(color="#eeeeee")
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "phi"}):
+        figure.savefig(CHART, metadata={"Date": None, "Creator": None})

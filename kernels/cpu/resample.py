@@ -48,6 +48,12 @@ class Arrays(NamedTuple):
 
 
 @compiled
+def load_row(array: Flat, at: int) -> Lanes:
+    """The line is scratch, which needs no guard."""
+    return load(Reals, array, at) if USES_RING or RANK == 1 else load_padded(Reals, array, at)
+
+
+@compiled
 def tap_at(array: Flat, at: int, t: Tables, tile: Tile, column: int, tap: int) -> Lanes:
     """What one tap gives to the vector at `column`, from the row at `at`."""
     first = item(t.firsts, tile.table + column * PIXEL)
@@ -57,11 +63,9 @@ def tap_at(array: Flat, at: int, t: Tables, tile: Tile, column: int, tap: int) -
         picks = per_column(Indices, t.firsts, tile, column) * PIXEL + lane_channels()
         if SPREAD:
             start, picks = at + (first + tap) * PIXEL, picks - first * PIXEL
-            cells = permute(load(Reals, array, start), picks)
+            cells = permute(load_row(array, start), picks)
             if SPREAD > 1:
-                cells = select(
-                    picks < LANES, cells, permute(load(Reals, array, start + LANES), picks)
-                )
+                cells = select(picks < LANES, cells, permute(load_row(array, start + LANES), picks))
         else:
             cells = gather(Reals, array, at + tap * PIXEL, picks)
     if SELECTS:

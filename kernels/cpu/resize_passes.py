@@ -33,7 +33,7 @@ def resampler(resampling: Resampling, source: str, target: str, selects: bool) -
         tap_at=resample.tap_at,
         USES_RING=uses_ring,
         SELECTS=selects,
-        TAPS=width.length if width.length <= 4 else 0,
+        TAPS=width.length if width.length * numpy_dtype(form.real).itemsize <= 32 else 0,
         SPREAD=0 if form.by_channel else _spread(width, form),
         Mixed=form.vector(form.real, resample.MIXED),
     )

@@ -28,6 +28,8 @@ PARTS = 1
 NARROW = False  # whether a row fits in one vector
 GRADIENT = False
 
+WIDE_AHEAD = 6  # rows
+
 
 class Arrays(NamedTuple):
     """`y` holds x at first, or for a gradient dy. Forward, `dupdates` is unused."""
@@ -51,11 +53,11 @@ def through_table(a: Arrays, share: Share) -> None:
         stop = min(start + BLOCK_ENTRIES, a.targets.size)
         count = pick_owned(a.targets, start, stop, share.first, share.last, a.entries)
         for turn in range(count):
-            coming = item(a.entries, min(turn + 2 * AHEAD, count - 1))
-            prefetch(a.totals, (item(a.targets, coming) - share.first) * pitch * PARTS)
             entry = item(a.entries, turn)
-            fetch_row(a.updates, entry + STREAM_AHEAD if NARROW else coming, share)
-            add_row(a, (item(a.targets, entry) - share.first) * pitch, entry, share)
+            coming = item(a.entries, min(turn + (AHEAD if NARROW else WIDE_AHEAD), count - 1))
+            prefetch(a.totals, (item(a.targets, coming) - share.first) * pitch * PARTS)
+            coming = entry + STREAM_AHEAD if NARROW else coming
+            add_row(a, (item(a.targets, entry) - share.first) * pitch, entry, coming, share)
     for row in range(share.first, share.last):
         finish_row(a, (row - share.first) * pitch, row, share, True)
 
@@ -65,14 +67,13 @@ def through_runs(a: Arrays, share: Share) -> None:
     keep_loops_rolled()
     count, begun = a.entries.size, 0
     for turn in range(count):
-        coming = item(a.entries, min(turn + AHEAD, count - 1))
-        fetch_row(a.updates, coming, share)
+        coming = item(a.entries, min(turn + (AHEAD if NARROW else WIDE_AHEAD), count - 1))
         entry = item(a.entries, turn)
         row = item(a.targets, entry)
         if turn == begun:
             fetch_row(a.x, item(a.targets, coming), share)
             begin_row(a, 0, row, share)
-        add_row(a, 0, entry, share)
+        add_row(a, 0, entry, coming, share)
         if turn + 1 < count and item(a.targets, item(a.entries, turn + 1)) == row:
             continue
         if GRADIENT:
@@ -97,10 +98,15 @@ def begin_row(a: Arrays, at: int, row: int, share: Share) -> None:
 
 
 @compiled
-def add_row(a: Arrays, at: int, entry: int, share: Share) -> None:
-    start = start_of(entry, share)
+def add_row(a: Arrays, at: int, entry: int, coming: int, share: Share) -> None:
+    """It fetches the `coming` row line by line, since a burst of fetches would stall the sums."""
+    start, later = start_of(entry, share), start_of(coming, share)
+    if not NARROW:
+        prefetch(a.updates, later + length_of(share) - 1)
     for column in range(0, padded_length(share), LANES):
-        total = joined(load_total(a.totals, at + column), load(Reals, a.updates, start + column))
+        prefetch(a.updates, later + column)
+        cells = load(Reals, a.updates, start + column)
+        total = joined(load_total(a.totals, at + column), cells)
         store_total(a.totals, at + column, total)
 
 

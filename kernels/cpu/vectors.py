@@ -20,6 +20,11 @@ from phi.kernels.cpu.jit import processor_features
 
 Lanes: TypeAlias = Any  # a value of a Vector type, inside a kernel
 I32 = ir.IntType(32)
+# By lanes and their bits: an instruction, and the processors that have it.
+_PERMUTES = {
+    (8, 32): ("llvm.x86.avx2.permd", "+avx2"),
+    (16, 32): ("llvm.x86.avx512.permvar.si.512", "+avx512f"),
+}
 
 
 class Vector(types.Type):  # type: ignore[misc]
@@ -239,9 +244,17 @@ def swap(typing: Any, vector: Any, distance: Any) -> Any:
 
 @intrinsic
 def permute(typing: Any, vector: Any, picks: Any) -> Any:
-    """Lane by lane, `vector[pick]`. LLVM knows this pattern, and makes one instruction of it."""
+    """Lane by lane, `vector[pick]`, with picks taken modulo the lanes.
+
+    LLVM knows the general pattern, but loses it where it moves the picks out of a loop.
+    """
+    instruction, feature = _PERMUTES.get((vector.lanes, vector.element.bitwidth), ("", "none"))
+    is_native = feature in processor_features() and picks.element == types.int32
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if is_native:
+            words = builder.bitcast(values[0], values[1].type)
+            return builder.bitcast(_call(builder, instruction, words, values[1]), values[0].type)
         result, indices = (
             values[0],
             builder.and_(values[1], constant(values[1].type, vector.lanes - 1)),
@@ -254,13 +267,15 @@ def permute(typing: Any, vector: Any, picks: Any) -> Any:
     return vector(vector, picks), lower
 
 
+def _call(builder: Any, symbol: str, *operands: Any) -> Any:
+    function_type = ir.FunctionType(operands[0].type, [operands[0].type] * len(operands))
+    function = cgutils.get_or_insert_function(builder.module, function_type, symbol)
+    return builder.call(function, operands)
+
+
 def _call_llvm(builder: Any, name: str, *operands: Any) -> Any:
     kind = operands[0].type
-    function_type = ir.FunctionType(kind, [kind] * len(operands))
-    symbol = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
-    return builder.call(
-        cgutils.get_or_insert_function(builder.module, function_type, symbol), operands
-    )
+    return _call(builder, f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}", *operands)
 
 
 @intrinsic
