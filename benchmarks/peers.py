@@ -66,7 +66,7 @@ def _node_for(problem: Problem) -> tuple[str, dict[str, Any], int] | None:
         return "ScatterND", {"reduction": given["reduce"].replace("assign", "none")}, 1
     if op.endswith("_interp"):
         mode = next(mode for mode in ("nearest", "linear", "cubic") if mode in op)
-        options = {"mode": mode, "scales": [1, 1, *[given["scale_factor"]] * rank]}
+        options: dict[str, Any] = {"mode": mode, "scales": [1, 1, *[given["scale_factor"]] * rank]}
         if mode == "nearest":
             options |= {"nearest_mode": "floor", "coordinate_transformation_mode": "asymmetric"}
         elif given["antialias"]:

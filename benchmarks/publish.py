@@ -86,7 +86,7 @@ def draw(rows: Sequence[Row], about: str) -> None:
 
     figure = Figure(figsize=(8, 1.3 + 0.22 * len(rows)), layout="constrained")
     axes, places = figure.subplots(), range(len(rows))
-    series = {
+    series: dict[str, tuple[Sequence[float | None], str, str]] = {
         "PyTorch, in its better order": ([row.peers["PyTorch"] for row in rows], "#999999", "s"),
         "phi, row-major": ([row.phi[0] for row in rows], "#0072b2", "o"),
         "phi, channels-last": (

@@ -17,11 +17,13 @@ import phi.interop.dask
 
 
 def build_pyramid(source: str, target: str, levels: int, method: str, client: Any) -> None:
+    if isinstance(zarr.open(source, mode="r"), zarr.Group):
+        raise SystemExit(f"{source} is a group; name an array in it, such as {source}/0")
     level = da.from_zarr(source)
     factors, chunks = [1] * (level.ndim - 3) + [2] * min(level.ndim, 3), level.chunksize
-    group = zarr.open_group(target, mode="w-")  # never over an earlier one
     for number in range(1, levels + 1):
         small = phi.interop.dask.downsample(level, factors, method).rechunk(chunks)
+        group = zarr.open_group(target, mode="w-" if number == 1 else "r+")  # never over an old one
         stored = group.create_array(
             str(number), shape=small.shape, dtype=small.dtype, chunks=small.chunksize
         )

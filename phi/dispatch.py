@@ -57,7 +57,7 @@ def call_planned(op: str, plan: Plan, inputs: Sequence[Any]) -> Any:
 
 
 def _key(op: str, args: Sequence[Any], attributes: Mapping[str, Any]) -> Hashable:
-    key: list[Hashable] = [op, *attributes]
+    key: list[Any] = [op, *attributes]
     inputs = len(table.ops[op].inputs)
     for value in args:
         kind = type(value)

@@ -11,6 +11,7 @@ import pytest
 
 import phi
 import phi.testing
+from benchmarks import publish
 from tests.helpers import ROOT
 
 FUNCTIONS = [name for name in phi.__all__ if inspect.isfunction(getattr(phi, name))]
@@ -37,7 +38,7 @@ def test_every_op_is_a_public_function():
 @pytest.mark.usefixtures("scope")
 @pytest.mark.parametrize("page", [page for page in PAGES if code_of(page)], ids=lambda p: p.name)
 def test_page_examples(page, need):
-    for peer in ("paddle", "torch"):
+    for peer in ("paddle", "torch", "dask"):
         if re.search(rf"import .*{peer}", code_of(page)):
             need(peer)
     try:
@@ -46,3 +47,9 @@ def test_page_examples(page, need):
         if bridge := sys.modules.get("phi.interop.torch"):
             bridge.disable()
             sys.modules["torch"].use_deterministic_algorithms(False)
+
+
+def test_the_tables_of_figures_are_those_of_the_saved_results():
+    page = publish.PAGE.read_text("utf-8")
+    assert page.count("<!-- end -->") == 3
+    assert publish.with_tables(page) == page

@@ -58,18 +58,20 @@ def _starter(launch: Launch, arrays: int, gpu: int, aligned: bool) -> Callable[[
     from cupy.cuda import driver, get_current_stream
 
     kernel, sizes = _load(launch.program, gpu, aligned), launch.sizes.tobytes()
-    blocks, block_size, start = launch.blocks, launch.block_size, driver.launchKernel
+    start = functools.partial(
+        driver.launchKernel, kernel.ptr, launch.blocks, 1, 1, launch.block_size, 1, 1, 0
+    )
     # The driver's list of extras says where the buffer and its size are. Both follow the list.
     blank = Words("Q", [_BUFFER_POINTER, 0, _BUFFER_SIZE, 0, 0, 8 * arrays + len(sizes)])
     blank.frombytes(bytes(8 * arrays) + sizes + bytes(-len(sizes) % 8))
     put_addresses = struct.Struct(f"{arrays}Q").pack_into
 
-    def run(addresses: list[int]) -> None:
+    def run(addresses: list[int], loaded: object = kernel) -> None:  # which keeps it loaded
         words = blank[:]  # each call has its own, since the launch releases the GIL
         base = words.buffer_info()[0]
         words[1], words[3] = base + 48, base + 40
         put_addresses(words, 48, *addresses)
-        start(kernel.ptr, blocks, 1, 1, block_size, 1, 1, 0, get_current_stream(gpu).ptr, 0, base)
+        start(get_current_stream(gpu).ptr, 0, base)
 
     return run
 
@@ -101,6 +103,10 @@ def _is_capturing() -> bool:
 
 
 class Cuda(GpuDevice):
+    @functools.cached_property
+    def _current_gpu(self) -> Any:
+        return sys.modules["cupy"].cuda.runtime.getDevice
+
     def owns(self, array: object) -> bool:
         return isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ()))
 
@@ -122,7 +128,7 @@ class Cuda(GpuDevice):
 
         dtype = numpy_dtype(spec.dtype)
         strides, size = strides_of(spec, dtype.itemsize), spec.size * dtype.itemsize
-        shape, current_gpu, alloc = spec.shape, cupy.cuda.runtime.getDevice, cupy.cuda.alloc
+        shape, current_gpu, alloc = spec.shape, self._current_gpu, cupy.cuda.alloc
 
         def allocate(like: Any) -> Any:
             if like.data.device_id != current_gpu():
@@ -172,8 +178,7 @@ class Cuda(GpuDevice):
             cupy.ndarray(block.shape, np.uint8, array.data).get(out=block)
 
     def run(self, launch: Launch, arrays: Sequence[Any], skips: Sequence[int] = ()) -> None:
-        cuda, gpu = sys.modules["cupy"].cuda, arrays[0].data.device_id
-        if gpu != cuda.runtime.getDevice():
+        if (gpu := arrays[0].data.device_id) != self._current_gpu():
             with arrays[0].device:
                 return self.run(launch, arrays, skips)
         addresses = [0 if array is None else array.data.ptr for array in arrays]

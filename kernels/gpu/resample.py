@@ -62,21 +62,24 @@ def strip_for(resampling: Resampling, widest: int, selects: bool) -> tuple[Strip
     Short strips keep the memory that is being written close together. Tall ones share more rows.
     """
     planes, _, height, width, channels = resampling
-    lanes, grows = math.gcd(channels, widest), width.count >= width.size
+    grows, is_long = width.count >= width.size, channels > 1 and height.length > 4
+    lanes = math.gcd(channels, widest, 4 if is_long else 0)
     most_columns = 1 if channels > 1 or width.size > 2 * width.count else 4 if grows else 2
     columns = math.gcd(width.count, widest, most_columns)
     most_read = 1 if channels > 1 or selects or grows else 4 if columns * width.length > 8 else 2
+    is_tall = is_long and resampling.rank == 2
     strip = Strip(
         LANES=lanes,
         TW=columns,
         SHARING=1 if selects else columns,
         READ_COLUMNS=math.gcd(width.size, widest, most_read),
         REPEAT=min(max(4 // (columns * lanes), 1), planes) if resampling.rank == 1 else 1,
-        BATCH=1 if resampling.rank == 1 else 4 if channels > 1 and height.length > 4 else 2,
+        BATCH=1 if resampling.rank == 1 else 4 if is_tall else 2,
     )
     is_costly = resampling.rank == 3 or height.length > 2
-    rows = 16 if channels > 1 and height.length > 4 else 8 if is_costly else 4
-    return strip, 2 * rows if widest == 8 and height.count > height.size else rows
+    rows = 16 if is_tall else 8 if is_costly else 4
+    is_narrow = widest == 8 or (channels > 1 and lanes == 1)
+    return strip, 2 * rows if is_narrow and height.count > height.size else rows
 
 
 def _prepare(

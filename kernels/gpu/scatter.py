@@ -16,6 +16,8 @@ from phi.plans.scatter import ScatterPlan, exact_mean_limit
 from phi.registry import ArraySpec, register_kernel
 from phi.registry.records import Run
 
+Worker = Callable[[GpuDevice, Launcher], Run]
+
 
 class Steps(NamedTuple):
     """`work(targets, table, ...)` follows `locate(index)`. A reduction gets its targets sorted."""
@@ -46,7 +48,10 @@ def scatter(device: GpuDevice, plan: ScatterPlan, dtype: str, from_zero: bool = 
 
 
 def scatter_grad(device: GpuDevice, plan: ScatterPlan, dtype: str) -> Run:
-    workers = {"add": _gatherer, "assign": functools.partial(_assigner, gradient=True)}
+    workers: dict[str, Worker] = {
+        "add": _gatherer,
+        "assign": functools.partial(_assigner, gradient=True),
+    }
     worker = workers.get(plan.reduce, _sharer)
     steps_for = _steps(device, plan, worker, sorts=worker is _sharer)
 
@@ -98,7 +103,7 @@ def _row_major(device: GpuDevice, like: Any) -> Any:
 
 
 def _steps(
-    device: GpuDevice, plan: ScatterPlan, worker: Callable[[GpuDevice, Launcher], Run],
+    device: GpuDevice, plan: ScatterPlan, worker: Worker,
     sorts: bool = False, carries: bool = False,
 ) -> Callable[[tuple[int, ...]], Steps]:  # fmt: skip
     """The steps for a table of given strides, which the plan does not know."""

@@ -12,13 +12,13 @@ from phi.arrays import device_named, usable_device
 from phi.cli import files
 from phi.cli.options import DeviceName, OpName, dtype_named, read_value, split_attributes
 from phi.cli.terminal import show
+from phi.plans.dtypes import INDEX_DTYPES
 from phi.registry import ArraySpec, InvalidArgumentError
 from phi.registry.lookup import get_op
 from phi.registry.records import Op
 from phi.resolve import explain_specs, is_array
 from phi.testing.case import as_tuple
 
-INDEX_DTYPES = {"index": "int64", "indices": "int32", "mask": "int32"}
 IMAGE_DTYPE = "float32"  # in which images are worked on; it holds 16 bits exactly
 
 

@@ -35,16 +35,17 @@ class Cutter(NamedTuple):
     before: int
     after: int
 
-    def forward(self, input_edges: Iterable[int]) -> list[Piece]:
-        """Pieces that part near these inputs."""
+    def forward(self, input_edges: Iterable[int], parts: int) -> list[Piece]:
+        """Pieces that part near these inputs, each then cut into `parts`."""
         edges = [math.ceil(edge / self.step) for edge in input_edges if self.step]
+        edges = _finer(edges, self.axis.count, parts)
         inside = (edge for edge in edges if edge * self.step < self.axis.size)
         return [self._piece(self._read_by(k), k, k) for k in _between(inside, self.axis.count)]
 
-    def gradient(self, input_edges: Iterable[int]) -> list[Piece]:
-        """Pieces that part at these inputs."""
-        pieces = []
-        for kept in _between(input_edges if self.axis.count > 1 else (), self.axis.size):
+    def gradient(self, input_edges: Iterable[int], parts: int) -> list[Piece]:
+        """Pieces that part at these inputs, each then cut into `parts`."""
+        pieces, edges = [], _finer(input_edges, self.axis.size, parts)
+        for kept in _between(edges if self.axis.count > 1 else (), self.axis.size):
             read = self._read_by(outputs := self._readers_of(kept))
             inputs = range(min(read.start, kept.start), max(read.stop, kept.stop))
             pieces.append(self._piece(inputs, outputs, kept))
@@ -89,6 +90,10 @@ def cutters(plan: Plan) -> list[Cutter]:
 def _between(edges: Iterable[int], stop: int) -> list[range]:
     ordered = sorted({0, stop, *(edge for edge in edges if edge < stop)})
     return list(itertools.starmap(range, itertools.pairwise(ordered)))
+
+
+def _finer(edges: Iterable[int], stop: int, parts: int) -> list[int]:
+    return [run[len(run) * part // parts] for run in _between(edges, stop) for part in range(parts)]
 
 
 def _clamped(start: int, stop: int, size: int) -> range:

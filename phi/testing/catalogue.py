@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import phi
-from phi.plans.dtypes import numpy_dtype
+from phi.plans.dtypes import INDEX_DTYPES, numpy_dtype
 from phi.plans.pool import INDEX_GRAD_OPS, INDEX_OPS, POOL_GRAD_OPS, POOL_OPS, pooling_types
 from phi.plans.resize import RESIZE_OPS
 from phi.plans.scatter import BOOL_REDUCTIONS, GATHER_OPS, REDUCTIONS, SCATTER_OPS
@@ -74,7 +74,7 @@ def stray_cases(op: str, dtype: str) -> list[ErrorCase]:
 def spoiled(case: Case) -> list[ErrorCase]:
     """The case with the last of its indices out of range, if it has any."""
     names = get_op(case.op).inputs
-    for place in (names.index(name) for name in ("index", "indices", "mask") if name in names):
+    for place in (names.index(name) for name in INDEX_DTYPES if name in names):
         index = case.inputs[place].copy("K")
         index.flat[-1] = highest = np.iinfo(index.dtype).max
         inputs = *case.inputs[:place], index, *case.inputs[place + 1 :]

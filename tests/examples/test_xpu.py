@@ -42,6 +42,6 @@ def test_its_limits():
 
 def test_a_benchmark_has_rows_for_what_it_can_run():
     workload = pooling("index", (2, 2, 0), (2, 8, 8, 32))
-    rows = measure(bench_for("xpu", repeats=1), workload, "float32", 1e9, None)
+    rows = measure(bench_for("xpu", repeats=1), workload, "float32", 1e9, [])
     assert [row.title for row in rows] == ["max 2, 2, 0 gradient"]
     assert rows[0].floor == (2 * 8 * 8 * 32) * (4 + 1 + 1) / 1e9

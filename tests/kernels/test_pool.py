@@ -113,3 +113,9 @@ def test_a_checked_mask_that_is_right_passes(device):
     assert (phi.to_numpy(mask) == -1).any()
     checked = phi.max_pool3d_with_index_grad(x, mask, y, check_indices=True, **attributes)
     assert bits(checked) == bits(phi.max_pool3d_with_index_grad(x, mask, y, **attributes))
+
+
+@pytest.mark.parametrize(("kind", "dtype"), [("index", "float32"), ("avg", "float16")])
+def test_whole_planes_in_row_major_order(kind, dtype, device):
+    for shape in [(3, 47, 7, 7), (1, 65, 8, 8), (1, 1, 7, 7)]:
+        check(Sample("global", shape, {"global_pooling": True}), kind, device, dtype)

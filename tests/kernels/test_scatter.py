@@ -257,3 +257,12 @@ def test_the_pullback_gives_both_gradients(device):
     y, pullback = phi.vjp("scatter_nd_add", x, index, updates)
     dx, dupdates = map(phi.to_numpy, pullback(y))
     assert bits((dx, dupdates)) == bits((y, phi.to_numpy(y)[1:]))
+
+
+@pytest.mark.parametrize("strays", [False, True])
+def test_wide_rows_that_no_entry_names_are_copied(strays, device):
+    sample = Sample("half named", (300, 32), (400, 1), skew=4)
+    for kind in ("add", "gather"):
+        for case in sample.cases(kind, "float32", strays=strays):
+            case.check(device)
+            check_repeats(case, device, runs=1)

@@ -34,7 +34,8 @@ KERNEL void pool_planes(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, tra
   }
   UNROLL for (int turn = 0; turn < TURNS; turn++) {
     const u32 at = (turn * BLOCK + THREAD_IN_BLOCK) * PACK;
-    if (at + PACK <= all) UNROLL for (int i = 0; i < PACK; i++) staged[STAGED(at) + i] = loaded[turn].at[i];
+    if (at + PACK <= all)
+      UNROLL for (int i = 0; i < PACK; i++) staged[STAGED(at) + i] = loaded[turn].at[i];
   }
   const u32 last = all - all % PACK + THREAD_IN_BLOCK;
   if (last < all) staged[STAGED(last)] = x[last];

@@ -26,7 +26,8 @@ KERNEL void pool_planes_grad(ARRAY(const cell, dy), ARRAY(cell, dx), ARRAY(const
     const cell own = narrow(widen(dy[plane]) * weight), other = narrow(widen(dy[next]) * weight);
     UNROLL for (int i = 0; i < PACK; i++) {
       const bool is_own = first + i < cells;
-      const bool takes = KIND == AVG || (is_own ? trace[plane] == first + i : trace[next] == first + i - cells);
+      const bool takes =
+          KIND == AVG || (is_own ? trace[plane] == first + i : trace[next] == first + i - cells);
       packs[turn].at[i] = !takes ? 0 : is_own ? own : other;
     }
   }

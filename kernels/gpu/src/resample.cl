@@ -28,10 +28,13 @@ typedef real target_t;
 
 #define SLOTS (TW * LANES)
 #define LINES (TW / SHARING)
+#define ROW_WEIGHTS (RING <= 2 ? RING : (RING + 3) / 4 * 4)
+#define EACH_SLOT \
+  UNROLL for (int r = 0; r < REPEAT; r++) UNROLL for (int slot = 0; slot < SLOTS; slot++)
 
 DEFINE_PACK(Sources, source_t, READ_COLUMNS * LANES)
 DEFINE_PACK(Targets, target_t, SLOTS)
-DEFINE_PACK(RowWeights, real, RING == 1 || RING == 2 ? RING : (RING + 3) / 4 * 4)
+DEFINE_PACK(RowWeights, real, ROW_WEIGHTS)
 DEFINE_PACK(ColumnWeights, real, TW)
 DEFINE_PACK(Step, idx, 2)  // a source row, and how many rows of the result it completes
 
@@ -99,24 +102,25 @@ KERNEL void resample(ARRAY(const source_t, source), ARRAY(target_t, target),
   const idx strip = RANK > 1 ? peel(&plane, s.strips) : 0;
   const idx slice = RANK > 2 ? peel(&plane, s.slices) : 0;
   const idx pitch = s.source_width * channels, area = s.source_height * pitch;
-  const idx target_pitch = s.target_width * channels;
+  const idx target_pitch = s.target_width * channels, target_column = column * channels + channel;
+  const idx first_slice = RANK > 2 ? numbers[s.slice_firsts + slice] : 0;
 
   Columns c;
   c.channels = channels, c.table_pitch = s.target_width;
   c.table = weights + s.column_weights + column;
   UNROLL for (int line = 0; line < LINES; line++)
     c.firsts[line] = numbers[s.line_firsts + column / SHARING + line] * channels;
-  UNROLL for (int i = 0; i < LINE; i++) c.weights[i] = ColumnWeights_load(c.table + i * c.table_pitch);
+  UNROLL for (int i = 0; i < LINE; i++)
+    c.weights[i] = ColumnWeights_load(c.table + i * c.table_pitch);
 
   idx from[REPEAT], to[REPEAT];  // past the last plane, the last is done again
   UNROLL for (int r = 0; r < REPEAT; r++) {
     const idx own = smaller(plane * REPEAT + r, s.planes - 1);
-    from[r] = (own * s.source_depth + (RANK > 2 ? numbers[s.slice_firsts + slice] : 0)) * area + channel;
-    to[r] = (own * s.slices.value + slice) * s.target_height * target_pitch + column * channels + channel;
+    from[r] = (own * s.source_depth + first_slice) * area + channel;
+    to[r] = (own * s.slices.value + slice) * s.target_height * target_pitch + target_column;
   }
 
   real ring[RING - 1 + BATCH][REPEAT][SLOTS];
-#define EACH_SLOT UNROLL for (int r = 0; r < REPEAT; r++) UNROLL for (int slot = 0; slot < SLOTS; slot++)
   UNROLL for (int i = 0; i < RING - 1; i++) EACH_SLOT ring[i][r][slot] = 0;
   idx row = strip * s.strip_rows, step = RANK > 1 ? numbers[s.first_steps + strip] : 0;
   const idx stop = RANK > 1 ? smaller(row + s.strip_rows, s.target_height) : 1;
@@ -139,7 +143,8 @@ KERNEL void resample(ARRAY(const source_t, source), ARRAY(target_t, target),
       }
       if (all != all)
         UNROLL for (int b = 0; b < BATCH; b++) EACH_SLOT
-          if (sums[b][r][slot] != sums[b][r][slot]) sums[b][r][slot] = across_with_care(SOURCE_ROW, &c, slot);
+          if (sums[b][r][slot] != sums[b][r][slot])
+            sums[b][r][slot] = across_with_care(SOURCE_ROW, &c, slot);
       UNROLL for (int b = 0; b < BATCH; b++) EACH_SLOT {
         real* fresh = &ring[RING - 1 + b][r][slot];
         *fresh = RANK > 2 ? with_tap(*fresh, depth_weight, sums[b][r][slot]) : sums[b][r][slot];
@@ -148,8 +153,8 @@ KERNEL void resample(ARRAY(const source_t, source), ARRAY(target_t, target),
 
     UNROLL for (int b = 0; b < BATCH; b++) {
       NO_UNROLL for (; row < smaller(steps[b].at[1], stop); row++) {
-        const RowWeights mix = SELECTS || RANK == 1 ? RowWeights_filled(1)
-                                                    : RowWeights_load(weights + row * (sizeof(mix) / sizeof(real)));
+        RowWeights mix = RowWeights_filled(1);
+        if (RANK > 1 && !SELECTS) mix = RowWeights_load(weights + row * ROW_WEIGHTS);
         UNROLL for (int r = 0; r < REPEAT; r++) {
           Targets results;
           UNROLL for (int slot = 0; slot < SLOTS; slot++) {

@@ -7,14 +7,16 @@ from itertools import accumulate
 from operator import itemgetter
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
 from dask.array.core import normalize_chunks
 from dask.array.utils import meta_from_array
+from dask.utils import parse_bytes
 
 import phi
 from phi.arrays import owner
-from phi.interop.dask.tasks import Task
+from phi.interop.dask.tasks import Layout, Task
 from phi.ops.attributes import PerAxis
 from phi.ops.downsample import read_blocks, shrunk_shape
 from phi.plans.dtypes import numpy_dtype
@@ -22,7 +24,7 @@ from phi.plans.pieces import Cutter, Piece, cutters
 from phi.plans.pool import PoolPlan
 from phi.plans.resize import ResizePlan
 from phi.plans.unpool import UnpoolPlan
-from phi.registry import ArraySpec, InvalidArgumentError, PhiError, UnimplementedError
+from phi.registry import ArraySpec, InvalidArgumentError, PhiError, Plan, UnimplementedError
 from phi.registry.lookup import get_op
 from phi.registry.table import dtype_name
 from phi.resolve import bind, blame, check_together, explain_specs, is_array
@@ -30,6 +32,8 @@ from phi.resolve import bind, blame, check_together, explain_specs, is_array
 
 def call(op: str, /, *args: Any, **attributes: Any) -> Any:
     """`phi.call` for Dask arrays. It raises on bad arguments at once, and computes nothing.
+
+    Global and adaptive pooling, unpooling and `float32_coords` take whole planes in one task.
 
     >>> import dask.array, phi.interop.dask
     >>> x = dask.array.arange(8.0, chunks=3).reshape(1, 1, 8)
@@ -54,10 +58,7 @@ def call(op: str, /, *args: Any, **attributes: Any) -> Any:
         )
 
     lead_name, lead = next(iter(arrays.items()))  # x, unless only its shape came
-    pieces = [
-        _cut(cutter, chunks, "dy" in arrays, of_x=lead_name == "x")
-        for cutter, chunks in zip(cutters(plan), lead.chunks[2:], strict=False)
-    ]
+    pieces = _pieces(plan, lead, is_gradient="dy" in arrays, of_x=lead_name == "x")
     spatial = [tuple(len(piece.kept) for piece in along) for along in pieces]
     spatial = spatial or [(size,) for size in plan.outputs[0].shape[2:]]
     read = {name: array for name, array in arrays.items() if name not in plan.as_given}
@@ -68,7 +69,12 @@ def call(op: str, /, *args: Any, **attributes: Any) -> Any:
         name: _in_ranges(array.rechunk(dict(enumerate(leading))), ranges[name])
         for name, array in read.items()
     }
-    task = Task(op, plan, tuple(blocks), leading, pieces)
+    task = Task(
+        op,
+        plan,
+        {name: Layout(b.chunks, dtype_name(b.dtype)) for name, b in blocks.items()},
+        pieces,
+    )
     metas = [meta_from_array(lead, dtype=numpy_dtype(spec.dtype)) for spec in plan.outputs]
     chunks = (*leading, *spatial)
     result = da.map_blocks(task, *blocks.values(), chunks=chunks, meta=metas[0], token=op)
@@ -119,10 +125,22 @@ def _spec(value: Any) -> ArraySpec | None:
     return None if value is None else ArraySpec(tuple(map(int, value)))
 
 
-def _cut(cutter: Cutter, chunks: Sequence[int], is_gradient: bool, of_x: bool) -> list[Piece]:
-    """Pieces that follow these chunks, which are those of x or else of dy."""
-    edges = [math.floor(edge * (1 if of_x else cutter.step)) for edge in accumulate(chunks[:-1])]
-    return cutter.gradient(edges) if is_gradient else cutter.forward(edges)
+def _pieces(plan: Plan, lead: Any, is_gradient: bool, of_x: bool) -> list[list[Piece]]:
+    """For each axis, pieces that follow the chunks of `lead`, which is x or else like dy."""
+
+    def cut(cutter: Cutter, chunks: Sequence[int], parts: int) -> list[Piece]:
+        step = 1 if of_x else cutter.step
+        edges = [math.floor(edge * step) for edge in accumulate(chunks[:-1])]
+        return (cutter.gradient if is_gradient else cutter.forward)(edges, parts)
+
+    axes = list(zip(cutters(plan), lead.chunks[2:], strict=False))
+    pieces = [cut(*axis, parts=1) for axis in axes]
+    # Where the op enlarges, a chunk of the result could outgrow memory.
+    cells = math.prod(max(len(piece.kept) for piece in along) for along in pieces)
+    allowed = parse_bytes(dask.config.get("array.chunk-size")) // lead.itemsize
+    if excess := (cells - 1) // max(allowed, math.prod(lead.chunksize[2:]), 1):
+        return [cut(*axis, parts=math.ceil((excess + 1) ** (1 / len(axes)))) for axis in axes]
+    return pieces
 
 
 def _ranges(array: Any, pieces: Sequence[Sequence[Piece]], is_x: bool) -> list[list[range]]:

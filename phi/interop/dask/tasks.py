@@ -2,28 +2,46 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from phi.arrays import owner
 from phi.dispatch import call_planned
 from phi.plans.pieces import Piece
 from phi.plans.resize import ResizePlan
-from phi.registry import ArraySpec, OutOfRangeError
+from phi.registry import ArraySpec, InvalidArgumentError, OutOfRangeError
 from phi.registry.lookup import get_op
+from phi.registry.table import dtype_name
+
+
+class Layout(NamedTuple):
+    """What a Dask array says of its chunks."""
+
+    chunks: Sequence[Sequence[int]]
+    dtype: str
+
+    def check(self, name: str, block: Any, block_id: Sequence[int]) -> None:
+        """A kernel trusts its plan, and Dask never compares a chunk with what was declared."""
+        shape = tuple(lengths[i] for lengths, i in zip(self.chunks, block_id, strict=True))
+        if (block.shape, dtype_name(block.dtype)) != (shape, self.dtype):
+            raise InvalidArgumentError(
+                f"a chunk of {name} is {block.dtype} of shape {block.shape}, but its array says "
+                f"{self.dtype} of shape {shape}; give map_blocks the right chunks and dtype"
+            )
 
 
 @dataclass(frozen=True)
 class Task:
-    """`names` are the inputs whose values are read. With no `pieces`, planes are whole."""
+    """`layouts` has the inputs whose values are read. With no `pieces`, planes are whole."""
 
     op: str
     plan: Any
-    names: Sequence[str]
-    leading_chunks: Sequence[Sequence[int]]
+    layouts: dict[str, Layout]
     pieces: Sequence[Sequence[Piece]]
 
     def __call__(self, *blocks: Any, block_id: Sequence[int] = ()) -> Any:
-        inputs = dict(zip(self.names, blocks, strict=True))
+        inputs = dict(zip(self.layouts, blocks, strict=True))
+        for name, block in inputs.items():
+            self.layouts[name].check(name, block, block_id)
         pieces = [along[number] for along, number in zip(self.pieces, block_id[2:], strict=False)]
         if not pieces:
             return self._run(self.plan, self.plan.outputs[0].shape[2:], inputs, block_id)
@@ -42,8 +60,8 @@ class Task:
     def _run(
         self, plan: Any, sizes: Sequence[int], inputs: dict[str, Any], block_id: Sequence[int]
     ) -> Any:
-        lead = inputs[self.names[0]]
-        last = owner(lead, self.names[0]).backend.is_channels_last(lead)
+        name, lead = next(iter(inputs.items()))
+        last = owner(lead, name).backend.is_channels_last(lead)
         batch, channels = lead.shape[:2]
         outputs = tuple(ArraySpec((batch, channels, *sizes), s.dtype, last) for s in plan.outputs)
         counts = {} if isinstance(plan, ResizePlan) else {"batch": batch, "channels": channels}
@@ -51,7 +69,7 @@ class Task:
         try:
             return call_planned(self.op, plan, list(map(inputs.get, get_op(self.op).inputs)))
         except OutOfRangeError as error:
-            n, c = (sum(own[:i]) for own, i in zip(self.leading_chunks, block_id, strict=False))
+            n, c = (sum(self.layouts[name].chunks[axis][: block_id[axis]]) for axis in (0, 1))
             raise OutOfRangeError(f"{error} (counted from sample {n}, channel {c})") from None
 
 

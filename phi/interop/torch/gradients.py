@@ -12,6 +12,7 @@ import torch
 
 from phi.interop.torch.packing import Packed
 from phi.interop.torch.runner import Tensor
+from phi.plans.dtypes import INDEX_DTYPES
 from phi.plans.pool import INDEX_GRAD_OPS, POOL_GRAD_OPS, POOL_OPS, PoolPlan
 from phi.plans.resize import RESIZE_OPS
 from phi.plans.scatter import GATHER_OPS, SCATTER_OPS
@@ -23,7 +24,6 @@ from phi.resolve import explain_specs
 Call = Callable[..., Any]
 Values = dict[str, Any]
 
-INDICES = ("index", "indices", "mask")
 _OWN_OPS = POOL_GRAD_OPS + INDEX_GRAD_OPS + RESIZE_OPS + SCATTER_OPS + GATHER_OPS + UNPOOL_GRAD_OPS
 FORWARD_OF = {name: name.removesuffix("_grad") for name in _OWN_OPS if name.endswith("_grad")}
 
@@ -47,7 +47,7 @@ def _unread(op: str, text: str) -> list[int]:
     forward = FORWARD_OF.get(op, op)
     if f"{forward}_grad" not in FORWARD_OF:
         return []
-    needed = list(INDICES)
+    needed = list(INDEX_DTYPES)
     if forward in POOL_OPS and "'avg'" not in words:
         needed += ["x"]
     if forward == "scatter_nd" and any(word in words for word in ("'mul'", "'min'", "'max'")):

@@ -30,7 +30,7 @@ SMALL_SCATTERS = [
     ("long runs", "add", "bfloat16"),
     ("long runs", "mul", "float32"),
     ("long runs", "mean", "int16"),
-    ("rows", "max", "float64"),
+    ("rows", "max", "float64"),  # wide, so that the copy of x is spared
     ("scalars", "add", "float16"),
     ("cells of a volume", "mean", "float16"),
     ("few among many", "assign", "float32"),

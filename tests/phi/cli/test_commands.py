@@ -95,7 +95,7 @@ def test_values_as_people_type_them(texts, value):
         ("explain pool2d 1,-1,4,4 kernel_size=2", "x must be a shape such as"),
         ("explain pool2d none kernel_size=2", "x must be an array, got None"),
         ("explain pool2d 4x4 kernel_size=2", "x must have 4 axes"),
-        ("check pool2d --dtype bool", "there is no pool2d in bool to check"),
+        ("check pool2d_grad --dtype bool", "there is no pool2d_grad in bool to check"),
         ("check --device tpu", "there is no device 'tpu'"),
         ("bench pool", "Did you mean pooling"),
         ("bench --dtype int8", "dtype must be one of float16"),

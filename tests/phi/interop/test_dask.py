@@ -143,6 +143,15 @@ def test_whole_planes_are_taken_a_few_at_a_time(da):
     assert y.chunksize[:2] == dx.chunksize[:2] == (1, 1)
 
 
+@pytest.mark.usefixtures("plain_kernels")
+def test_chunks_that_an_op_enlarges_are_cut(da, need):
+    with need("dask").config.set({"array.chunk-size": "800B"}):
+        for case in Resizing("x8", "bicubic_interp", (1, 1, 5, 6), {"size": 40}).cases("float64"):
+            check(da, case, np.random.default_rng(0))
+        y = phi.interop.dask.call("bicubic_interp", da.zeros((1, 1, 5, 6)), 40)
+    assert y.chunksize == (1, 1, 10, 10)
+
+
 def test_any_chunking_of_a_downsampling(da, home, seed):
     rng = np.random.default_rng(seed)
     x = values(rng, tuple(rng.integers(1, 14, 3)), "uint16").astype(">u2")
@@ -179,6 +188,8 @@ def test_refusals(da):
         phi.interop.dask.downsample(da.ma.masked_equal(x, 0), 2)
     with pytest.raises(phi.UnimplementedError, match="only pooling and resizing"):
         call("gather_nd", x, np.zeros((1, 1), int))
+    with pytest.raises(phi.InvalidArgumentError, match="give map_blocks the right chunks"):
+        call("pool1d", x.rechunk(-1).map_blocks(lambda block: block[..., 2:]), 2).compute()
     mask = np.array([[[0]], [[9]]], "int32")
     with pytest.raises(phi.OutOfRangeError, match=r"is 9; .* from sample 1, channel 0"):
         call("unpool1d", x[..., :1].astype("float32"), mask, 2).compute()
