@@ -23,6 +23,7 @@ from phi.plans.dtypes import numpy_dtype, sum_dtype, value_range
 from phi.plans.pool import Pooling, PoolPlan
 
 LONG_SUM = 1024  # a sum of more terms than this is kept in float64
+FEWEST_GATHERED, MOST_GATHERED = 4, 8  # lanes
 
 
 def form_of(plan: PoolPlan, pooling: Pooling, terms: int = 0, reach: int = 0) -> Form:
@@ -42,9 +43,13 @@ def forward(plan: PoolPlan, pooling: Pooling, trace: str | None, writes_y: bool)
 
     # Long rows of a window are best read in order, unless neighbouring windows can share them.
     shares_loads = slides and width.count > 1 and not (form.by_channel and width.stride > 4)
-    if width.kernel >= 8 and width.dilation == 1 and not shares_loads:
+    is_long = width.kernel >= (7 if pooling.channels == 1 else 8)
+    if is_long and width.dilation == 1 and not shares_loads:
         return _large_forward(plan, pooling, form, trace, constants)
 
+    if width.adaptive and not form.by_channel:  # a gather pays for each lane, used or not
+        lanes = FEWEST_GATHERED if width.count * form.pixel <= FEWEST_GATHERED else MOST_GATHERED
+        form = replace(form, lanes=min(form.lanes, lanes))
     t = _tables(plan, pooling, form, backward=False)
     stride = width.stride if slides and not form.by_channel else 0
     unrolls = width.kernel <= (5 if form.by_channel else 16) and not width.adaptive
