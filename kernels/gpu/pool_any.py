@@ -50,8 +50,10 @@ class AnyLauncher(Launcher):
 
     def repeat(self, gradient: bool) -> int:
         """The planes that one thread takes."""
-        if gradient:
-            most = 8 if self.lanes == 1 else 4 if self.pooling.windows == 1 else 2
+        if gradient and self.lanes == 1:
+            most = 16 if self.plan.adaptive and self.plan.pooling_type == "max" else 8
+        elif gradient:
+            most = 4 if self.pooling.windows == 1 else 2
         else:  # a lone half is too small a load
             most = 4 if self.lanes == 1 and self.widest == 8 else 1
         return min(most, 1 << _bits_to_hold(self.pooling.planes))

@@ -38,21 +38,39 @@ class TileLauncher(Launcher):
     def forward(self, write_y: bool) -> Forward:
         launcher, counts = self, [axis.count for axis in self.pooling.axes]
         if self.overlaps_much and self.pooling.rank == 2:  # more columns in place of channels
-            launcher = replace(self, most_lanes=1 if self.plan.pooling_type == "max" else 2)
+            launcher = replace(self, most_lanes=1 if self.is_max else 2)
         return Forward([launcher._tiled("pool_tile", self.forward_tile(), counts, WRITE_Y=write_y)])
 
     def gradient(self) -> Launch:
-        sizes = [axis.size for axis in self.pooling.axes]
-        return self._tiled("pool_tile_grad", self.gradient_tile(), sizes)
+        launcher, sizes = self, [axis.size for axis in self.pooling.axes]
+        if self.is_crowded:  # more columns in place of channels
+            launcher = replace(self, most_lanes=2 if self.is_max else 4)
+        return launcher._tiled("pool_tile_grad", self.gradient_tile(), sizes)
+
+    @property
+    def is_max(self) -> bool:
+        return self.plan.pooling_type == "max"
+
+    @property
+    def overlap(self) -> float:
+        """How many windows share each cell."""
+        return math.prod(axis.kernel / axis.stride for axis in self.pooling.axes)
 
     @property
     def overlaps_much(self) -> bool:
-        """Whether so many windows share each cell that loads and sums cost more than memory."""
-        return math.prod(axis.kernel / axis.stride for axis in self.pooling.axes) > 27
+        """Whether loads and sums cost more than memory."""
+        return self.overlap > 27
+
+    @property
+    def is_crowded(self) -> bool:
+        """The same for a gradient, where windows start at every cell."""
+        (_, height, width), rank = self.pooling.axes, self.pooling.rank
+        slides = height.stride == width.stride == 1
+        return slides and self.overlap > 16 and not (self.is_max and rank == 3)
 
     def forward_tile(self) -> Tile:
         (_, height, width), rank = self.pooling.axes, self.pooling.rank
-        slides, is_max = height.stride == 1, self.plan.pooling_type == "max"
+        slides, is_max = height.stride == 1, self.is_max
         if self.channels_last:
             if rank > 1 and self.overlaps_much:
                 return Tile(4, 2) if rank == 3 else Tile(8, 2) if is_max else Tile(4, 4)
@@ -72,13 +90,17 @@ class TileLauncher(Launcher):
 
     def gradient_tile(self) -> Tile:
         (_, height, width), rank = self.pooling.axes, self.pooling.rank
-        if self.channels_last:
+        if self.channels_last and self.is_crowded:
+            tile = Tile(4, 2 if self.is_max and self.overlaps_much else 4)
+        elif self.channels_last:
             is_wide = self.packs > 4 or rank == 1 or self.overlaps_much
             columns = 2 if width.stride <= 2 and is_wide else 1
             tile = Tile(2 if self.lanes == 8 else 8 if self.lanes * columns == 1 else 4, columns)
         elif (columns := math.gcd(width.size, self.widest)) > 1:
             read = 1 if columns % width.stride else math.gcd(columns // width.stride, width.count)
-            tile = Tile(2 if columns == 8 and height.stride > 1 else 4, columns, read, columns)
+            is_tall = self.is_crowded and self.overlaps_much and not self.is_max and columns < 8
+            rows = 12 if is_tall else 2 if columns == 8 and height.stride > 1 else 4
+            tile = Tile(rows, columns, read, columns)
         else:
             tile = Tile(4 if width.size < 8 and height.stride > 1 else 8, 1 if rank > 1 else 4)
         # Whole strides, so that which output covers which row is known at compile time.
@@ -96,7 +118,7 @@ class TileLauncher(Launcher):
         return steps * tile.columns * self.lanes
 
     def _tiled(self, name: str, tile: Tile, written: Sequence[int], **constants: int) -> Launch:
-        compares = name == "pool_tile_grad" and self.plan.pooling_type == "max"
+        compares = name == "pool_tile_grad" and self.is_max
         halves = 2 * self.pooling.height.stride
         while self._steps(tile, compares) > _MOST_STEPS and tile.rows % halves == 0:
             tile = tile._replace(rows=tile.rows // 2)

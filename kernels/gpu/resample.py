@@ -74,7 +74,7 @@ def strip_for(resampling: Resampling, widest: int, selects: bool) -> tuple[Strip
         SHARING=1 if selects else columns,
         READ_COLUMNS=math.gcd(width.size, widest, most_read),
         REPEAT=min(max(4 // (columns * lanes), 1), planes) if resampling.rank == 1 else 1,
-        BATCH=1 if resampling.rank == 1 else 4 if is_tall else 2,
+        BATCH=1 if resampling.rank == 1 else 4 if is_tall and width.length <= 8 else 2,
     )
     is_costly = resampling.rank == 3 or height.length > 2
     rows = 16 if is_tall else 8 if is_costly else 4

@@ -64,6 +64,15 @@ def test_many_shapes_under_one_window(kind, device):
         check(Sample("any shape", shape, window(3, 2, 1, ceil_mode=True)), kind, device)
 
 
+@pytest.mark.parametrize(
+    ("kind", "kernel", "dtype", "last"),
+    [("index", 5, "float32", True), ("max", 6, "bfloat16", True), ("avg", 5, "float16", True),
+     ("avg", 7, "float32", False)],
+)  # fmt: skip
+def test_windows_that_overlap_much(kind, kernel, dtype, last, gpu):
+    check(Sample("crowded", (2, 8, 15, 14), window(kernel, 1, kernel // 2)), kind, gpu, dtype, last)
+
+
 @pytest.mark.parametrize("norm", [1, 2.5])
 def test_other_norms(norm, device):
     check(Sample("lp", (2, 3, 9, 11), window(3, 2, 1, norm_type=norm)), "lp", device)
