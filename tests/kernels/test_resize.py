@@ -49,6 +49,11 @@ def test_sample(combination, device):
         check_repeats(case, device)
 
 
+def test_a_long_sum_is_right_to_the_last_digits_of_float64(device):
+    for case in BY_TITLE["extreme ratios"].cases(numpy_dtype("float64"), False):
+        case.check(device)
+
+
 @pytest.mark.parametrize(("mode", "attributes"), MODES, ids=str)
 def test_the_gradient_is_the_transpose(mode, attributes, device, pytestconfig):
     """<f(x), dy> = <x, grad(dy)>."""

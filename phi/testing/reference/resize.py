@@ -22,10 +22,16 @@ def call(op: str, inputs: tuple[Any, ...], given: dict[str, Any]) -> Any:
         source = np.moveaxis(array, axis + 2, 0)
         # A sum starts at -0, which leaves a lone cell as it is, whatever its sign.
         target = np.full((n if op.endswith("_grad") else len(rows), *source.shape[1:]), -0.0)
+        lost = np.zeros_like(target)  # to rounding, which in a long sum is more than a kernel's
         for j, row in enumerate(rows):
             for i, weight in row.items():
                 to, origin = (i, j) if op.endswith("_grad") else (j, i)
-                target[to] += weight * source[origin]
+                term = weight * source[origin]
+                total = target[to] + term
+                taken = total - target[to]
+                lost[to] += (target[to] - (total - taken)) + (term - taken)
+                target[to] = total
+        target = np.where(abs(lost) > 0, target + lost, target)  # past an infinity it is NaN
         array = np.moveaxis(target, 0, axis + 2)
     return array
 
