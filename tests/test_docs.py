@@ -4,6 +4,8 @@ import doctest
 import inspect
 import operator
 import re
+import runpy
+import shutil
 import sys
 
 import numpy as np
@@ -12,6 +14,7 @@ import pytest
 import phi
 import phi.testing
 from benchmarks import publish
+from phi.bench import workloads
 from tests.helpers import ROOT
 
 FUNCTIONS = [name for name in phi.__all__ if inspect.isfunction(getattr(phi, name))]
@@ -53,3 +56,17 @@ def test_the_tables_of_figures_are_those_of_the_saved_results():
     page = publish.PAGE.read_text("utf-8")
     assert page.count("<!-- end -->") == 3
     assert publish.with_tables(page) == page
+
+
+def test_the_benchmark_saves_its_rows_and_redraws_the_page(need, tmp_path, monkeypatch):
+    for package in ("torch", "onnxruntime", "matplotlib"):
+        need(package)
+    monkeypatch.setattr(publish, "RESULTS", shutil.copytree(publish.RESULTS, tmp_path / "results"))
+    monkeypatch.setattr(publish, "PAGE", shutil.copy(publish.PAGE, tmp_path / "page.md"))
+    monkeypatch.setattr(publish, "CHART", tmp_path / "chart.svg")
+    monkeypatch.setattr(workloads, "HOST_CELLS", 2**14)
+    monkeypatch.setattr(sys, "argv", ["", "scatter", "--repeats=1", "--save"])
+    runpy.run_module("benchmarks")
+    assert set(publish.load("cpu")["scatter"].rows[-1].peers) == {"PyTorch", "ONNX Runtime"}
+    assert "| gather, rows | 256 of 64x64 |" in publish.PAGE.read_text("utf-8")
+    assert "bicubic x2 gradient" in publish.CHART.read_text("utf-8")

@@ -161,7 +161,9 @@ def test_bench(cli, monkeypatch, need):
 def test_the_commands_in_the_docs(cli):
     np.save("x.npy", random(1, 3, 8, 8))
     Image.new("RGB", (8, 8)).save("photo.png")
-    (block,) = re.findall(r"```console\n(.*?)```", (ROOT / "docs/cli.md").read_text("utf-8"), re.S)
-    for line in block.splitlines():
-        cli(line.removeprefix("phi "))
+    for page in ("README.md", "docs/cli.md"):
+        (block,) = re.findall(r"```console\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)
+        for line in block.splitlines():
+            cli(line.removeprefix("phi ").partition("#")[0])
+    assert Image.open("out.png").size == (16, 16)
     assert np.count_nonzero(np.load("dx.npy")) == 3 * 4 * 4

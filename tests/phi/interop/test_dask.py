@@ -228,12 +228,16 @@ def test_a_cluster_outlives_a_killed_worker(da, need, tmp_path):
         np.testing.assert_array_equal(ours, right, strict=True)
 
 
-@pytest.mark.parametrize("workers", [0, 2])
-def test_the_pyramid_example(need, tmp_path, workers):
-    zarr, _ = need("zarr"), need("distributed")
+@pytest.mark.parametrize("where", ["--levels=3", "--workers=2", "--scheduler"])
+def test_the_pyramid_example(need, tmp_path, request, where):
+    zarr, distributed = need("zarr"), need("distributed")
+    if where == "--scheduler":
+        cluster = distributed.LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None)
+        request.addfinalizer(cluster.close)
+        where += f"={cluster.scheduler_address}"
     level = values(np.random.default_rng(0), (21, 30, 37), "uint16")
     zarr.create_array(tmp_path / "in.zarr", data=level, chunks=(7, 16, 16))
-    arguments = ["", str(tmp_path / "in.zarr"), str(tmp_path / "out.zarr"), f"--workers={workers}"]
+    arguments = ["", str(tmp_path / "in.zarr"), str(tmp_path / "out.zarr"), where]
     example = str(ROOT / "examples" / "zarr_pyramid.py")
     python(
         f"import runpy, sys; sys.argv = {arguments}; runpy.run_path({example!r}, None, '__main__')"
