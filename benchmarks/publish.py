@@ -12,6 +12,7 @@ from rich.table import Table
 from phi.bench.measure import Row
 from phi.bench.report import plain_console, summary_of, table_of
 from phi.bench.workloads import FAMILIES
+from phi.drafts import write_whole
 
 RESULTS = Path(__file__).parent / "results"
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
@@ -31,7 +32,11 @@ def save(device: str, dtype: str, about: str, results: Mapping[str, Sequence[Row
     # One row a line, so that a new run shows well in a diff.
     rounded = json.loads(json.dumps(runs), parse_float=lambda text: round(float(text), 7))
     text = json.dumps(rounded).replace('["', '\n["')
-    (RESULTS / f"{device}.json").write_text(text + "\n", "utf-8")
+    _write_text(RESULTS / f"{device}.json", text + "\n")
+
+
+def _write_text(path: Path, text: str) -> None:
+    write_whole(path, lambda file: file.write(text.encode()))
 
 
 def load(device: str) -> dict[str, Run]:
@@ -41,7 +46,7 @@ def load(device: str) -> dict[str, Run]:
 
 
 def redraw() -> None:
-    PAGE.write_text(with_tables(PAGE.read_text("utf-8")), "utf-8")
+    _write_text(PAGE, with_tables(PAGE.read_text("utf-8")))
     runs = load("cuda")
     draw([row for family in FAMILIES for row in runs[family].rows], runs["pooling"].about)
 
@@ -106,4 +111,5 @@ def draw(rows: Sequence[Row], about: str) -> None:
     axes.grid(color="#eeeeee")
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "phi"}):
-        figure.savefig(CHART, metadata={"Date": None, "Creator": None})
+        undated = {"Date": None, "Creator": None}
+        write_whole(CHART, lambda file: figure.savefig(file, format="svg", metadata=undated))

@@ -15,6 +15,7 @@ from rich.table import Table
 from skimage import data
 
 import phi
+from phi.drafts import write_whole
 from phi.testing import reference
 from phi.testing.case import assert_close, assert_identical
 
@@ -41,7 +42,7 @@ def save_picture(x: Any, y: Any, dx: Any) -> None:
     for axes, (title, image) in zip(figure.subplots(1, 3), panels.items(), strict=True):
         axes.imshow(image[0].transpose(1, 2, 0))
         axes.set(title=f"{title}: {image.shape[2]} x {image.shape[3]}", xticks=[], yticks=[])
-    figure.savefig(PICTURE)
+    write_whole(PICTURE, figure.savefig)
 
 
 def main() -> None:

@@ -31,7 +31,10 @@ def test_the_registry_needs_the_standard_library_only():
         ("kernels/**/*.py", {"registry", "plans", "kernels"}),
         ("phi/testing/*.py", {"", "registry", "plans", "arrays", "testing"}),
         ("phi/bench/*.py", {"", "registry", "plans", "arrays", "resolve", "testing", "bench"}),
-        ("phi/cli/*.py", {"", "registry", "plans", "arrays", "resolve", "testing", "bench", "cli"}),
+        (
+            "phi/cli/*.py",
+            {"", "registry", "plans", "arrays", "resolve", "testing", "bench", "cli", "drafts"},
+        ),
         ("phi/testing/reference/*.py", set()),
     ],
 )

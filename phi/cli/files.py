@@ -1,15 +1,15 @@
 """Arrays in files. A .npy file holds one as it is, and an image is of shape (1, C, H, W)."""
 
 import contextlib
-import shutil
-import tempfile
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
+from phi.drafts import drafted
 from phi.registry import InvalidArgumentError
 
 Array = NDArray[Any]
@@ -40,8 +40,8 @@ def check_targets(paths: Sequence[Path]) -> None:
         with _blaming("write", path):
             if path.suffix.lower() not in WRITTEN_SUFFIXES:
                 raise ValueError(f"its name must end in one of {', '.join(WRITTEN_SUFFIXES)}")
-            if path.is_dir():
-                raise ValueError("it is a folder")
+            if path.exists() and not path.is_file():
+                raise ValueError("it is a folder" if path.is_dir() else "it is not a plain file")
             if sum(other.resolve() == path.resolve() for other in paths) > 1:
                 raise ValueError("it is named twice")
 
@@ -49,26 +49,23 @@ def check_targets(paths: Sequence[Path]) -> None:
 def write_all(arrays: Mapping[Path, Array]) -> None:
     """Every file is written in full beside its target before any target is replaced."""
     with contextlib.ExitStack() as cleanup:
-        drafts = {}
+        publishers = {}
         for path, array in arrays.items():
             with _blaming("write", path):
-                folder = tempfile.TemporaryDirectory(dir=path.resolve().parent, prefix=".phi-")
-                drafts[path] = Path(cleanup.enter_context(folder), "draft" + path.suffix.lower())
-                _write(drafts[path], array)
-                if path.exists():
-                    shutil.copymode(path, drafts[path])
-        for path, draft in drafts.items():
+                write = functools.partial(_write, path, array)
+                publishers[path] = cleanup.enter_context(drafted(path, write))
+        for path, publish in publishers.items():
             with _blaming("write", path):
-                draft.replace(path.resolve())
+                publish()
 
 
-def _write(path: Path, array: Array) -> None:
+def _write(path: Path, array: Array, file: BinaryIO) -> None:
     if not is_image(path):
-        np.save(path, array, allow_pickle=False)
+        np.save(file, array, allow_pickle=False)
     elif array.ndim == 4 and len(array) == 1 and 1 <= array.shape[1] <= 4:
         from phi.cli.images import write_image
 
-        write_image(path, array[0].transpose(1, 2, 0))
+        write_image(file, path.suffix.lower(), array[0].transpose(1, 2, 0))
     else:
         raise ValueError(f"an image has shape (1, 1 to 4, H, W), got {array.shape}; use .npy")
 

@@ -3,7 +3,6 @@
 Pillow would cut 16-bit colour to 8 bits without a word, so deep PNG and TIFF files go round it.
 """
 
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -52,18 +51,17 @@ def _deep_tiff(file: BinaryIO) -> Array | None:
         return np.moveaxis(pixels, 0, -1) if page.axes == "SYX" else np.atleast_3d(pixels)
 
 
-def write_image(path: Path, pixels: Array) -> None:
+def write_image(file: BinaryIO, suffix: str, pixels: Array) -> None:
     height, width, channels = pixels.shape
     is_grey, has_alpha = channels < 3, channels % 2 == 0
     plain = pixels[..., 0] if channels == 1 else pixels
-    if path.suffix in TIFF_SUFFIXES:
+    if suffix in TIFF_SUFFIXES:
         colours, alpha = "minisblack" if is_grey else "rgb", ["unassalpha"] if has_alpha else None
-        tifffile.imwrite(path, plain, photometric=colours, extrasamples=alpha, metadata=None)
+        tifffile.imwrite(file, plain, photometric=colours, extrasamples=alpha, metadata=None)
     elif pixels.dtype == np.uint8:
-        Image.fromarray(plain).save(path, quality=95)
-    elif pixels.dtype == np.uint16 and path.suffix == ".png":
+        Image.fromarray(plain).save(file, Image.registered_extensions()[suffix], quality=95)
+    elif pixels.dtype == np.uint16 and suffix == ".png":
         writer = png.Writer(width, height, greyscale=is_grey, alpha=has_alpha, bitdepth=16)
-        with path.open("wb") as file:
-            writer.write_packed(file, (row.astype(">u2").tobytes() for row in pixels))
+        writer.write_packed(file, (row.astype(">u2").tobytes() for row in pixels))
     else:
-        raise ValueError(f"{path.suffix} cannot hold {pixels.dtype}; use .tif or .npy")
+        raise ValueError(f"{suffix} cannot hold {pixels.dtype}; use .tif or .npy")

@@ -1,6 +1,7 @@
 """`phi run`, on files as people have them."""
 
 import os
+import resource
 from pathlib import Path
 
 import numpy as np
@@ -180,3 +181,31 @@ def test_a_failed_run_says_why_and_leaves_out_as_it_was(line, message, cli):
     assert done.err.count("\n") == 1
     assert Path("out.png").read_bytes() == b"precious"
     assert sorted(os.listdir()) == before
+
+
+@pytest.mark.parametrize(
+    ("target", "dtype"),
+    [("y.npy", "uint8"), ("y.tif", "uint8"), ("y.jpg", "uint8"), ("y.png", "uint8"),
+     ("y.png", "uint16"), ("y.tif", "uint16")],
+)  # fmt: skip
+@pytest.mark.parametrize("side", [20, 300])
+def test_a_write_that_comes_up_short_leaves_the_old_file(target, dtype, side, cli):
+    np.save("x.npy", np.random.default_rng(0).integers(256, size=(1, 3, side, side), dtype=dtype))
+    line = f"run nearest_interp x.npy scale_factor=1 -o {target}"
+    cli(line)
+    whole, limits = Path(target).stat().st_size, resource.getrlimit(resource.RLIMIT_FSIZE)
+    for room in (0, 130, whole // 2, whole - 1):
+        Path(target).write_bytes(b"precious")
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+        try:
+            done = cli(line, code=1)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert f"cannot write '{target}': File too large" in done.err
+        assert Path(target).read_bytes() == b"precious"
+        assert sorted(os.listdir()) == ["x.npy", target]
+
+
+def test_only_a_plain_file_is_replaced(cli):
+    os.mkfifo("y.npy")
+    assert "it is not a plain file" in cli(f"run pool2d x.npy {HALVE} -o y.npy", code=1).err
