@@ -12,7 +12,7 @@ from phi import registry
 from phi.arrays import device_of, to_device, to_numpy
 from phi.autodiff import vjp
 from phi.dispatch import call
-from phi.kernels.cpu.threads import get_num_threads, set_num_threads
+from phi.kernels.cpu.runtime.threads import get_num_threads, set_num_threads
 from phi.ops.downsample import downsample
 from phi.ops.pool import (
     max_pool1d_with_index,

@@ -1,5 +1,5 @@
-"""The `cuda` and `opencl` devices, which run the same sources from `src/`."""
+"""The `cuda` and `opencl` devices, which run the same sources."""
 
-from phi.kernels.gpu import cuda, opencl, pool, resize, scatter, unpool
+from phi.kernels.gpu import pool, resize, scatter, unpool
 
-__all__ = ["cuda", "opencl", "pool", "resize", "scatter", "unpool"]
+__all__ = ["pool", "resize", "scatter", "unpool"]

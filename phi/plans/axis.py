@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 Indices = NDArray[np.int64]
 
 
-class Runs(NamedTuple):
-    """For each position, a run of evenly spaced positions on the other side."""
+class Ranges(NamedTuple):
+    """For each position, a range of evenly spaced positions on the other side."""
 
     firsts: Indices
     counts: Indices
@@ -78,12 +78,12 @@ class Axis:
         offset = inputs * self.scale + self.shift - outputs * self.step
         return (offset >= 0) & (offset < self.span) & (offset % self.dilation == 0)
 
-    def windows(self, outputs: Indices) -> Runs:
+    def windows(self, outputs: Indices) -> Ranges:
         """The real cells of these outputs' windows, `dilation` apart."""
         low = outputs * self.step - self.shift
         first = np.where(low < 0, low % self.dilation, -(-low // self.scale))
         last = np.minimum((low + self.span - 1) // self.scale, self.size - 1)
-        return Runs(first, np.maximum((last - first) // self.dilation + 1, 0))
+        return Ranges(first, np.maximum((last - first) // self.dilation + 1, 0))
 
     def divisors(self, outputs: Indices, exclusive: bool) -> Indices:
         """This axis's factor in the divisor of each output's average."""
@@ -97,7 +97,7 @@ class Axis:
         """The distance between two outputs that cover one input."""
         return self.dilation // math.gcd(self.dilation, self.step)
 
-    def covering(self, inputs: Indices) -> Runs:
+    def covering(self, inputs: Indices) -> Ranges:
         """The outputs that cover these inputs, `cover_gap` apart."""
         offset = inputs * self.scale + self.shift
         first = np.maximum((offset - self.span) // self.step + 1, 0)
@@ -108,4 +108,4 @@ class Axis:
         solution = offset // common % gap * pow(self.step // common, -1, gap)
         first += (solution - first) % gap
         count = np.maximum((last - first) // gap + 1, 0)
-        return Runs(first, np.where(offset % common == 0, count, 0))
+        return Ranges(first, np.where(offset % common == 0, count, 0))

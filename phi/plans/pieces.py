@@ -93,7 +93,7 @@ def _between(edges: Iterable[int], stop: int) -> list[range]:
 
 
 def _finer(edges: Iterable[int], stop: int, parts: int) -> list[int]:
-    return [run[len(run) * part // parts] for run in _between(edges, stop) for part in range(parts)]
+    return [gap[len(gap) * part // parts] for gap in _between(edges, stop) for part in range(parts)]
 
 
 def _clamped(start: int, stop: int, size: int) -> range:

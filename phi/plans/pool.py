@@ -1,8 +1,7 @@
-"""The plan of a pooling call, and the one form to which every rank and memory order lowers."""
+"""The plan of a pooling call."""
 
 import itertools
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from phi.plans.axis import Axis
 from phi.plans.dtypes import FLOATS, INTEGERS, numpy_dtype, sum_dtype
 from phi.plans.taps import Resampling, Taps, lowered
+from phi.plans.windows import Pooling
 from phi.registry import OutOfRangeError, Plan
 
 _RANKS = (1, 2, 3)
@@ -20,73 +20,12 @@ INDEX_OPS = tuple(f"max_pool{rank}d_with_index" for rank in _RANKS)
 POOL_GRAD_OPS = tuple(f"{name}_grad" for name in POOL_OPS)
 INDEX_GRAD_OPS = tuple(f"{name}_grad" for name in INDEX_OPS)
 
-LEAST_SCRATCH = 4 << 20  # bytes; smaller batches would only cost time
 LONGEST_TABLE = 8192
 
 
 def pooling_types(dtype: str) -> tuple[str, ...]:
     """The kinds of pooling that this dtype has."""
     return ("max", "avg", "lp")[: 1 if dtype == "bool" else 2 if dtype in INTEGERS else 3]
-
-
-class Pooling(NamedTuple):
-    """Windows over a dense array of shape (planes, depth, height, width, channels).
-
-    Row-major arrays have N * C planes of one channel; channels-last ones have N planes.
-    """
-
-    planes: int
-    depth: Axis
-    height: Axis
-    width: Axis
-    channels: int
-
-    @classmethod
-    def of(cls, batch: int, channels: int, axes: Sequence[Axis], channels_last: bool) -> "Pooling":
-        depth, height, width = [Axis()] * (3 - len(axes)) + list(axes)
-        if channels_last:
-            return cls(batch, depth, height, width, channels)
-        return cls(batch * channels, depth, height, width, 1)
-
-    @property
-    def axes(self) -> tuple[Axis, Axis, Axis]:
-        return self.depth, self.height, self.width
-
-    @property
-    def rank(self) -> int:
-        """How many axes are left once the leading ones of one cell are dropped."""
-        return 3 if self.depth != Axis() else 2 if self.height != Axis() else 1
-
-    @property
-    def dilated(self) -> bool:
-        return any(axis.dilation > 1 for axis in self.axes)
-
-    @property
-    def cells(self) -> int:
-        """The input positions in one plane."""
-        return math.prod(axis.size for axis in self.axes)
-
-    @property
-    def windows(self) -> int:
-        """The output positions in one plane."""
-        return math.prod(axis.count for axis in self.axes)
-
-    @property
-    def taps(self) -> int:
-        """The most real cells that one window can hold."""
-        return math.prod(min(axis.kernel, axis.size) for axis in self.axes)
-
-    def batches(self, scratch_itemsize: int, itemsize: int) -> list[tuple[int, int]]:
-        """(first plane, planes) in batches whose scratch, one item an output, stays small.
-
-        That is under a tenth of the input, or else under `LEAST_SCRATCH`.
-        """
-        per_plane = self.windows * self.channels * scratch_itemsize
-        allowed = max(self.planes * self.cells * self.channels * itemsize // 11, LEAST_SCRATCH)
-        size = max(allowed // per_plane, 1)
-        if size > 8:
-            size -= size % 8  # keeps every batch on a 16-byte boundary
-        return [(first, min(size, self.planes - first)) for first in range(0, self.planes, size)]
 
 
 class Window(NamedTuple):
@@ -194,7 +133,7 @@ class PoolPlan(Plan):
     def lower(self) -> Pooling:
         """The same problem on three axes. Offsets within a plane keep their meaning."""
         axes = [axis for axis in self.axes if not (axis.is_whole and axis.size == 1)]
-        # Whole axes at the end are one contiguous run, and a long run is faster than short rows.
+        # Whole axes at the end lie end to end, and one long row is faster than many short ones.
         while len(axes) > 1 and axes[-1].is_whole and axes[-2].is_whole:
             cells = axes.pop().size * axes.pop().size
             axes.append(Axis(size=cells, kernel=cells, stride=cells))

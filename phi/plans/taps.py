@@ -65,7 +65,7 @@ class Taps:
         return Taps.of(self.count, self.size, sources, targets, self.weights)
 
     def steps(self) -> list["Taps"]:
-        """The same map as steps of few taps: long sums are cut into pieces, which are then added.
+        """The same map as steps of few taps: long sums are cut into sections, which are then added.
 
         So an extreme ratio is as parallel as any other, and its rounding errors stay small.
         """
@@ -73,13 +73,13 @@ class Taps:
             return [self]
         each = -(-self.length // MOST_TAPS)
         targets, sources = self.entries()
-        # Pieces are numbered by where they start, so that a kernel reads the source in order.
+        # Sections are numbered by where they start, so that a kernel reads the source in order.
         order = np.argsort(sources[:, ::MOST_TAPS].ravel(), kind="stable")
         numbers, total = np.argsort(order).reshape(self.count, each), self.count * each
-        pieces = numbers[:, np.arange(self.length) // MOST_TAPS]
-        adding = Taps.of(total, self.count, targets, pieces, self.weights != 0)
+        sections = numbers[:, np.arange(self.length) // MOST_TAPS]
+        adding = Taps.of(total, self.count, targets, sections, self.weights != 0)
         adding = replace(adding, weights=np.sign(adding.weights))
-        return [Taps.of(self.size, total, pieces, sources, self.weights), *adding.steps()]
+        return [Taps.of(self.size, total, sections, sources, self.weights), *adding.steps()]
 
 
 class Resampling(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phi.plans.axis import Axis
-from phi.plans.pool import Pooling
+from phi.plans.windows import Pooling
 from phi.registry import OutOfRangeError, Plan
 
 UNPOOL_OPS = tuple(f"unpool{rank}d" for rank in (1, 2, 3))

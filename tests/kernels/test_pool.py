@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import phi
-from phi.kernels.cpu import passes
-from phi.kernels.gpu import launch
-from phi.plans import pool as plans
+from phi.kernels.cpu.primitives import passes
+from phi.kernels.gpu.runtime import launch
+from phi.plans import windows
 from phi.plans.dtypes import FLOATS, numpy_dtype
 from phi.testing.case import assert_close, channels_last
 from phi.testing.pool_cases import WORKED
@@ -99,7 +99,7 @@ def test_every_half_is_read_exactly_and_every_tie_rounds_to_even(dtype, device):
 @pytest.mark.usefixtures("scope")
 @pytest.mark.parametrize("kind", ["max", "lp"])
 def test_gradients_made_in_batches_of_planes(kind, device, monkeypatch):
-    monkeypatch.setattr(plans, "LEAST_SCRATCH", 1)
+    monkeypatch.setattr(windows, "LEAST_SCRATCH", 1)
     forward, backward = Sample("batches", (7, 9, 8, 12), window(3, 1, 1)).cases(kind, "float32")
     backward.check(device)
     x = phi.to_device(forward.inputs[0], device)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import phi
-from phi.kernels.cpu import passes
-from phi.kernels.gpu import launch
+from phi.kernels.cpu.primitives import passes
+from phi.kernels.gpu.runtime import launch
 from phi.plans.dtypes import FLOATS, numpy_dtype
 from phi.testing.case import assert_close, channels_last
 from phi.testing.resize_cases import WORKED

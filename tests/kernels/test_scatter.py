@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import phi
-from phi.kernels.cpu import passes
-from phi.kernels.gpu import launch
+from phi.kernels.cpu.primitives import passes
+from phi.kernels.gpu.runtime import launch
 from phi.plans.dtypes import ALL_DTYPES, FLOATS, NUMBERS, numpy_dtype
 from phi.plans.scatter import BOOL_REDUCTIONS, REDUCTIONS
 from phi.testing.case import Case, assert_identical, channels_last
@@ -236,7 +236,7 @@ def test_the_same_bits_with_any_number_of_threads(shape, entries, kind, monkeypa
     for case in Sample("", shape, (entries, 1), skew=4).cases(kind, "float32", strays=True):
         found = []
         for threads in (1, 2, 7):
-            monkeypatch.setattr("phi.kernels.cpu.threads._thread_count", threads)
+            monkeypatch.setattr("phi.kernels.cpu.runtime.threads._thread_count", threads)
             found.append(bits(case.run("cpu")))
         assert found[0] == found[1] == found[2]
 

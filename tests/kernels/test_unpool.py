@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 import phi
-from phi.kernels.gpu import launch
+from phi.kernels.gpu.runtime import launch
 from phi.plans.dtypes import ALL_DTYPES, numpy_dtype
 from phi.testing.case import channels_last
 from phi.testing.scatter_samples import UNPOOLINGS
@@ -39,7 +39,7 @@ def test_64_bit_indices(gpu, monkeypatch):
 
 @pytest.mark.parametrize("arrange", [lambda a: a, channels_last])
 def test_one_large_plane_is_shared_among_threads(arrange, device, monkeypatch):
-    monkeypatch.setattr("phi.kernels.cpu.threads._thread_count", 7)
+    monkeypatch.setattr("phi.kernels.cpu.runtime.threads._thread_count", 7)
     x = phi.to_device(arrange(random(1, 2, 700, 700)), device)
     y, mask = phi.max_pool2d_with_index(x, 2)
     unpooled, pullback = phi.vjp("unpool2d", y, mask, 2)

@@ -48,6 +48,10 @@ class Runner:
     def __init__(self, report: Explanation, inputs: Sequence[Any], unbatched: bool = False) -> None:
         self.gpu = next(value for value in inputs if isinstance(value, Tensor)).get_device()
         self.empty = _empty_on_cpu if self.gpu < 0 else _empty_on_cuda
+        if self.gpu >= 0:
+            from phi.kernels.gpu.runtime import cupy_internals
+
+            self.cupy = cupy_internals
         self.outputs, self.output_views = [], []
         for spec in report.plan.outputs:
             strides, dtype = strides_of(spec, 1), getattr(torch, spec.dtype)
@@ -92,12 +96,12 @@ class Runner:
             with _stream(self.gpu, handle):
                 return self._run_on_gpu(arrays, targets)
         # What cupy.cuda.using_allocator does, in a tenth of the time.
-        earlier = cuda.memory._get_thread_local_allocator()
-        cuda.memory._set_thread_local_allocator(_allocate)
+        earlier = self.cupy.get_thread_allocator()
+        self.cupy.set_thread_allocator(_allocate)
         try:
             self.prepared.run_into(arrays, targets)
         finally:
-            cuda.memory._set_thread_local_allocator(earlier)
+            self.cupy.set_thread_allocator(earlier)
 
 
 def _viewer(gpu: int, shape: Shape, strides: Shape, name: str) -> Callable[[int], Any]:

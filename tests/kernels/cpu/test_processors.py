@@ -3,7 +3,7 @@ from tests.helpers import python
 
 def test_a_processor_with_no_wide_vectors_or_half_conversion():
     code = """
-from phi.kernels.cpu import jit
+from phi.kernels.cpu.runtime import jit
 from tests.kernels import test_pool
 print(repr(jit.processor_features()))
 test_pool.test_every_half_is_read_exactly_and_every_tie_rounds_to_even("float16", "cpu")

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import phi
-from phi.kernels.cpu import passes, threads
+from phi.kernels.cpu.primitives import passes
+from phi.kernels.cpu.runtime import threads
 from tests.helpers import bits, every_family, python
 
 
@@ -38,7 +39,7 @@ def test_eight_callers_at_once(device):
 def test_ctrl_c_stops_a_call_and_the_next_one_is_right():
     code = """
 import os, signal, threading, time, numpy as np, phi
-from phi.kernels.cpu import threads
+from phi.kernels.cpu.runtime import threads
 phi.set_num_threads(2)
 x = np.random.default_rng(0).random((64, 1, 1 << 14))
 expected, out = phi.pool1d(x, 2), np.zeros((64, 1, 1 << 13))
@@ -80,7 +81,7 @@ def test_work_runs_on_several_threads_and_a_helpers_error_reaches_the_caller():
 def test_a_child_forked_after_a_call():
     code = """
 import os, threading, phi
-from phi.kernels.cpu import threads
+from phi.kernels.cpu.runtime import threads
 from tests.helpers import bits, every_family
 phi.set_num_threads(2)
 threads.BYTES_PER_SHARE = 64

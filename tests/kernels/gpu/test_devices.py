@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import phi
-from phi.kernels.gpu.launch import Divisor, struct_words
+from phi.kernels.gpu.runtime.launch import Divisor, struct_words
 from phi.testing.pool_samples import window
 from tests.helpers import bits, random
 

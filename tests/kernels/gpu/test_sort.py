@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import phi
-from phi.kernels.gpu.sort import Sorter
+from phi.kernels.gpu.primitives.sort import Sorter
 from phi.registry.lookup import get_device
 
 

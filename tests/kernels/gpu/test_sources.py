@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from phi.kernels.gpu import cuda, opencl
+from phi.kernels.gpu.runtime import cuda, opencl
 from phi.testing.pool_cases import STRAY_MASKS
 from phi.testing.scatter_samples import UNPOOLINGS
 from tests.helpers import ROOT, python
@@ -66,7 +66,7 @@ def test_every_source_compiles_as_cuda(need, monkeypatch):
     monkeypatch.setattr(opencl.OPENCL, "read_flag", lambda flag: 0)
     monkeypatch.setattr(opencl.OPENCL, "run", lambda launch, *_: programs.add(launch.program))
     run_small_set(lambda case: case.run("opencl"))
-    assert {p.name for p in programs} == {file.stem for file in ROOT.glob("kernels/gpu/src/*.cl")}
+    assert {p.name for p in programs} == {file.stem for file in ROOT.glob("kernels/gpu/*/*.cl")}
     for program in programs:
         for architecture, aligned in (("75", False), ("90", True)):
             assert cuda.compile_cubin(program, aligned, architecture).startswith(b"\x7fELF")
@@ -76,7 +76,7 @@ def test_oclgrind_finds_no_race_or_stray_access(need, tmp_path):
     need("opencl")
     code = """
 import numpy as np, phi
-from phi.kernels.gpu.opencl import OPENCL
+from phi.kernels.gpu.runtime.opencl import OPENCL
 from tests.kernels.gpu.test_sources import run_small_set
 x = phi.to_device(np.zeros((1, 1, 4), "float32"), "opencl")
 print(x.queue.device.name)

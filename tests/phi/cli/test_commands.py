@@ -26,7 +26,7 @@ def test_kernels(cli):
     assert len(json.loads(cli("kernels --json").out)) == len(phi.registry.list_kernels())
     (kernel,) = json.loads(cli("kernels scatter_nd --device CUDA --dtype int8 --json").out)
     assert kernel["source"] == phi.registry.get_kernel("scatter_nd", "cuda", "int8").source
-    row = r"scatter_nd +cpu +float16 bfloat16 .* bool +kernels/cpu/scatter.py:\d+ +An integer mean"
+    row = r"scatter_nd +cpu +float16 bfloat16 .* bool +cpu/scatter/__init__.py:\d+ +An integer mean"
     assert re.search(row, cli("kernels scatter_nd").out)
     assert cli("kernels pool2d_grad --dtype bool").out == "No kernel matches.\n"
 
@@ -48,7 +48,7 @@ def test_explain_prints_what_the_function_does(cli):
     x = np.zeros((1, 3, 224, 224), "float32")
     assert shown == f"{phi.explain('pool2d', x, 3, 2, padding_algorithm='SAME')}\n"
     assert re.search(r"paddings +\(\(0, 1\), \(0, 1\)\)\n +y +float32 \(1, 3, 112, 112\)", shown)
-    assert "kernels/cpu/pool.py:" in shown
+    assert "kernels/cpu/pool/__init__.py:" in shown
 
 
 def test_explain_needs_neither_memory_nor_the_device(cli):
@@ -116,7 +116,9 @@ def test_a_usage_error(line, cli):
 
 @pytest.mark.parametrize("line", ["check", "bench", "run pool2d x.npy kernel_size=2 -o y.npy"])
 def test_a_missing_device(line, cli, monkeypatch):
-    monkeypatch.setattr("phi.kernels.gpu.cuda._why_unavailable", lambda: "install its driver")
+    monkeypatch.setattr(
+        "phi.kernels.gpu.runtime.cuda._why_unavailable", lambda: "install its driver"
+    )
     np.save("x.npy", random(1, 1, 4, 4))
     assert "cuda is not usable: install its driver" in cli(f"{line} --device cuda", code=1).err
 

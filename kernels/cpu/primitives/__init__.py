@@ -1,0 +1,1 @@
+"""What several families build their kernels from."""

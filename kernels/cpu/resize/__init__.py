@@ -1,0 +1,34 @@
+"""The resizing kernels of `cpu`. They import Numba only when first built."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phi.plans.dtypes import FLOATS, INTEGERS, sum_dtype
+from phi.plans.resize import RESIZE_OPS, ResizePlan
+from phi.registry import register_kernel
+from phi.registry.records import Run
+
+
+@register_kernel(RESIZE_OPS, "cpu", FLOATS)
+@register_kernel("nearest_interp", "cpu", (*INTEGERS, "bool"))
+def resize(plan: ResizePlan, dtype: str) -> Run:
+    from phi.kernels.cpu.resize.passes import resampler
+
+    lowered, real = plan.lower(), sum_dtype(plan.cell_dtype)
+    between = [resampling.target_size for resampling in lowered[:-1]]
+    dtypes = [plan.cell_dtype, *[real] * len(between), plan.cell_dtype]
+    *earlier, last = (
+        resampler(resampling, dtypes[number], dtypes[number + 1], plan.selects)
+        for number, resampling in enumerate(lowered)
+    )
+
+    def run(*arrays: NDArray[Any]) -> None:
+        source = arrays[-2]
+        for resample, size in zip(earlier, between, strict=True):
+            resample(source, target := np.empty(size, real))
+            source = target
+        last(source, arrays[-1])
+
+    return run if earlier or plan.is_gradient else last

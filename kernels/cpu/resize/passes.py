@@ -1,0 +1,80 @@
+"""The tables of one resizing pass, and the form of the kernel that serves it."""
+
+import numpy as np
+
+from phi.kernels.cpu.primitives import passes, tables
+from phi.kernels.cpu.primitives.passes import Form, Pass
+from phi.kernels.cpu.primitives.tables import PADDING, Side, Tables
+from phi.kernels.cpu.resize import resample
+from phi.plans.dtypes import numpy_dtype, sum_dtype
+from phi.plans.taps import Resampling, Taps
+
+
+def resampler(resampling: Resampling, source: str, target: str, selects: bool) -> Pass:
+    """`run(source, target)`, for flat arrays of these dtypes."""
+    _, depth, height, width, channels = resampling
+    form = Form.of(sum_dtype(source), channels, reach=width.size * channels)
+    t = _tables(resampling, form)
+    uses_ring = depth.count * height.count > depth.size * height.size
+    line = int(t.tiles["extent"].max()) * channels + 2 * PADDING if resampling.rank > 1 else 0
+    mixed = depth.length * height.length
+    return passes.sweeper(
+        resample.Arrays,
+        (source, target),
+        [
+            (t.ring_rows * t.ring_pitch if uses_ring else line, form.real),
+            (mixed, "int64"),
+            (mixed, form.real),
+        ],
+        t,
+        cost=(resampling.source_size + resampling.target_size) * numpy_dtype(source).itemsize,
+        **form.constants(resampling.rank),
+        write_row=resample.write_row,
+        fill_ring=resample.fill_ring,
+        tap_at=resample.tap_at,
+        USES_RING=uses_ring,
+        SELECTS=selects,
+        TAPS=width.length if width.length * numpy_dtype(form.real).itemsize <= 32 else 0,
+        SPREAD=0 if form.by_channel else _spread(width, form),
+        Mixed=form.vector(form.real, resample.MIXED),
+    )
+
+
+def _spread(width: Taps, form: Form) -> int:
+    """How many vectors of the source the first taps of one vector of columns lie in."""
+    if (np.diff(width.firsts) < 0).any():
+        return 0
+    last = np.minimum(np.arange(width.count) + form.lanes // form.pixel - 1, width.count - 1)
+    elements = (int((width.firsts[last] - width.firsts).max()) + 1) * form.pixel
+    return 1 if elements <= form.lanes else 2 if elements <= 2 * form.lanes else 0
+
+
+def _tables(resampling: Resampling, form: Form) -> Tables:
+    planes, depth, height, width, channels = resampling
+    # Neither a tile nor the part of a source row that it reads should outgrow the cache.
+    columns = passes.tile_columns(channels * -(-width.size // width.count))
+    starts = np.arange(0, width.count, columns)
+    tiles = np.zeros(len(starts), tables.TILE)
+    tiles["start"], tiles["length"] = starts, np.minimum(columns, width.count - starts)
+    tiles["origin"] = np.minimum.reduceat(width.firsts, starts)
+    tiles["extent"] = np.maximum.reduceat(width.firsts, starts) + width.length - tiles["origin"]
+    tiles["longest"] = width.length
+    # A vector that hangs over a tile's end must still pick inside the tile, so each is padded.
+    tiles["table"] = (starts + np.arange(len(starts)) * PADDING) * form.pixel
+    place = np.arange(width.count) + np.arange(width.count) // columns * PADDING
+    firsts = np.zeros(width.count + len(starts) * PADDING, form.index)
+    firsts[place] = width.firsts - tiles["origin"].repeat(tiles["length"])
+    weights = np.zeros((width.length, len(firsts)), form.real)
+    weights[:, place] = width.weights.T
+
+    def side(taps: Taps) -> Side:
+        return Side(
+            taps.size, 1, taps.firsts, np.full(taps.count, taps.length), taps.weights.ravel()
+        )
+
+    return tables.assemble(
+        planes, channels, side(depth), side(height),
+        Side(width.size, 1, firsts, firsts[:0], weights.ravel()), tiles,
+        rank=resampling.rank, pixel=form.pixel, index=form.index, real=form.real,
+        rows_per_step=-(-height.size // height.count),
+    )._replace(tap_pitch=len(firsts))  # fmt: skip

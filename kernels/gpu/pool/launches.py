@@ -1,0 +1,129 @@
+"""The constants and sizes that every pooling kernel is launched with. They mirror pool.h."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from phi.kernels.gpu.runtime.launch import Launch, cell_constants, index_dtype, widest_pack
+from phi.plans.dtypes import numpy_dtype
+from phi.plans.pool import PoolPlan
+from phi.plans.windows import Pooling
+
+_KINDS = ("max", "avg", "lp")
+_AXIS_FIELDS = ("size", "count", "shift", "span", "end", "scale", "step", "dilation")
+_REAL_CELLS, _PADDED_CELLS, _OVERRIDE = range(3)
+
+
+class Grid(NamedTuple):
+    threads: int
+    packs: int
+    columns: int
+    rows: int
+    slices: int
+
+
+class Forward(NamedTuple):
+    """The launches of a forward pass, and the size and dtype of each scratch array they take."""
+
+    launches: Sequence[Launch]
+    scratch: Sequence[tuple[int, str]] = ()
+
+
+@dataclass(frozen=True)
+class Launcher(ABC):
+    """Makes the launches for one batch of planes. `trace` is the dtype of pool.h's trace.
+
+    Every choice follows from the plan alone, never from a timing or an address.
+    """
+
+    plan: PoolPlan
+    pooling: Pooling
+    trace: str | None
+    largest_pack: int = 8
+
+    @abstractmethod
+    def forward(self, write_y: bool) -> Forward: ...
+
+    @abstractmethod
+    def gradient(self) -> Launch: ...
+
+    def mask_check(self) -> Launch:
+        _, _, height, width, channels = self.pooling
+        grid = self.grid([axis.count for axis in self.pooling.axes], channels)
+        sizes = {"width": width.size, "height": height.size}
+        return self.launch("pool_check_mask", grid, {"PACK_SIZE": 1}, more_sizes=sizes)
+
+    @property
+    def channels_last(self) -> bool:
+        return self.pooling.channels > 1
+
+    @property
+    def widest(self) -> int:
+        """The cells in the widest access."""
+        return widest_pack(self.plan.cell_dtype)
+
+    @property
+    def pack_size(self) -> int:
+        """The channels that a thread moves in one access."""
+        return math.gcd(self.pooling.channels, self.widest, self.largest_pack)
+
+    @property
+    def packs(self) -> int:
+        return self.pooling.channels // self.pack_size
+
+    def grid(self, counts: Sequence[int], packs: int, repeat: int = 1) -> Grid:
+        """A thread for each pack, each of `counts` along the three axes, and `repeat` planes."""
+        threads = -(-self.pooling.planes // repeat) * math.prod(counts) * packs
+        return Grid(threads, packs, *reversed(counts))
+
+    def launch(
+        self,
+        name: str,
+        grid: Grid,
+        constants: Mapping[str, int],
+        *,
+        block_size: int = 256,
+        threads: int = 0,
+        index: str = "",
+        more_sizes: Mapping[str, int] | None = None,
+        at_once: int = 1,
+    ) -> Launch:
+        plan, pooling = self.plan, self.pooling
+        sizes: dict[str, Any] = {"planes": pooling.planes, "channels": pooling.channels}
+        sizes["divisor_override"] = plan.divisor_override or 0
+        for key, axis in zip(("depth", "height", "width"), pooling.axes, strict=True):
+            sizes[key] = {field: getattr(axis, field) for field in _AXIS_FIELDS}
+        shared = {
+            **cell_constants(plan.cell_dtype, plan.sum_dtype),
+            "IN_HALVES": plan.in_halves,
+            "KIND": _KINDS.index(plan.pooling_type),
+            "NORM": plan.norm_type,
+            "DIVISOR": _OVERRIDE
+            if plan.divisor_override
+            else _REAL_CELLS
+            if plan.exclusive
+            else _PADDED_CELLS,
+            "ADAPTIVE": plan.adaptive,
+            "DILATED": pooling.dilated,
+            "RANK": pooling.rank,
+            "CHANNELS_LAST": self.channels_last,
+            "PACK_SIZE": self.pack_size,
+            "TRACE_BYTES": numpy_dtype(self.trace).itemsize if self.trace else 0,
+        }
+        return Launch.of(
+            f"pool/{name}",
+            {**shared, **constants},
+            threads=threads or grid.threads,
+            at_once=at_once,
+            block_size=block_size,
+            index=index or self.index(grid.threads),
+            sizes={"pooling": sizes, "grid": grid, **(more_sizes or {})},
+        )
+
+    def index(self, reach: int) -> str:
+        """The index type, for a kernel that also counts up to `reach`."""
+        pooling = self.pooling
+        elements = pooling.planes * max(pooling.cells, pooling.windows) * pooling.channels
+        return index_dtype(elements, reach, *(axis.reach for axis in pooling.axes))

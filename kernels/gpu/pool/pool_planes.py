@@ -1,0 +1,37 @@
+"""Launches of the kernels for whole planes in row-major order."""
+
+from phi.kernels.gpu.pool.launches import Forward
+from phi.kernels.gpu.pool.pool_any import AnyLauncher
+from phi.kernels.gpu.runtime.launch import Launch
+from phi.plans.dtypes import numpy_dtype
+from phi.plans.windows import Pooling
+
+STAGED_BYTES = 256  # the largest plane that one thread takes
+
+
+def takes_whole_planes(pooling: Pooling) -> bool:
+    is_whole = pooling.rank == 1 and pooling.width.is_whole
+    return is_whole and pooling.channels == 1 and pooling.cells > 8
+
+
+class PlaneLauncher(AnyLauncher):
+    def forward(self, write_y: bool) -> Forward:
+        if self.pooling.cells * numpy_dtype(self.plan.cell_dtype).itemsize > STAGED_BYTES:
+            return super().forward(write_y)
+        cells = -(-self.pooling.cells // 16) * 16
+        constants = {"CELLS": cells, "WIDEST": self.widest, "WRITE_Y": write_y}
+        grid = self.grid([1, 1, 1], 1)
+        return Forward([self.launch("pool_planes", grid, constants, block_size=64)])
+
+    def gradient(self) -> Launch:
+        if self.plan.pooling_type == "lp":
+            return super().gradient()
+        planes, cells = self.pooling.planes, self.pooling.cells
+        return self.launch(
+            "pool_planes_grad",
+            self.grid([1, 1, 1], 1),
+            {"WIDEST": self.widest},
+            threads=-(-planes * cells // self.widest),
+            at_once=2,
+            more_sizes={"cells": cells},
+        )

@@ -1,0 +1,22 @@
+"""The resizing kernels of `cuda` and `opencl`."""
+
+import functools
+
+from phi.kernels.gpu.primitives.resample import resampler
+from phi.kernels.gpu.runtime.cuda import CUDA
+from phi.kernels.gpu.runtime.device import GpuDevice
+from phi.kernels.gpu.runtime.opencl import OPENCL
+from phi.plans.dtypes import FLOATS, INTEGERS
+from phi.plans.resize import RESIZE_OPS, ResizePlan
+from phi.registry import register_kernel
+from phi.registry.records import Run
+
+
+def resize(device: GpuDevice, plan: ResizePlan, dtype: str) -> Run:
+    run = resampler(device, plan.lower(), plan.cell_dtype, plan.selects)
+    return (lambda x, dy, dx: run(dy, dx)) if plan.is_gradient else run
+
+
+for _name, _device in (("cuda", CUDA), ("opencl", OPENCL)):
+    for _ops, _dtypes in ((RESIZE_OPS, FLOATS), ("nearest_interp", (*INTEGERS, "bool"))):
+        register_kernel(_ops, _name, _dtypes)(functools.partial(resize, _device))

@@ -1,0 +1,205 @@
+"""CuPy arrays as a device: kernels run on the array's own GPU and that GPU's current stream."""
+
+import functools
+import math
+import struct
+import sys
+from array import array as Words
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phi.kernels.gpu.runtime.device import GpuDevice
+from phi.kernels.gpu.runtime.launch import WIDEST_ACCESS, Launch
+from phi.kernels.gpu.runtime.sources import Program
+from phi.kernels.strided import strides_of
+from phi.plans.dtypes import numpy_dtype
+from phi.registry import ArraySpec, InvalidArgumentError, register_device
+
+_BUFFER_POINTER, _BUFFER_SIZE = 1, 2  # CU_LAUNCH_PARAM_*
+
+
+def compile_cubin(program: Program, aligned: bool, architecture: str) -> bytes:
+    """Compile through NVRTC, which needs no GPU. CuPy's RawKernel would flush subnormals."""
+    from phi.kernels import cache  # not at the top, since hashlib is slow to import
+    from phi.kernels.gpu.runtime.cupy_internals import nvrtc
+
+    source = program.source("cuda")
+    options = [f"-arch=sm_{architecture}", "--fmad=false", *program.options(aligned)]
+    name = cache.digest(source, options, nvrtc.getVersion())
+    if cubin := cache.read(name):
+        return cubin
+    handle = nvrtc.createProgram(source, program.name, (), ())
+    try:
+        nvrtc.compileProgram(handle, options)
+        cubin = bytes(nvrtc.getCUBIN(handle)) + b"\0"  # CuPy drops the last byte, as of a string
+    except nvrtc.NVRTCError as error:
+        error.add_note(nvrtc.getProgramLog(handle))
+        raise
+    finally:
+        nvrtc.destroyProgram(handle)
+    cache.write(name, cubin)
+    return cubin
+
+
+@functools.lru_cache(maxsize=1024)
+def _load(program: Program, gpu: int, aligned: bool) -> Any:
+    import cupy
+
+    from phi.kernels.gpu.runtime.cupy_internals import Module
+
+    module = Module()
+    module.load(compile_cubin(program, aligned, cupy.cuda.Device(gpu).compute_capability))
+    return module.get_function(program.name)
+
+
+def _starter(launch: Launch, arrays: int, gpu: int, aligned: bool) -> Callable[[list[int]], None]:
+    """Hands the driver all arguments as one buffer, in half the time that CuPy's call takes."""
+    from cupy.cuda import get_current_stream
+
+    from phi.kernels.gpu.runtime.cupy_internals import launch_kernel
+
+    kernel, sizes = _load(launch.program, gpu, aligned), launch.sizes.tobytes()
+    start = functools.partial(
+        launch_kernel, kernel.ptr, launch.blocks, 1, 1, launch.block_size, 1, 1, 0
+    )
+    # The driver's list of extras says where the buffer and its size are. Both follow the list.
+    blank = Words("Q", [_BUFFER_POINTER, 0, _BUFFER_SIZE, 0, 0, 8 * arrays + len(sizes)])
+    blank.frombytes(bytes(8 * arrays) + sizes + bytes(-len(sizes) % 8))
+    put_addresses = struct.Struct(f"{arrays}Q").pack_into
+
+    def run(addresses: list[int], loaded: object = kernel) -> None:  # which keeps it loaded
+        words = blank[:]  # each call has its own, since the launch releases the GIL
+        base = words.buffer_info()[0]
+        words[1], words[3] = base + 48, base + 40
+        put_addresses(words, 48, *addresses)
+        start(get_current_stream(gpu).ptr, 0, base)
+
+    return run
+
+
+@functools.cache
+def _why_unavailable() -> str | None:
+    try:
+        import cupy
+    except ImportError as error:
+        return f"CuPy cannot be imported ({error}); install the extra cuda12 or cuda13"
+    try:
+        cupy.cuda.runtime.getDeviceCount()
+    except RuntimeError as error:
+        return f"no NVIDIA GPU answers ({error}); install its driver"
+    from phi.kernels.gpu.runtime.cupy_internals import nvrtc
+
+    try:
+        nvrtc.getVersion()
+    except (RuntimeError, ImportError) as error:
+        return f"NVRTC cannot be loaded ({error}); install the extra cuda12 or cuda13"
+    return None
+
+
+# A graph holds bare addresses, and CuPy cannot say when it is gone.
+_kept_for_graphs: dict[int, object] = {}
+
+
+def _is_capturing() -> bool:
+    stream = sys.modules["cupy"].cuda.get_current_stream()
+    return bool(stream.ptr and stream.is_capturing())
+
+
+class Cuda(GpuDevice):
+    @functools.cached_property
+    def _current_gpu(self) -> Any:
+        return sys.modules["cupy"].cuda.runtime.getDevice
+
+    def owns(self, array: object) -> bool:
+        return isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ()))
+
+    def why_unavailable(self) -> str | None:
+        return _why_unavailable()
+
+    def place(self, array: Any) -> Hashable:
+        return f"cuda:{array.data.device_id}"
+
+    def address(self, array: Any) -> tuple[Hashable, int]:
+        return None, array.data.ptr
+
+    def fingerprint(self, array: Any) -> Hashable:
+        memory, dtype = array.data, array.dtype
+        return array.shape, array.strides, dtype, memory.device_id, memory.ptr % dtype.alignment
+
+    def allocator(self, spec: ArraySpec) -> Callable[[Any], Any]:
+        import cupy
+
+        dtype = numpy_dtype(spec.dtype)
+        strides, size = strides_of(spec, dtype.itemsize), spec.size * dtype.itemsize
+        shape, current_gpu, alloc = spec.shape, self._current_gpu, cupy.cuda.alloc
+
+        def allocate(like: Any) -> Any:
+            if like.data.device_id != current_gpu():
+                with like.device:
+                    return allocate(like)
+            return cupy.ndarray(shape, dtype, alloc(size), strides)
+
+        return allocate
+
+    def empty(self, spec: ArraySpec, like: Any) -> Any:
+        array = _allocator_for(spec)(like)
+        if _is_capturing():
+            from phi.kernels.gpu.runtime.cupy_internals import PooledMemory
+
+            # A lent allocator, such as PyTorch's, looks after a graph's memory itself.
+            if isinstance(array.data.mem, PooledMemory):
+                self.keep_for_replays(array)
+        return array
+
+    def keep_for_replays(self, arrays: object) -> None:
+        if _is_capturing():
+            _kept_for_graphs[id(arrays)] = arrays
+
+    def upload(
+        self,
+        block: NDArray[Any],
+        shape: tuple[int, ...],
+        strides: tuple[int, ...],
+        like: Any = None,
+    ) -> Any:
+        import cupy
+
+        # A table outlives its call, so it never comes from an allocator that was lent for one.
+        pool, gpu = cupy.get_default_memory_pool(), getattr(like, "device", cupy.cuda.Device())
+        allocator = cupy.cuda.get_allocator() if like is None else pool.malloc
+        with gpu, cupy.cuda.using_allocator(allocator):
+            stream = cupy.cuda.get_current_stream()
+            with cupy.cuda.Stream(non_blocking=True) if _is_capturing() else stream:
+                memory = cupy.asarray(block.view(np.uint8), blocking=True).data
+            return cupy.ndarray(shape, block.dtype, memory, strides)
+
+    def download(self, array: Any, block: NDArray[Any]) -> None:
+        import cupy
+
+        with array.device:
+            if _is_capturing():
+                raise InvalidArgumentError(
+                    "a CUDA graph cannot wait for the GPU; pass check_indices=False in a capture"
+                )
+            cupy.ndarray(block.shape, np.uint8, array.data).get(out=block)
+
+    def run(self, launch: Launch, arrays: Sequence[Any], skips: Sequence[int] = ()) -> None:
+        if (gpu := arrays[0].data.device_id) != self._current_gpu():
+            with arrays[0].device:
+                return self.run(launch, arrays, skips)
+        addresses = [0 if array is None else array.data.ptr for array in arrays]
+        if skips:
+            for position, skip in enumerate(skips):
+                addresses[position] += skip * arrays[position].itemsize
+        key = gpu, math.gcd(WIDEST_ACCESS, *addresses) == WIDEST_ACCESS
+        if (start := launch.loaded.get(key)) is None:
+            start = launch.loaded[key] = _starter(launch, len(arrays), *key)
+        start(addresses)
+
+
+CUDA = Cuda()
+_allocator_for = functools.lru_cache(maxsize=256)(CUDA.allocator)
+register_device("cuda", CUDA)

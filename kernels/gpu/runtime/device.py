@@ -1,0 +1,121 @@
+"""What the `cuda` and `opencl` devices share: moves that keep the memory order, and copies."""
+
+import functools
+import math
+from abc import abstractmethod
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phi.kernels.gpu.runtime.launch import WIDEST_ACCESS, Launch, index_dtype
+from phi.kernels.strided import StridedDevice, dense_axes, dense_strides, memory_axes, merged_axes
+from phi.registry import ArraySpec, InvalidArgumentError
+
+
+class GpuDevice(StridedDevice):
+    """A device that runs launches."""
+
+    @abstractmethod
+    def run(self, launch: Launch, arrays: Sequence[Any], skips: Sequence[int] = ()) -> None:
+        """Start the kernel on the dense `arrays`; None is an argument that it does not use.
+
+        The first few begin `skips` elements in. The launch goes to the first one's GPU or queue.
+        """
+
+    @abstractmethod
+    def upload(
+        self,
+        block: NDArray[Any],
+        shape: tuple[int, ...],
+        strides: tuple[int, ...],
+        like: Any = None,
+    ) -> Any:
+        """A flat host array, as an array of this shape and these strides on the device."""
+
+    @abstractmethod
+    def download(self, array: Any, block: NDArray[Any]) -> None:
+        """Copy a dense array into these bytes on the host, and wait for it."""
+
+    def copy(self, target: Any, source: Any) -> None:
+        """A `source` of None stands for zeros."""
+        if target.size:
+            read = target if source is None else source
+            if not (target.dtype.isnative and read.dtype.isnative):
+                raise InvalidArgumentError(
+                    "an array on a GPU must have the native byte order; phi.to_device converts it"
+                )
+            alignment = math.gcd(WIDEST_ACCESS, self.address(target)[1], self.address(read)[1])
+            layouts = target.shape, target.strides, read.strides, target.dtype.itemsize
+            self.run(_copy_launch(*layouts, alignment, source is None), (target, source))
+
+    def zeros(self, size: int, dtype: str, like: Any) -> Any:
+        self.copy(array := self.scratch(size, dtype, like), None)
+        return array
+
+    def read_flag(self, flag: Any) -> int:
+        """The value of an array of one int32, once the kernels before have run."""
+        value = np.empty(1, np.int32)
+        self.download(flag, value.view(np.uint8))
+        return int(value[0])
+
+    def table_key(self, array: Any) -> Hashable:
+        """Equal for the arrays whose launches may share one uploaded copy of a table."""
+        return self.place(array)
+
+    def keep_for_replays(self, arrays: object) -> None:
+        """Keep these alive if the launches that use them are being recorded, to run again later."""
+
+    def scratch(self, size: int, dtype: str, like: Any) -> Any:
+        return self.empty(ArraySpec((size,), dtype), like)
+
+    def from_numpy(self, array: NDArray[Any]) -> Any:
+        if array.dtype.hasobject:
+            raise InvalidArgumentError(f"a GPU holds numbers only, got dtype {array.dtype}")
+        axes = dense_axes(array) or memory_axes(array.ndim, False)
+        native = array.dtype if array.dtype.isnative else array.dtype.newbyteorder()
+        block = np.asarray(array.transpose(axes), native, order="C").reshape(-1)
+        return self.upload(block, array.shape, dense_strides(array.shape, native.itemsize, axes))
+
+    def to_numpy(self, array: Any) -> NDArray[Any]:
+        if (axes := dense_axes(array)) is None:
+            dense = self.empty(ArraySpec(array.shape, array.dtype.name), array)
+            self.copy(dense, array)
+            return self.to_numpy(dense)
+        strides = dense_strides(array.shape, array.dtype.itemsize, axes)
+        result: NDArray[Any] = np.ndarray(array.shape, array.dtype, strides=strides)
+        if array.size:
+            self.download(array, result.ravel("K").view(np.uint8))
+        return result
+
+
+class _CopiedAxis(NamedTuple):
+    size: int
+    target_stride: int
+    source_stride: int
+
+
+@functools.lru_cache(maxsize=256)
+def _copy_launch(
+    shape: tuple[int, ...], target_strides: tuple[int, ...], source_strides: tuple[int, ...],
+    itemsize: int, alignment: int, clears: bool,
+) -> Launch:  # fmt: skip
+    """A copy that writes the target in order, between addresses that `alignment` divides."""
+    axes = sorted(zip(shape, target_strides, source_strides, strict=True), key=lambda a: abs(a[1]))
+    outer = merged_axes([(itemsize, 1, 1), *axes])
+    contiguous = outer.pop(0)[0] if outer and outer[0][1:] == (1, 1) else 1  # bytes
+    word = math.gcd(alignment, contiguous, *(stride for _, *strides in outer for stride in strides))
+    in_words = [(size, *(stride // word for stride in strides)) for size, *strides in outer]
+    moving = merged_axes([(contiguous // word, 1, 1), *in_words]) or [(1, 1, 1)]
+    words = math.prod(size for size, *_ in moving)
+    reach = sum(size * max(map(abs, strides)) for size, *strides in moving)
+    return Launch.of(
+        "runtime/strided_copy",
+        {"WORD_BYTES": word, "RANK": len(moving), "CLEARS": clears},
+        threads=words,
+        at_once=min(WIDEST_ACCESS // word, 8),
+        block_size=256,
+        index=index_dtype(words, reach),
+        sizes={"words": words, "axes": [_CopiedAxis(*axis) for axis in moving]},
+    )

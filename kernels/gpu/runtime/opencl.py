@@ -1,0 +1,205 @@
+"""PyOpenCL arrays as a device: kernels run on the array's own queue, after its events."""
+
+import functools
+import itertools
+import math
+import os
+import sys
+import threading
+import warnings
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phi.kernels.gpu.runtime.device import GpuDevice
+from phi.kernels.gpu.runtime.launch import WIDEST_ACCESS, Launch
+from phi.kernels.gpu.runtime.sources import Program
+from phi.kernels.strided import strides_of
+from phi.plans.dtypes import numpy_dtype
+from phi.registry import ArraySpec, InvalidArgumentError, UnimplementedError, register_device
+
+_starting = threading.Lock()
+_launching = threading.Lock()  # a Kernel object holds its arguments, so it is not thread-safe
+# Launches under way, each with the buffers that it borrowed from another queue's pool.
+_borrowed: list[tuple[Any, list[Any]]] = []
+
+
+def _default_queue() -> Any:
+    """The queue of the arrays that `to_device` makes."""
+    with _starting:
+        return _start()
+
+
+@functools.cache
+def _start() -> Any:
+    import pyopencl as cl
+
+    if "PYOPENCL_CTX" in os.environ:
+        return cl.CommandQueue(cl.create_some_context(interactive=False))
+    devices = [device for platform in cl.get_platforms() for device in platform.get_devices()]
+    best = max(devices, key=lambda device: bool(device.type & cl.device_type.GPU))
+    return cl.CommandQueue(cl.Context([best]))
+
+
+@functools.lru_cache(maxsize=16)
+def _pool_of(queue: Any) -> Any:
+    """A pool reuses freed memory at once, which is safe only within one queue that keeps order."""
+    import pyopencl as cl
+    from pyopencl.tools import DeferredAllocator, MemoryPool
+
+    if queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE:
+        return None
+    # The immediate allocator queues a command, which crashes NVIDIA's driver on a held-up queue.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # that the pool cannot see memory run out
+        return MemoryPool(DeferredAllocator(queue.context))
+
+
+@functools.cache
+def _why_unavailable() -> str | None:
+    try:
+        import pyopencl as cl
+    except ImportError as error:
+        return f"PyOpenCL cannot be imported ({error}); install the extra opencl"
+    try:
+        _default_queue()
+    except (cl.Error, RuntimeError, ValueError) as error:
+        return (
+            f"no OpenCL device answers ({error}); install your GPU's driver, "
+            "or for the CPU, PoCL (Debian: pocl-opencl-icd)"
+        )
+    return None
+
+
+@functools.lru_cache(maxsize=1024)
+def _load(program: Program, context: Any, device: Any, aligned: bool, arrays: int) -> Any:
+    import pyopencl as cl
+
+    if ("FLOAT_BYTES", 8) in program.constants and not device.double_fp_config:
+        raise UnimplementedError(f"{device.name} has no float64. Devices that can run it: cpu")
+    options = ["-cl-std=CL1.2", "-w", *program.options(aligned)]
+    if device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
+        options.append("-cl-fp32-correctly-rounded-divide-sqrt")
+    with _starting, warnings.catch_warnings():
+        warnings.simplefilter("ignore", cl.CompilerWarning)  # NVIDIA's driver always has a remark
+        built = cl.Program(context, program.source("opencl")).build(options, [device])
+    kernel = cl.Kernel(built, program.name)
+    kernel.set_scalar_arg_dtypes([None, np.int64] * arrays + [None])
+    return kernel
+
+
+def _queue_of(array: Any) -> Any:
+    if array.queue is None:
+        raise InvalidArgumentError("a PyOpenCL array must have a queue; pass a.with_queue(queue)")
+    return array.queue
+
+
+def _guards_a_copy(event: Any) -> bool:
+    """Such an event keeps host memory alive, so to drop it would be to wait for it."""
+    is_guard = isinstance(event, sys.modules["pyopencl"].NannyEvent)
+    return is_guard and event.command_execution_status > 0
+
+
+class OpenCl(GpuDevice):
+    def owns(self, array: object) -> bool:
+        return isinstance(array, getattr(sys.modules.get("pyopencl.array"), "Array", ()))
+
+    def why_unavailable(self) -> str | None:
+        return _why_unavailable()
+
+    def place(self, array: Any) -> Hashable:
+        return f"OpenCL context {_queue_of(array).context.int_ptr:#x}"
+
+    def table_key(self, array: Any) -> Hashable:
+        queue: Hashable = array.queue  # shared tables would make the queues wait for each other
+        return queue
+
+    def address(self, array: Any) -> tuple[Hashable, int]:
+        memory = array.base_data
+        if hasattr(memory, "svm_ptr"):
+            return None, memory.svm_ptr + array.offset
+        return memory and memory.int_ptr, array.offset
+
+    def fingerprint(self, array: Any) -> Hashable:
+        context = array.queue and array.context.int_ptr
+        return (
+            array.shape,
+            array.strides,
+            array.dtype,
+            context,
+            array.offset % array.dtype.alignment,
+        )
+
+    def allocator(self, spec: ArraySpec) -> Callable[[Any], Any]:
+        dtype = numpy_dtype(spec.dtype)
+        strides = strides_of(spec, dtype.itemsize)
+        return lambda like: self._new(spec.shape, dtype, strides, like)
+
+    def _new(self, shape: tuple[int, ...], dtype: Any, strides: tuple[int, ...], like: Any) -> Any:
+        import pyopencl as cl
+        from pyopencl.array import Array
+
+        queue = _default_queue() if like is None else _queue_of(like)
+        if math.prod(shape) * dtype.itemsize > queue.device.global_mem_size:
+            raise MemoryError(f"{queue.device.name} cannot hold a {dtype} array of shape {shape}")
+        try:
+            return Array(queue, shape, dtype, allocator=_pool_of(queue), strides=strides)
+        except cl.Error as error:
+            raise MemoryError(f"no room for a {dtype} array of shape {shape}: {error}") from None
+
+    def upload(
+        self,
+        block: NDArray[Any],
+        shape: tuple[int, ...],
+        strides: tuple[int, ...],
+        like: Any = None,
+    ) -> Any:
+        import pyopencl as cl
+        from pyopencl.array import Array
+
+        if like is not None:  # a small table: filled as it is made, with no wait for the queue
+            flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
+            data = cl.Buffer(like.context, flags, hostbuf=block.view(np.uint8))
+            return Array(like.queue, shape, block.dtype, data=data, strides=strides)
+        array = self._new(shape, block.dtype, strides, None)
+        if block.size:
+            cl.enqueue_copy(array.queue, array.base_data, block.view(np.uint8))
+        return array
+
+    def download(self, array: Any, block: NDArray[Any]) -> None:
+        import pyopencl as cl
+
+        cl.enqueue_copy(
+            _queue_of(array), block, array.base_data, src_offset=array.offset, wait_for=array.events
+        )
+
+    def run(self, launch: Launch, arrays: Sequence[Any], skips: Sequence[int] = ()) -> None:
+        queue, given = _queue_of(arrays[0]), [array for array in arrays if array is not None]
+        arguments: list[Any] = []
+        for array, skip in zip(arrays, itertools.chain(skips, itertools.repeat(0)), strict=False):
+            if array is None:
+                arguments += None, 0
+            else:
+                arguments += array.base_data, array.offset + skip * array.dtype.itemsize
+        aligned = not any(offset % WIDEST_ACCESS for offset in arguments[1::2])
+        key = (queue.context, queue.device, aligned)
+        if (kernel := launch.loaded.get(key)) is None:
+            kernel = launch.loaded[key] = _load(launch.program, *key, len(arrays))
+        grid = (launch.blocks * launch.block_size,), (launch.block_size,)
+        with _launching:
+            earlier = [event for array in given for event in array.events]
+            done = kernel(queue, *grid, *arguments, launch.sizes, wait_for=earlier)
+            _borrowed[:] = [entry for entry in _borrowed if entry[0].command_execution_status > 0]
+            own = (None, _pool_of(queue))
+            if foreign := [array.base_data for array in given if array.allocator not in own]:
+                _borrowed.append((done, foreign))
+            # The inputs too, so that a later write to one waits for this read. `done` follows their
+            # earlier events, and `add_event` would block the host once there were a dozen.
+            for array in given:
+                array.events[:] = [*filter(_guards_a_copy, array.events), done]
+
+
+OPENCL = OpenCl()
+register_device("opencl", OPENCL)

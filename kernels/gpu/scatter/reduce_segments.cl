@@ -1,0 +1,221 @@
+// A scatter that reduces, or its gradient. The entries come sorted by target, then by position, so
+// those of one row are a segment. A thread takes one pack of columns of SECTION entries.
+//
+// A segment belongs to the section in which it starts. What it leaves in a later section is a
+// fragment, and every GROUP fragments of one segment are joined into one of the next level, so that
+// a long segment is a tree. The owner climbs that tree. Every order is thus fixed by the index
+// alone.
+//
+// The stages are launches: FRAGMENTS, JOIN once for each further level, FINISH, and for a gradient
+// SHARE. A gradient finds dy in `y`. `x` has the layout of `y`, and is absent where the two are
+// one.
+//
+// Constants: SECTION, GROUP, AT_ONCE, and CARRIED: the sort moved the updates, and not their
+// positions.
+
+#include "scatter/rows.h"
+#include "scatter/totals.h"
+
+enum { FRAGMENTS, JOIN, FINISH, SHARE };
+
+typedef struct {
+  idx stage, threads, entries, sections, from_zero, in_place;
+  idx level_start, level_count, level_span;  // of the fragments that JOIN reads
+  Table table;
+} Sizes;
+
+typedef struct {
+  Total at[PACK_SIZE];
+} Totals;
+
+DEFINE_PACK(Keys, idx, AT_ONCE)
+
+// The arrays, each moved on to this thread's columns.
+typedef struct {
+  GLOBAL const idx* keys;
+  GLOBAL const idx* order;
+  GLOBAL const cell *updates, *x;
+  GLOBAL cell *y, *dupdates;
+  GLOBAL Totals* fragments;
+  idx packs;
+} Work;
+
+#define READS_VALUES (!GRADIENT || REDUCE != REDUCE_mean)
+
+INLINE Totals totals_of(Cells cells) {
+  Totals totals;
+  UNROLL for (int i = 0; i < PACK_SIZE; i++) totals.at[i] = total_of(cells.at[i]);
+  return totals;
+}
+
+INLINE Totals all_joined(Totals early, Totals late) {
+  UNROLL for (int i = 0; i < PACK_SIZE; i++) early.at[i] = joined(early.at[i], late.at[i]);
+  return early;
+}
+
+INLINE Keys entries_at(Work w, idx place) {
+  if (!CARRIED) return Keys_load(w.order + place);
+  Keys places;
+  UNROLL for (int j = 0; j < AT_ONCE; j++) places.at[j] = place + j;
+  return places;
+}
+
+INLINE Cells update_of(Work w, idx entry) {
+  return READS_VALUES ? Cells_load(w.updates + entry * w.packs * PACK_SIZE) : Cells_filled(0);
+}
+
+INLINE Cells x_of(Work w, Sizes s, idx key) {
+  if (!READS_VALUES || s.from_zero) return Cells_filled(0);
+  return Cells_load((s.in_place ? w.y : w.x) + row_offset(s.table, key));
+}
+
+// The target of the segment that reaches this place from before it, or else -1.
+INLINE idx carried_into(Work w, Sizes s, idx place) {
+  const idx key = w.keys[place];
+  return place > 0 && w.keys[place - 1] == key && key < s.table.rows ? key : -1;
+}
+
+INLINE void make_fragment(Work w, Sizes s, idx section) {
+  const idx first = section * SECTION, key = carried_into(w, s, first);
+  if (key < 0) return;
+  Totals totals;
+  NO_UNROLL for (int done = 0; done < SECTION; done += AT_ONCE) {
+    const Keys keys = Keys_load(w.keys + first + done);
+    const Keys entries = entries_at(w, first + done);
+    Cells cells[AT_ONCE];
+    UNROLL for (int j = 0; j < AT_ONCE; j++)
+      if (keys.at[j] == key) cells[j] = update_of(w, entries.at[j]);
+    UNROLL for (int j = 0; j < AT_ONCE; j++)
+      if (keys.at[j] == key)
+        totals = done + j ? all_joined(totals, totals_of(cells[j])) : totals_of(cells[j]);
+    if (keys.at[AT_ONCE - 1] != key) break;
+  }
+  w.fragments[section * w.packs] = totals;
+}
+
+INLINE void join_fragments(Work w, Sizes s, idx group) {
+  const idx first = group * GROUP, key = carried_into(w, s, first * s.level_span);
+  if (key < 0) return;
+  Totals totals = w.fragments[(s.level_start + first) * w.packs];
+  const idx stop = smaller(first + GROUP, s.level_count);
+  for (idx next = first + 1; next < stop && w.keys[next * s.level_span] == key; next++)
+    totals = all_joined(totals, w.fragments[(s.level_start + next) * w.packs]);
+  w.fragments[(s.level_start + s.level_count + group) * w.packs] = totals;
+}
+
+// Takes in the rest of a segment from section `next` on, in the largest fragments that fit.
+INLINE Totals climbed(Work w, Sizes s, Totals totals, idx key, idx next) {
+  idx start = 0, count = s.sections, span = SECTION;
+  while (next < count && w.keys[next * span] == key) {
+    if (next % GROUP) {
+      totals = all_joined(totals, w.fragments[(start + next++) * w.packs]);
+    } else {
+      start += count, count = (count + GROUP - 1) / GROUP, next /= GROUP, span *= GROUP;
+    }
+  }
+  return totals;
+}
+
+#if GRADIENT
+INLINE Cells gradients_of(Totals totals, Cells values, Cells dy) {
+  Cells cells;
+  UNROLL for (int i = 0; i < PACK_SIZE; i++)
+    cells.at[i] = gradient_of(totals.at[i], READS_VALUES ? values.at[i] : 0, dy.at[i]);
+  return cells;
+}
+
+// Gives its gradient to each entry of the segment from `place` to the end of its section.
+INLINE void share_out(Work w, Totals totals, Cells dy, idx key, idx place) {
+  do {
+    const idx entry = w.order[place];
+    const Cells shares = gradients_of(totals, update_of(w, entry), dy);
+    Cells_store(w.dupdates + entry * w.packs * PACK_SIZE, shares);
+  } while (++place % SECTION && w.keys[place] == key);
+}
+
+// The owner has left the segment's total in its first fragment, and has overwritten dy in `y`.
+// Skipped entries, which sort last, get their zeros here.
+INLINE void share_fragment(Work w, Sizes s, GLOBAL const cell* dy, idx section) {
+  const idx first = section * SECTION, key = carried_into(w, s, first);
+  for (idx place = first + SECTION - 1; place >= first && w.keys[place] == s.table.rows; place--)
+    if (w.order[place] < s.entries)
+      Cells_store(w.dupdates + w.order[place] * w.packs * PACK_SIZE, Cells_filled(0));
+  if (key < 0) return;
+  idx low = 1, high = section;
+  while (low < high) {
+    const idx middle = (low + high) / 2;
+    if (w.keys[middle * SECTION - 1] == key) high = middle;
+    else low = middle + 1;
+  }
+  share_out(w, w.fragments[low * w.packs], Cells_load(dy + row_offset(s.table, key)), key, first);
+}
+#endif
+
+INLINE void close_segment(Work w, Sizes s, Totals totals, idx key, idx begun) {
+  GLOBAL cell* row = w.y + row_offset(s.table, key);
+#if GRADIENT
+  const Cells dy = Cells_load(row);
+  share_out(w, totals, dy, key, begun);
+  Cells_store(row, gradients_of(totals, x_of(w, s, key), dy));
+#else
+  Cells cells;
+  UNROLL for (int i = 0; i < PACK_SIZE; i++) cells.at[i] = result_of(totals.at[i]);
+  Cells_store(row, cells);
+#endif
+}
+
+INLINE void finish_section(Work w, Sizes s, idx section) {
+  const idx first = section * SECTION;
+  idx previous = section ? w.keys[first - 1] : -1, key = -1, begun = 0;
+  const idx carried = previous;
+  Totals totals;
+  NO_UNROLL for (idx place = first; place < first + SECTION; place += AT_ONCE) {
+    const Keys keys = Keys_load(w.keys + place);
+    const Keys entries = entries_at(w, place);
+    Cells cells[AT_ONCE], starts[AT_ONCE];
+    bool owned[AT_ONCE];
+    UNROLL for (int j = 0; j < AT_ONCE; j++) {
+      owned[j] = keys.at[j] != carried && keys.at[j] < s.table.rows;
+      if (owned[j]) cells[j] = update_of(w, entries.at[j]);
+      if (owned[j] && keys.at[j] != previous) starts[j] = x_of(w, s, keys.at[j]);
+      previous = keys.at[j];
+    }
+    UNROLL for (int j = 0; j < AT_ONCE; j++) {
+      if (owned[j] && keys.at[j] != key) {
+        if (key >= 0) close_segment(w, s, totals, key, begun);
+        key = keys.at[j], begun = place + j, totals = totals_of(starts[j]);
+      }
+      if (owned[j]) totals = all_joined(totals, totals_of(cells[j]));
+    }
+  }
+  if (key < 0) return;
+  totals = climbed(w, s, totals, key, section + 1);
+  close_segment(w, s, totals, key, begun);
+  if (GRADIENT && section + 1 < s.sections && w.keys[first + SECTION] == key)
+    w.fragments[(section + 1) * w.packs] = totals;
+}
+
+KERNEL void reduce_segments(ARRAY(const idx, keys), ARRAY(const idx, order),
+                        ARRAY(Totals, fragments), ARRAY(cell, y), ARRAY(const cell, updates),
+                        ARRAY(const cell, x), ARRAY(const cell, dy), ARRAY(cell, dupdates),
+                        Sizes sizes) {
+  SEEK(const idx, keys);
+  SEEK(const idx, order);
+  SEEK(Totals, fragments);
+  SEEK(cell, y);
+  SEEK(const cell, updates);
+  SEEK(const cell, x);
+  SEEK(const cell, dy);
+  SEEK(cell, dupdates);
+  idx section = THREAD_IN_GRID;
+  if (section >= sizes.threads) return;
+  const idx pack = peel(&section, sizes.table.packs), column = pack_offset(sizes.table, pack);
+  const Work w = {keys, order, updates + pack * PACK_SIZE, x + column, y + column,
+                  dupdates + pack * PACK_SIZE, fragments + pack, sizes.table.packs.value};
+  if (sizes.stage == FRAGMENTS) make_fragment(w, sizes, section);
+  else if (sizes.stage == JOIN) join_fragments(w, sizes, section);
+  else if (sizes.stage == FINISH) finish_section(w, sizes, section);
+#if GRADIENT
+  else share_fragment(w, sizes, dy + column, section);
+#endif
+}

@@ -1,0 +1,101 @@
+"""The unpooling kernels of `cuda` and `opencl`: the launches of unpool.cl."""
+
+import functools
+import math
+from typing import Any
+
+from phi.kernels.gpu.primitives.winners import Board
+from phi.kernels.gpu.runtime.cuda import CUDA
+from phi.kernels.gpu.runtime.device import GpuDevice
+from phi.kernels.gpu.runtime.launch import (
+    WIDEST_ACCESS,
+    Launch,
+    c_type,
+    cell_constants,
+    index_dtype,
+)
+from phi.kernels.gpu.runtime.opencl import OPENCL
+from phi.kernels.gpu.runtime.sources import Constant
+from phi.plans.dtypes import ALL_DTYPES, FLOATS, bits_dtype, numpy_dtype
+from phi.plans.unpool import UNPOOL_GRAD_OPS, UNPOOL_OPS, UnpoolPlan
+from phi.registry import register_kernel
+from phi.registry.records import Run
+
+ROAMS, STRAYS = 1, 2  # the flag's bits
+MOST_WINDOWS = 27  # over one cell; past that, looking at them all is slower than claiming
+CLAIMING_THREADS = 1 << 19  # enough to fill a GPU, and few enough to return at once
+AT_ONCE = 8
+
+
+def unpool(device: GpuDevice, plan: UnpoolPlan, dtype: str, gradient: bool = False) -> Run:
+    (check, by_windows, *by_claims), scratch = launches_for(plan, gradient)
+
+    def run(*arrays: Any) -> None:
+        x, indices, *_, result = arrays
+        flag, source = device.zeros(1, "int32", indices), arrays[2] if gradient else x
+        device.run(check, (indices, flag, None, None, None))
+        # Where the host does not wait for the flag, the kernels read it.
+        faults = device.read_flag(flag) if plan.check_indices else ROAMS
+        if faults & STRAYS:
+            raise plan.stray_entry(device.to_numpy(indices))
+        words = device.scratch(*scratch, indices) if faults else None
+        for launch in (by_windows, *by_claims) if faults else (by_windows,):
+            device.run(launch, (indices, flag, source, result, words))
+
+    return run
+
+
+def launches_for(plan: UnpoolPlan, gradient: bool) -> tuple[list[Launch], tuple[int, str]]:
+    """A launch for each stage, and the size and dtype of the board."""
+    pooling = plan.lower()
+    planes, _, _, width, channels = pooling
+    entries, size = (planes * each * channels for each in (pooling.windows, pooling.cells))
+    board = Board.of(size, entries)
+    index = index_dtype(entries, size, board.words, *(axis.reach for axis in pooling.axes))
+    widest = WIDEST_ACCESS // numpy_dtype(plan.dtype).itemsize
+    pack_size = 1 if gradient else math.gcd(channels, widest)
+    columns = 1 if gradient or channels > 1 else min(2 * widest, 8)
+    strips = -(-width.size // columns)
+    threads = size // width.size // pack_size * strips
+    over_a_cell = math.prod(min(-(-a.kernel // a.stride), a.count) for a in pooling.axes)
+    constants: dict[str, Constant] = {
+        **cell_constants(bits_dtype(plan.dtype)),
+        "AT_ONCE": AT_ONCE,
+        "ENTRY": c_type(plan.index_dtype),
+        "RANK": pooling.rank,
+        "CHANNELS_LAST": channels > 1,
+        "GRADIENT": gradient,
+        "OVERLAPS": gradient and over_a_cell > 1,
+        "PACK_SIZE": pack_size,
+        "TW": columns,
+        "WHOLE": width.size % columns == 0,
+    }
+    fields = ("size", "count", "stride", "kernel_size", "begin")
+    axes = [
+        dict(zip(fields, (a.size, a.count, a.stride, a.kernel, a.begin), strict=True))
+        for a in reversed(pooling.axes)
+    ]
+    sizes = {
+        "threads": threads, "entries": entries, "cells": pooling.cells,
+        "crowded": over_a_cell > MOST_WINDOWS, "channels": channels, "packs": channels // pack_size,
+        "strips": strips, "per_plane": entries // planes, "axes": axes, "board": board,
+    }  # fmt: skip
+    striped, claiming = -(-entries // AT_ONCE), min(entries, CLAIMING_THREADS)
+    launches = [
+        Launch.of(
+            "unpool/unpool",
+            constants,
+            threads=count,
+            block_size=128,
+            index=index,
+            sizes=sizes | {"stage": stage},
+        )
+        for stage, count in enumerate([striped, striped if gradient else threads, *[claiming] * 2])
+    ]
+    return launches, (board.words, index)
+
+
+for _name, _device in (("cuda", CUDA), ("opencl", OPENCL)):
+    _unpool = functools.partial(unpool, _device)
+    register_kernel(UNPOOL_OPS, _name, ALL_DTYPES)(_unpool)
+    register_kernel(UNPOOL_GRAD_OPS, _name, FLOATS)(functools.partial(_unpool, gradient=True))
