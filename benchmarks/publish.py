@@ -11,8 +11,8 @@ from rich.table import Table
 
 from phi.bench.measure import Row
 from phi.bench.report import plain_console, summary_of, table_of
-from phi.bench.workloads import FAMILIES
 from phi.drafts import write_whole
+from phi.testing.kit import all_suites
 
 RESULTS = Path(__file__).parent / "results"
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
@@ -48,7 +48,7 @@ def load(device: str) -> dict[str, Run]:
 def redraw() -> None:
     _write_text(PAGE, with_tables(PAGE.read_text("utf-8")))
     runs = load("cuda")
-    draw([row for family in FAMILIES for row in runs[family].rows], runs["pooling"].about)
+    draw([row for family in _families(runs) for row in runs[family].rows], runs["pooling"].about)
 
 
 def with_tables(page: str) -> str:
@@ -61,10 +61,15 @@ def with_tables(page: str) -> str:
     )
 
 
+def _families(runs: Mapping[str, Run]) -> list[str]:
+    """The main suites among these runs, which are shown in full."""
+    return [name for name in runs if name in all_suites()]
+
+
 def _section(device: str) -> str:
     runs = load(device)
     parts = [runs["pooling"].about + ".", _text(summary_of({n: r.rows for n, r in runs.items()}))]
-    main = FAMILIES if device != "opencl" else ()
+    main = _families(runs) if device != "opencl" else []
     parts += (_text(table_of(f"{family}, µs", runs[family].rows)) for family in main)
     others = (run.rows for name, run in runs.items() if name not in main and "," not in name)
     if losses := [row for rows in others for row in rows if _is_loss(row, device)]:

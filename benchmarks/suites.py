@@ -1,10 +1,13 @@
 """Each family's main workloads, and other kinds of problem that keep the tuning general."""
 
 from benchmarks.sweep import SWEEP
-from phi.bench.workloads import FAMILIES, pooling, resizing, scatter
+from phi.testing.kit import all_suites
+from phi.testing.pool.workloads import pooling
+from phi.testing.resize.workloads import resizing
+from phi.testing.scatter.workloads import scatter
 
 SUITES = {
-    **FAMILIES,
+    **all_suites(),
     "sweep": SWEEP,
     "hard": [
         pooling("index", (3, 1, 1), (1024, 832, 7, 7)),
@@ -31,10 +34,5 @@ SUITES = {
         scatter("max", 2**21, (2**18, 128), skew=2, gradient=True),
         scatter("assign", 2**21, (2**22, 64), gradient=True),
         scatter("assign", 2**25, (2**23,), skew=8),
-    ],
-    "unpool": [
-        pooling("unpool", (2, 2, 0), (64, 64, 224, 224)),
-        pooling("unpool", (3, 2, 1), (128, 64, 113, 113)),
-        pooling("unpool", (2, 2, 0), (16, 32, 64, 64, 64)),
     ],
 }

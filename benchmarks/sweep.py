@@ -6,8 +6,11 @@ Each kind of data meets each kind of op. The sizes, windows and ratios are drawn
 import itertools
 import random
 from collections.abc import Callable
+from dataclasses import replace
 
-from phi.bench.workloads import Workload, pooling, resizing
+from phi.testing.pool.workloads import pooling
+from phi.testing.resize.workloads import resizing
+from phi.testing.workload import Workload
 
 CELLS = 64 << 20  # in the largest array, where there is a batch to fill it
 Shape = tuple[int, ...]
@@ -71,7 +74,7 @@ def drawn(data: Callable[[], Shape], op: Callable[[Shape], Workload]) -> Workloa
     batch, *rest = data()
     one = op((1, *rest))
     shape = (batch or max(CELLS // one.largest, 1), *rest)
-    return one._replace(shape=shape, offset=int(rng.random() < 0.15))
+    return replace(one, shape=shape, offset=int(rng.random() < 0.15))
 
 
 OPS = [overlapping, tiling, irregular, growing, shrinking]

@@ -1,6 +1,9 @@
 """Operators for CPU, CUDA and OpenCL that give the same bits on every run, at memory speed."""
 
 import os as _os
+import typing as _typing
+
+__version__ = "0.2.0"
 
 # `registry/` and `kernels/` lie beside this package in a checkout, and inside it once installed.
 _root = _os.path.dirname(_os.path.dirname(_os.path.abspath(__file__)))
@@ -13,7 +16,6 @@ from phi.arrays import device_of, to_device, to_numpy
 from phi.autodiff import vjp
 from phi.dispatch import call
 from phi.kernels.cpu.runtime.threads import get_num_threads, set_num_threads
-from phi.ops.downsample import downsample
 from phi.ops.pool import (
     max_pool1d_with_index,
     max_pool1d_with_index_grad,
@@ -28,6 +30,7 @@ from phi.ops.pool import (
     pool3d,
     pool3d_grad,
 )
+from phi.ops.pool.downsample import downsample
 from phi.ops.resize import (
     bicubic_interp,
     bicubic_interp_grad,
@@ -68,6 +71,7 @@ __all__ = [
     "PhiError",
     "UnavailableError",
     "UnimplementedError",
+    "__version__",
     "bicubic_interp",
     "bicubic_interp_grad",
     "bilinear_interp",
@@ -113,3 +117,17 @@ __all__ = [
     "unpool3d_grad",
     "vjp",
 ]
+
+if not _typing.TYPE_CHECKING:  # or a type checker would let any misspelt name pass
+
+    def __getattr__(name):
+        """Every registered op is a function here, a plug-in's too."""
+        from importlib.util import find_spec
+
+        from phi.ops.declare import typed_function
+
+        # `from phi import testing` asks here first, and must not set the plug-ins loading.
+        is_free = name.isidentifier() and name[0] != "_" and not find_spec(f"phi.{name}")
+        if is_free and name in registry.list_ops():
+            return typed_function(registry.table.ops[name])
+        raise AttributeError(f"module 'phi' has no attribute {name!r}")

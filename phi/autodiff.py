@@ -8,6 +8,7 @@ from phi.arrays import owner
 from phi.dispatch import call
 from phi.registry import InvalidArgumentError, NotFoundError
 from phi.registry.lookup import get_op
+from phi.registry.records import Op
 from phi.resolve import bind, explain
 
 
@@ -16,44 +17,61 @@ def vjp(
 ) -> tuple[Any, Callable[..., Any]]:
     """Run an op, and return its result with the function that maps `dy` to the inputs' gradients.
 
-    The pullback reads the arrays of this call, so do not change them in between.
+    The pullback reads the arrays of this call, so do not change them in between. Where there are
+    several gradients, it takes `wanted=`.
 
     >>> y, pullback = phi.vjp("pool1d", np.array([[[1.0, 5.0, 2.0, 4.0]]]), kernel_size=2)
     >>> pullback(np.ones_like(y))
     array([[[0., 1., 0., 1.]]])
     """
     forward = get_op(op)
-    if forward.grad is None:
-        raise NotFoundError(f"{op}: this op has no gradient")
-    backward = get_op(forward.grad)
+    backward = gradient_of(forward)
     if out is not None:
-        _check_inputs_survive(op, args, attributes, out, backward.inputs)
+        _check_inputs_survive(op, args, attributes, out, backward)
     result = call(op, *args, out=out, **attributes)
     known, settings = bind(forward, args, attributes)
-    known.update(
-        zip(forward.outputs, result if len(forward.outputs) > 1 else [result], strict=True)
-    )
-    shared = {name: settings[name] for name in backward.signature.parameters if name in settings}
-    shared = copy.deepcopy(shared)  # the caller may change a list before the pullback runs
-    wanted = [name for name in backward.inputs if name not in known]
+    known |= forward.by_name(result)
+    # The caller may change a list before the pullback runs.
+    shared = copy.deepcopy(backward.own_attributes(settings))
+    incoming = incoming_gradients(forward)
 
-    def pullback(*gradients: Any) -> Any:
-        if len(gradients) != len(wanted):
+    def pullback(*gradients: Any, wanted: Any = None) -> Any:
+        if len(gradients) != len(incoming):
             raise InvalidArgumentError(
-                f"{op}: the pullback takes ({', '.join(wanted)}), got {len(gradients)} arguments"
+                f"{op}: the pullback takes ({', '.join(incoming)}), got {len(gradients)} arguments"
             )
-        arrays = known | dict(zip(wanted, gradients, strict=True))
-        return call(backward.name, *(arrays[name] for name in backward.inputs), **shared)
+        arrays = known | dict(zip(incoming, gradients, strict=True))
+        chosen = {} if wanted is None else {"wanted": wanted}
+        return call(backward.name, *(arrays[name] for name in backward.inputs), **shared | chosen)
 
     return result, pullback
 
 
+def gradient_of(op: Op) -> Op:
+    if op.grad is None:
+        raise NotFoundError(f"{op.name}: this op has no gradient")
+    return get_op(op.grad)
+
+
+def incoming_gradients(op: Op) -> list[str]:
+    """The inputs of the op's gradient that the forward call does not supply, such as `dy`."""
+    return [name for name in gradient_of(op).inputs if name not in op.inputs + op.outputs]
+
+
+def read_by(gradient: Op, attributes: Mapping[str, Any]) -> list[str]:
+    """The inputs whose values a gradient op reads, given its forward call's attributes."""
+    parameters = gradient.signature.parameters.values()
+    unread = gradient.unread({**{p.name: p.default for p in parameters}, **attributes})
+    return [name for name in gradient.inputs if name not in unread]
+
+
 def _check_inputs_survive(
-    op: str, args: Sequence[Any], attributes: Mapping[str, Any], out: Any, needed: Sequence[str]
+    op: str, args: Sequence[Any], attributes: Mapping[str, Any], out: Any, backward: Op
 ) -> None:
     name = explain(op, *args, **attributes).plan.in_place
-    if name and name in needed:
-        given = args[get_op(op).inputs.index(name)]
+    inputs, settings = bind(get_op(op), args, attributes)
+    if name and name in read_by(backward, settings):
+        given = inputs[name]
         device = owner(given, name).backend
         results = out if isinstance(out, tuple | list) else [out]
         if any(device.owns(result) and device.overlap(result, given) for result in results):

@@ -106,6 +106,10 @@ def _forget_array_types() -> None:
 table.listeners.append(_forget_array_types)
 
 
+def _nothing(like: Any) -> None:
+    return None
+
+
 class PreparedCall:
     """All that is the same for calls with one key. It holds no arrays."""
 
@@ -120,8 +124,12 @@ class PreparedCall:
             for last in [self.plan.channels_last and name not in self.plan.row_major]
             if name not in self.plan.as_given and not self._is_dense(args[position], last)
         ]
-        self.allocators = [self.device.allocator(spec) for spec in self.plan.outputs]
-        self.is_idle, self.inputs = self.plan.is_idle, len(self.op.inputs)
+        self.allocators: list[Callable[[Any], Any]] = [
+            _nothing if number in self.plan.unwanted else self.device.allocator(spec)
+            for number, spec in enumerate(self.plan.outputs)
+        ]
+        self.is_idle = self.plan.is_idle or len(self.plan.unwanted) == len(self.plan.outputs)
+        self.inputs = len(self.op.inputs)
         self.runner: Run | None = None
         self.plain_runner: Run | None = None  # the same, if it has one result and nothing to pack
 
@@ -138,7 +146,9 @@ class PreparedCall:
         results, in_place = self._check_out(out, args)
         targets = [
             result
-            if self._is_dense(result, spec.channels_last) or (in_place and result is results[0])
+            if result is None
+            or self._is_dense(result, spec.channels_last)
+            or (in_place and result is results[0])
             else self.device.empty(spec, result)
             for result, spec in zip(results, self.plan.outputs, strict=True)
         ]
@@ -158,11 +168,17 @@ class PreparedCall:
         inputs = list(args[: self.inputs])
         for position, last in self.to_pack:
             inputs[position] = self._pack(inputs[position], last)
+        if self.plan.unwanted and not self.kernel.skips_unwanted:
+            targets = self._with_spares(targets, args[self.first_array])
         # Built after the outputs exist, so that an impossible size fails before any table.
         if self.runner is None:
             self.runner = self.kernel.build(self.plan, self.plan.dtype)
             self.plain_runner = None if self.to_pack or len(targets) > 1 else self.runner
         self.runner(*inputs, *targets)
+
+    def _with_spares(self, targets: Sequence[Any], like: Any) -> list[Any]:
+        pairs = zip(targets, self.plan.outputs, strict=True)
+        return [self.device.empty(spec, like) if each is None else each for each, spec in pairs]
 
     def _is_dense(self, array: Any, channels_last: bool) -> bool:
         wanted = Layout.CHANNELS_LAST if channels_last else Layout.ROW_MAJOR
@@ -186,6 +202,10 @@ class PreparedCall:
         source, in_place = self.plan.in_place, False
         for number, (result, spec) in enumerate(zip(results, self.plan.outputs, strict=True)):
             name = "out" if len(results) == 1 else f"out[{number}]"
+            if number in self.plan.unwanted:
+                if result is not None:
+                    raise InvalidArgumentError(f"{name} must be None, since it is not wanted")
+                continue
             check_together({**taken, name: result})
             found = (tuple(result.shape), table.dtype_name(result.dtype))
             if found != (spec.shape, spec.dtype):

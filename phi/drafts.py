@@ -23,10 +23,10 @@ def drafted(path: Path, write: Callable[[BinaryIO], object]) -> Iterator[Callabl
     path = path.resolve()  # a link stays a link
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".phi-") as folder:
         draft = Path(folder, path.name)
-        with _Draft(io.FileIO(draft, "w")) as file:
+        with io.FileIO(draft, "w") as raw, _Draft(raw) as file:
             write(file)
             file.flush()
-            os.fsync(file.raw.fileno())  # a quota or a network disk may refuse only now
+            os.fsync(raw.fileno())  # a quota or a network disk may refuse only now
         if path.exists():
             shutil.copymode(path, draft)
         yield lambda: draft.replace(path)

@@ -2,13 +2,13 @@
 
 import numbers
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from phi.arrays import owner
 from phi.registry import ArraySpec, InvalidArgumentError, PhiError, Plan
 from phi.registry.errors import suggest
-from phi.registry.lookup import get_op, select_kernel
+from phi.registry.lookup import forward_of, get_op, select_kernel
 from phi.registry.records import DeviceEntry, Kernel, Op
 from phi.registry.table import dtype_name
 
@@ -26,7 +26,9 @@ class Explanation:
 
     def __repr__(self) -> str:
         kernel = self.kernel
-        results = zip(get_op(kernel.op).outputs, self.plan.outputs, strict=False)
+        specs = enumerate(self.plan.outputs)
+        fates = ("not wanted" if number in self.plan.unwanted else spec for number, spec in specs)
+        results = zip(get_op(kernel.op).outputs, fates, strict=False)
         rows = [*self.plan.describe().items(), *results, ("kernel", kernel.source)]
         width = max(len(name) for name, _ in rows)
         lines = (f"  {name:{width}}  {value}" for name, value in rows)
@@ -43,28 +45,76 @@ def explain(op: str, /, *args: Any, **attributes: Any) -> Explanation:
     """
     record = get_op(op)
     try:
-        inputs, attributes = bind(record, args, attributes)
-        device = _common_device(inputs)
-        specs = [_describe(value, device) for value in inputs.values()]
+        device, specs, attributes = describe_call(record, args, attributes)
     except PhiError as error:
         raise blame(op, error) from None
-    return explain_specs(op, device.name, specs, attributes)
+    return explain_specs(op, device, specs, attributes)
+
+
+def describe_call(
+    op: Op, args: Sequence[Any], attributes: Mapping[str, Any]
+) -> tuple[str, list[ArraySpec | None], dict[str, Any]]:
+    """A call with no arrays in it: the name of its device, its inputs and its attributes."""
+    inputs, settings = bind(op, args, attributes)
+    device = _common_device(inputs)
+    specs = [_describe(value, device) for value in inputs.values()]
+    return device.name, specs, {**attributes, **settings}
 
 
 def explain_specs(
     op: str, device: str, specs: Sequence[ArraySpec | None], attributes: Mapping[str, Any]
 ) -> Explanation:
     """`explain` with no arrays, and so for a device that need not be usable here."""
-    record = get_op(op)
+    plan = plan_call(get_op(op), specs, attributes)
+    return Explanation(plan, select_kernel(op, device, plan))
+
+
+def plan_call(op: Op, specs: Sequence[ArraySpec | None], attributes: Mapping[str, Any]) -> Plan:
+    """The planner's plan, with what the op's record and `wanted=` add to it."""
     try:
-        inputs, attributes = bind(record, specs, attributes)
-        plan = record.planner(*specs, **attributes)
+        inputs, settings = bind(op, specs, attributes)
+        plan = op.planner(*specs, **settings)
+        if unread := op.unread(settings):
+            plan = replace(plan, as_given=(*plan.as_given, *unread))
+        if attributes.get("wanted") is not None and takes_wanted(op):
+            plan = replace(plan, unwanted=_unwanted(op, attributes["wanted"]))
         for name, spec in inputs.items():
             if not (spec and spec.dtype) and name not in plan.as_given:
                 raise InvalidArgumentError(f"{name} must be an array, got {spec and spec.shape}")
     except PhiError as error:
-        raise blame(op, error) from None
-    return Explanation(plan, select_kernel(op, device, plan))
+        raise blame(op.name, error) from None
+    return plan
+
+
+def declared_shapes(
+    op: Op, specs: Sequence[ArraySpec | None], attributes: Mapping[str, Any]
+) -> Sequence[tuple[Any, ...]] | None:
+    """The result shapes of a valid call, whose sizes may be symbols. None if the op has no rule."""
+    inputs, settings = bind(op, specs, attributes)
+    if op.shapes:
+        return op.shapes(*specs, **settings)
+    originals = [inputs.get(name.removeprefix("d")) for name in op.outputs]
+    return [spec.shape for spec in originals if spec] if all(originals) and forward_of(op) else None
+
+
+def takes_wanted(op: Op) -> bool:
+    """Every gradient op with several results does, unless it has an attribute of that name."""
+    return len(op.outputs) > 1 and "wanted" not in op.signature.parameters and bool(forward_of(op))
+
+
+def as_names(wanted: Any) -> list[Any]:
+    """`wanted=` may be one name or a collection."""
+    return list(wanted) if isinstance(wanted, (list, tuple, set, frozenset)) else [wanted]
+
+
+def _unwanted(op: Op, wanted: Any) -> tuple[int, ...]:
+    names = as_names(wanted)
+    for name in names:
+        if not isinstance(name, str) or name not in op.outputs:
+            raise InvalidArgumentError(
+                f"wanted must name results, got {name!r}. {suggest(name, op.outputs)}"
+            )
+    return tuple(number for number, name in enumerate(op.outputs) if name not in names)
 
 
 def blame(op: str, error: PhiError) -> PhiError:
@@ -76,7 +126,12 @@ def blame(op: str, error: PhiError) -> PhiError:
 def bind(
     op: Op, args: Sequence[Any], attributes: Mapping[str, Any]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The inputs and the attributes of a call, each by name, with defaults filled in."""
+    """The inputs and the attributes of a call, each by name, with defaults filled in.
+
+    `wanted=` is let through, but is no attribute: a planner never sees it.
+    """
+    if "wanted" in attributes and takes_wanted(op):
+        attributes = {name: value for name, value in attributes.items() if name != "wanted"}
     known = [name for name in op.signature.parameters if name not in op.inputs]
     for name in attributes:
         if name in op.inputs:
@@ -90,6 +145,11 @@ def bind(
     bound.apply_defaults()
     values = bound.arguments
     return {name: values[name] for name in op.inputs}, {name: values[name] for name in known}
+
+
+def as_tuple(results: Any) -> tuple[Any, ...]:
+    """What a call returned, as a tuple even if it is one array."""
+    return results if isinstance(results, tuple) else (results,)
 
 
 def is_array(value: object) -> bool:

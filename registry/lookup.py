@@ -74,6 +74,17 @@ def get_op(name: str) -> Op:
     return table.ops[name]
 
 
+def forward_of(op: Op) -> Op | None:
+    """The op whose gradient this one is, if any."""
+    return next((other for other in list(table.ops.values()) if other.grad == op.name), None)
+
+
+def fact_of(op: Op, name: str) -> Any:
+    """A fact that a gradient op, unless it declares its own, shares with its forward op."""
+    own = getattr(op, name)
+    return getattr(forward_of(op) or op, name) if own is None else own
+
+
 def get_device(name: str) -> DeviceEntry:
     load_plugins()
     if name not in table.devices:

@@ -27,13 +27,14 @@ class Plan:
     A kernel gets every input dense and in the memory order of the first output, except those
     named in `row_major`, and those in `as_given`, which come untouched: an array of any layout, a
     shape or None. `out` may be the input named `in_place`, which must be `as_given`; the kernel
-    then gets that one object as both.
+    then gets that one object as both. `unwanted` numbers the outputs that `wanted=` leaves out.
     """
 
     outputs: tuple[ArraySpec, ...]
     as_given: tuple[str, ...] = ()
     row_major: tuple[str, ...] = ()
     in_place: str | None = None
+    unwanted: tuple[int, ...] = ()
 
     def describe(self) -> dict[str, object]:
         """The resolved attributes, for `phi.explain` to print. By default, a subclass's fields."""

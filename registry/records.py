@@ -1,9 +1,9 @@
 """The rows of the registry's tables."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from .device import Device
 from .plan import Plan
@@ -11,11 +11,16 @@ from .plan import Plan
 Run = Callable[..., None]
 Build = Callable[[Any, str], Run]
 Limits = Callable[[Any], str | None]
+Role = Literal["data", "index", "coordinates", "shape"]
+Reads = Callable[[Mapping[str, Any]], Collection[str]]
+Shapes = Callable[..., Sequence[tuple[Any, ...]]]
+Tangent = Callable[[Callable[..., Any], dict[str, Any], dict[str, Any]], Any]
+Pieces = Callable[[Any], Sequence[Any]]
 
 
 @dataclass(frozen=True)
 class Op:
-    """An op: `planner` validates one call and returns its plan."""
+    """An op's record: all that the rest of phi knows of it. `register_op` explains the fields."""
 
     name: str
     planner: Callable[..., Plan] = field(repr=False)
@@ -24,6 +29,31 @@ class Op:
     outputs: tuple[str, ...]
     grad: str | None
     source: str
+    roles: Mapping[str, Role]
+    reads: Reads | None = field(repr=False)
+    shapes: Shapes | None = field(repr=False)
+    linear: bool
+    tangent: Tangent | None = field(repr=False)
+    batch_axes: int | None
+    pieces: Pieces | None = field(repr=False)
+    kit: str | None
+
+    def inputs_of(self, role: Role) -> list[str]:
+        return [name for name in self.inputs if self.roles.get(name, "data") == role]
+
+    def unread(self, attributes: Mapping[str, Any]) -> list[str]:
+        """The inputs of which a call with these attributes, defaults included, needs no values."""
+        read = self.reads(attributes) if self.reads else ()
+        return [name for name in self.inputs_of("shape") if name not in read]
+
+    def own_attributes(self, attributes: Mapping[str, Any]) -> dict[str, Any]:
+        """Those that this op takes. It is how an op and its gradient hand each other theirs."""
+        parameters = self.signature.parameters
+        return {name: value for name, value in attributes.items() if name in parameters}
+
+    def by_name(self, results: Any) -> dict[str, Any]:
+        """What a call returned, by the names of the outputs."""
+        return dict(zip(self.outputs, results if len(self.outputs) > 1 else [results], strict=True))
 
 
 @dataclass(frozen=True)
@@ -36,6 +66,7 @@ class Kernel:
     source: str
     build: Build = field(repr=False)
     limits: Limits | None = field(repr=False)
+    skips_unwanted: bool
 
     def declines(self, plan: Plan) -> str | None:
         """The reason why this kernel cannot serve the plan, or None."""

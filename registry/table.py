@@ -4,12 +4,12 @@ import inspect
 import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from .device import Device
 from .errors import AlreadyExistsError, InvalidArgumentError
 from .plan import Plan
-from .records import Build, DeviceEntry, Kernel, Limits, Op
+from .records import Build, DeviceEntry, Kernel, Limits, Op, Pieces, Reads, Role, Shapes, Tangent
 
 Key = tuple[str, str, str]
 BuildT = TypeVar("BuildT", bound=Build)
@@ -36,12 +36,14 @@ def register_kernel(
     dtypes: Any,
     *,
     limits: Limits | None = None,
+    skips_unwanted: bool = False,
     override: bool = False,
 ) -> Callable[[BuildT], BuildT]:
     """Decorate `build(plan, dtype)`, which returns `run(*inputs, *outputs)`.
 
     `op` and `dtypes` are each one or several. `limits(plan)` returns None, or the reason why the
-    kernel cannot serve the plan. `phi kernels` shows the first line of its docstring.
+    kernel cannot serve the plan. `phi kernels` shows the first line of its docstring. With
+    `skips_unwanted`, `run` gets None for each result that `wanted=` leaves out.
     """
     source = _caller()
     names = [op] if isinstance(op, str) else list(op)
@@ -50,7 +52,8 @@ def register_kernel(
 
     def decorate(build: BuildT) -> BuildT:
         keys = [(name, device, dtype) for name in names for dtype in dtype_names]
-        _add(kernels, {key: Kernel(*key, source, build, limits) for key in keys}, override)
+        rows = {key: Kernel(*key, source, build, limits, skips_unwanted) for key in keys}
+        _add(kernels, rows, override)
         return build
 
     return decorate
@@ -61,6 +64,14 @@ def register_op(
     *,
     outputs: Iterable[str] = ("y",),
     grad: str | None = None,
+    roles: Mapping[str, Role] | None = None,
+    reads: Reads | None = None,
+    shapes: Shapes | None = None,
+    linear: bool = False,
+    tangent: Tangent | None = None,
+    batch_axes: int | None = None,
+    pieces: Pieces | None = None,
+    kit: str | None = None,
     override: bool = False,
 ) -> Callable[[PlannerT], PlannerT]:
     """Decorate a planner, which validates one call and returns its `Plan`.
@@ -68,6 +79,26 @@ def register_op(
     The planner's positional-only parameters are the op's inputs, each given as an `ArraySpec` or
     None, and the others are its attributes. The inputs of the op named by `grad` are matched by
     name: this op's inputs and `outputs`, and `d<output>` for the gradient of an output.
+
+    The other facts are optional. A gradient op takes the last five from its forward op. An
+    override that declares none, and has the same inputs and outputs, keeps those that were there.
+
+    Args:
+        roles: For each input that is not plain "data": "index" for integer positions,
+            "coordinates" for float ones, or "shape" if its values are not read.
+        reads: `reads(attributes)` names the "shape" inputs that this call reads after all.
+        shapes: It takes the planner's arguments, and returns the shape of each result. It must
+            only do arithmetic, since a size may be a compiler's symbol. A gradient needs none if
+            each of its results `d<name>` has an input `<name>`.
+        linear: Whether the op is linear in its float inputs, taken together.
+        tangent: For an op that is linear only near each input, such as a maximum, that linear
+            map. `tangent(call, arrays, attributes)` makes it of other ops. `arrays` has what the
+            gradient reads, shapes for the rest, and `d<input>` for each input that changes.
+        batch_axes: The leading axes `[:batch_axes]` are common to all arrays, and their positions
+            do not mix.
+        pieces: `pieces(plan)` gives a `Cutter` for each other axis, which says what a piece of the
+            result reads. With no cutters, those axes stay whole.
+        kit: Where the op's `phi.testing.Kit` is, as "module:name". It is imported on first use.
     """
 
     def decorate(planner: PlannerT) -> PlannerT:
@@ -79,7 +110,21 @@ def register_op(
             raise InvalidArgumentError(
                 f"{name}: the planner has no inputs; end them with a slash, as in (x, /, axis=0)"
             )
-        record = Op(name, planner, signature, inputs, tuple(outputs), grad, source)
+        for input_name, role in (roles or {}).items():
+            if input_name not in inputs or role not in get_args(Role):
+                raise InvalidArgumentError(
+                    f"{name}: roles must take some of {inputs} to some of {get_args(Role)}, "
+                    f"got {input_name!r}: {role!r}"
+                )
+        basics = name, planner, signature, inputs, tuple(outputs), grad, source
+        facts: dict[str, Any] = {
+            "roles": dict(roles or {}), "reads": reads, "shapes": shapes, "linear": linear,
+            "tangent": tangent, "batch_axes": batch_axes, "pieces": pieces, "kit": kit,
+        }  # fmt: skip
+        record, earlier = Op(*basics, **facts), ops.get(name)
+        is_alike = earlier and (earlier.inputs, earlier.outputs) == (inputs, record.outputs)
+        if is_alike and batch_axes is None and not any(facts.values()):
+            record = Op(*basics, **{fact: getattr(earlier, fact) for fact in facts})
         _add(ops, {name: record}, override)
         return planner
 

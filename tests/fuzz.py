@@ -9,8 +9,11 @@ import phi
 from phi.plans.dtypes import FLOATS, INTEGERS, numpy_dtype
 from phi.plans.pool import pooling_types
 from phi.plans.scatter import REDUCTIONS
-from phi.testing import pool_samples, resize_samples, scatter_samples
-from phi.testing.case import Case, as_tuple
+from phi.resolve import as_tuple
+from phi.testing.case import Case, window
+from phi.testing.pool import samples as pool_samples
+from phi.testing.resize import samples as resize_samples
+from phi.testing.scatter import samples as scatter_samples
 
 JUNK = [-1, 2.5, "x", [], [1] * 7, 2**31, np.nan, {}, [[1, 2, 3]], b"max", 1j, np.zeros((5, 5))]
 
@@ -27,7 +30,7 @@ def poolings(rng):
     while True:
         flags = {name: bool(rng.integers(2)) for name in ("ceil_mode", "exclusive", "paddle_sizes")}
         paddings = rng.integers(0, 4, 2 * rank).tolist()
-        attributes = pool_samples.window(kernel, strides, paddings, **flags)
+        attributes = window(kernel, strides, paddings, **flags)
         attributes |= {"adaptive": True} if adaptive else {"dilations": dilations}
         shape = (*rng.integers(1, 3, 2).tolist(), *rng.integers(2, 40 // rank, rank).tolist())
         try:

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 import phi
-from phi.testing import pool_samples, resize_samples, scatter_samples
-from phi.testing.case import as_tuple
+from phi.resolve import as_tuple
 
 ROOT = Path(__file__).parents[1]
+FAMILIES = sorted(file.parent.name for file in ROOT.glob("phi/ops/*/__init__.py"))
 
 
 def random(*shape, dtype="float32", seed=0):
@@ -22,21 +22,18 @@ def bits(result):
     return [phi.to_numpy(array).tobytes() for array in as_tuple(result)]
 
 
+def family_tests(family):
+    """The module of a family's kernel tests. It also gives two sets of cases to the shared tests.
+
+    `small_set()` reaches each of its GPU sources, kinds, dtypes and memory orders, in few cells.
+    `busy_set(seed, strays)` has work for several threads; with `strays` it checks no indices.
+    """
+    return importlib.import_module(f"tests.kernels.test_{family}")
+
+
 def every_family(seed=0, strays=False):
-    """Cases of each family, forward and gradient. With `strays` they do not check their indices."""
-    window = pool_samples.window(3, 2, 1)
-    plane = pool_samples.Sample("wide", (1, 2, 15, 301), window)
-    doubled = resize_samples.Sample("x2", "bilinear_interp", (2, 2, 37, 150), {"scale_factor": 2})
-    rows = scatter_samples.Sample("rows", (50, 20), (3000, 1), skew=3)
-    return [
-        *plane.cases("index", "float32", seed=seed),
-        *plane.cases("max", "float32", seed=seed),
-        *plane.cases("avg", "float32", seed=seed),
-        *plane.cases("avg", "uint16", seed=seed),
-        *doubled.cases("float32", seed=seed),
-        *rows.cases("add", "float32", strays=strays, seed=seed),
-        *scatter_samples.UNPOOLINGS[0].cases("float32", strays=strays, seed=seed),
-    ]
+    """Cases of each family, forward and gradient."""
+    return [case for family in FAMILIES for case in family_tests(family).busy_set(seed, strays)]
 
 
 def check_repeats(case, device, runs=20):

@@ -7,6 +7,7 @@ import re
 import runpy
 import shutil
 import sys
+import types
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ import pytest
 import phi
 import phi.testing
 from benchmarks import publish
-from phi.bench import workloads
+from phi.testing import workload as workloads
 from tests.helpers import ROOT
 
 FUNCTIONS = [name for name in phi.__all__ if inspect.isfunction(getattr(phi, name))]
@@ -40,16 +41,26 @@ def test_every_op_is_a_public_function():
 
 @pytest.mark.usefixtures("scope")
 @pytest.mark.parametrize("page", [page for page in PAGES if code_of(page)], ids=lambda p: p.name)
-def test_page_examples(page, need):
+def test_page_examples(page, need, monkeypatch):
     for peer in ("paddle", "torch", "dask"):
         if re.search(rf"import .*{peer}", code_of(page)):
             need(peer)
+    if "pyopencl" in code_of(page):
+        need("opencl")
+    monkeypatch.setitem(sys.modules, "page", module := types.ModuleType("page"))
     try:
-        exec(code_of(page), {"__name__": __name__})
+        exec(code_of(page), vars(module))
     finally:
         if bridge := sys.modules.get("phi.interop.torch"):
             bridge.disable()
             sys.modules["torch"].use_deterministic_algorithms(False)
+
+
+@pytest.mark.usefixtures("scope")
+def test_the_guides_cuda_kernel(need):
+    need("cuda")
+    page = (ROOT / "docs/guides/add-a-kernel.md").read_text("utf-8")
+    exec(re.findall(r"```py\n(.*?)```", page, re.DOTALL)[0], {"phi": phi, "np": np})
 
 
 def test_the_tables_of_figures_are_those_of_the_saved_results():

@@ -150,7 +150,7 @@ def bench_for(device: str, repeats: int) -> Bench:
 
 
 def _arranged(flat: Any, shape: tuple[int, ...], channels_last: bool) -> Any:
-    if not channels_last:
+    if not channels_last or len(shape) < 3:
         return flat.reshape(shape)
     rank = len(shape)
     return flat.reshape(shape[0], *shape[2:], shape[1]).transpose(

@@ -10,9 +10,9 @@ from rich.table import Table
 
 from phi.bench.benches import Bench, bench_for
 from phi.bench.measure import Peer, Row, measure
-from phi.bench.workloads import Workload
 from phi.plans.dtypes import FLOATS
 from phi.registry import InvalidArgumentError
+from phi.testing.workload import Workload
 
 Suites = Mapping[str, Sequence[Workload]]
 

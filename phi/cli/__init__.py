@@ -2,16 +2,17 @@
 
 import sys
 import warnings
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
+import phi
 from phi.cli import calls, checks, listings
-from phi.cli.terminal import complain
+from phi.cli.terminal import complain, show
 from phi.registry import PhiError
 
 app = typer.Typer(
-    help="Reproducible pooling, resizing and scatter/gather: see what runs where, and try it.",
+    help="Reproducible operators at memory speed: see what runs where, and try it.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -28,6 +29,22 @@ for _command in (
     checks.bench,
 ):
     app.command()(_command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        show(f"phi {phi.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version."),
+    ] = False,
+) -> None:
+    """Those that come before a command. Each acts through its callback."""
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -12,12 +12,10 @@ from phi.arrays import device_named, usable_device
 from phi.cli import files
 from phi.cli.options import DeviceName, OpName, dtype_named, read_value, split_attributes
 from phi.cli.terminal import show
-from phi.plans.dtypes import INDEX_DTYPES
 from phi.registry import ArraySpec, InvalidArgumentError
 from phi.registry.lookup import get_op
 from phi.registry.records import Op
 from phi.resolve import explain_specs, is_array
-from phi.testing.case import as_tuple
 
 IMAGE_DTYPE = "float32"  # in which images are worked on; it holds 16 bits exactly
 
@@ -37,7 +35,7 @@ def explain(
     """Show a call's resolved padding, window and output shape, and the kernel that would run."""
     record, (inputs, attributes) = get_op(op), split_attributes(words)
     specs = [
-        _read_spec(name, word, INDEX_DTYPES.get(name, dtype))
+        _read_spec(name, word, "int64" if name in record.inputs_of("index") else dtype)
         for name, word in _by_input(record, inputs)
     ]
     show(str(explain_specs(op, device_named(device).name, specs, attributes)))
@@ -61,26 +59,28 @@ def run(
 ) -> None:
     """Run an op on files. An image is one sample, and comes back in its own dtype."""
     record, (inputs, attributes) = get_op(op), split_attributes(words)
-    if len(outputs) > len(record.outputs):
-        raise InvalidArgumentError(
-            f"{op} gives ({', '.join(record.outputs)}), got {len(outputs)} files to write"
-        )
     files.check_targets(outputs)
     device = usable_device(device).name
     values, image_dtypes = [], []
     for name, word in _by_input(record, inputs):
         value = _read_input(name, word)
-        if is_array(value) and files.is_image(Path(word)) and name not in INDEX_DTYPES:
+        if is_array(value) and files.is_image(Path(word)) and name not in record.inputs_of("index"):
             image_dtypes.append(value.dtype)
             value = value if value.dtype == "float64" else value.astype(IMAGE_DTYPE)
         values.append(phi.to_device(value, device) if is_array(value) else value)
 
-    phi.explain(op, *values, **attributes)  # which, unlike a call, takes no `out`
-    results = list(map(phi.to_numpy, as_tuple(phi.call(op, *values, **attributes))))
+    plan = phi.explain(op, *values, **attributes).plan  # which, unlike a call, takes no `out`
+    names = [name for number, name in enumerate(record.outputs) if number not in plan.unwanted]
+    if len(outputs) > len(names):
+        raise InvalidArgumentError(
+            f"{op} gives ({', '.join(names)}), got {len(outputs)} files to write"
+        )
+    by_name = record.by_name(phi.call(op, *values, **attributes))
+    results = [phi.to_numpy(by_name[name]) for name in names]
     if image_dtypes:
         results = [_rounded(r, image_dtypes[0]) if r.dtype == IMAGE_DTYPE else r for r in results]
     files.write_all(dict(zip(outputs, results, strict=False)))
-    for number, (name, array) in enumerate(zip(record.outputs, results, strict=True)):
+    for number, (name, array) in enumerate(zip(names, results, strict=True)):
         fate = f"is in {outputs[number]}" if number < len(outputs) else "needs another -o"
         show(f"{name}, {ArraySpec(array.shape, array.dtype.name)}, {fate}")
 

@@ -10,12 +10,14 @@ from rich.progress import track
 from phi import testing
 from phi.arrays import usable_device
 from phi.bench.report import run_suites
-from phi.bench.workloads import FAMILIES
 from phi.cli.options import AnyOp, AsJson, DeviceName, dtype_named
 from phi.cli.terminal import console, show, show_json, show_table
 from phi.registry import NotFoundError, list_kernels
 from phi.registry.errors import suggest
+from phi.registry.lookup import get_op
+from phi.registry.table import Key
 from phi.testing.conformance import STATUSES, Outcome
+from phi.testing.kit import all_suites
 
 
 def check(
@@ -27,42 +29,54 @@ def check(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Judge a device's kernels by the reference. It fails if one is wrong, or if none ran."""
-    device = usable_device(device).name
-    keys = testing.keys(device, op, None if dtype is None else dtype_named(dtype))
+    """Judge a device's kernels. It fails if one is wrong or has no cases, or if none ran."""
+    device, dtype = usable_device(device).name, None if dtype is None else dtype_named(dtype)
+    has_cases = op is None or get_op(op).name in testing.ops()
+    known = testing.keys(device, op, dtype) if has_cases else []
+    keys = known + [
+        key
+        for k in list_kernels(op, device, dtype)
+        if (key := (k.op, device, k.dtype)) not in known
+    ]
     if not keys:
-        raise NotFoundError(f"there is no {op or 'op'} in {dtype} to check")
-    progress = console(stderr=True)
+        raise NotFoundError(f"there is no {op or 'op'} in {dtype or 'any dtype'} to check")
     outcomes = [
-        testing.check(*key, exhaustive=exhaustive)
-        for key in track(keys, f"Checking {device}", console=progress, transient=True)
+        _outcome(key, key in known, exhaustive)
+        for key in track(keys, f"Checking {device}", console=console(stderr=True), transient=True)
     ]
     counts = collections.Counter(outcome.status for outcome in outcomes)
     if as_json:
         show_json([outcome._asdict() for outcome in outcomes])
     else:
         _show_outcomes(outcomes)
-        unknown = {kernel.op for kernel in list_kernels(op, device)} - set(testing.ops())
-        if unknown:
-            show(f"The kit has no cases for {', '.join(sorted(unknown))}.")
         show(f"{device}: {', '.join(f'{counts[status]} {status}' for status in STATUSES)}")
-    if counts["failed"] or not counts["passed"]:
+    if counts["failed"] or counts["unchecked"] or not counts["passed"]:
         raise typer.Exit(1)
 
 
 def bench(
     family: Annotated[
-        str | None, typer.Argument(metavar="[FAMILY]", help=f"Only one of: {', '.join(FAMILIES)}.")
+        str | None, typer.Argument(metavar="[FAMILY]", help="Only this one, such as pooling.")
     ] = None,
     device: DeviceName = "cpu",
     dtype: Annotated[str, typer.Option(help="A float type.")] = "float32",
     repeats: Annotated[int, typer.Option(min=1, help="Timed calls for each median.")] = 11,
 ) -> None:
     """Time phi beside a plain copy, and beside PyTorch where it is installed."""
-    if family is not None and family not in FAMILIES:
-        raise NotFoundError(f"there is no family {family!r}. {suggest(family, FAMILIES)}")
-    suites = FAMILIES if family is None else {family: FAMILIES[family]}
+    suites = all_suites()
+    if family is not None and family not in suites:
+        raise NotFoundError(f"there is no family {family!r}. {suggest(family, suites)}")
+    suites = suites if family is None else {family: suites[family]}
     run_suites(suites, device, dtype_named(dtype), repeats)
+
+
+def _outcome(key: Key, is_known: bool, exhaustive: bool) -> Outcome:
+    try:
+        if is_known:
+            return testing.check(*key, exhaustive=exhaustive)
+    except NotFoundError as error:
+        return Outcome(*key, "unchecked", reason=str(error))
+    return Outcome(*key, "unchecked", reason="the op's kit has no cases for it")
 
 
 def _show_outcomes(outcomes: list[Outcome]) -> None:

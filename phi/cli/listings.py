@@ -10,6 +10,7 @@ import typer
 from phi.arrays import device_named
 from phi.cli.options import AnyOp, AsJson, dtype_named, known_dtypes
 from phi.cli.terminal import show, show_json, show_table
+from phi.ops.declare import signature_with
 from phi.registry import list_devices, list_kernels, list_ops
 from phi.registry.lookup import get_op
 from phi.registry.records import Kernel, Op
@@ -71,10 +72,9 @@ def devices(as_json: AsJson = False) -> None:
 
 
 def _op_record(op: Op) -> dict[str, Any]:
-    bare = [p.replace(annotation=p.empty) for p in op.signature.parameters.values()]
     return {
         "name": op.name,
-        "signature": str(inspect.Signature(bare)),
+        "signature": str(signature_with(op)),
         "inputs": op.inputs,
         "outputs": op.outputs,
         "grad": op.grad,

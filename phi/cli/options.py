@@ -19,7 +19,8 @@ DeviceName = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
-_CONSTANTS = {"true": True, "false": False, "none": None, "null": None}
+_CONSTANTS: dict[str, Any] = {"true": True, "false": False, "none": None, "null": None}
+_CONSTANTS |= {word: float(word) for word in ("inf", "-inf", "nan")}
 
 
 def known_dtypes() -> list[str]:
@@ -50,7 +51,7 @@ def split_attributes(words: Iterable[str]) -> tuple[list[str], dict[str, Any]]:
 def read_value(name: str, text: str) -> Any:
     """A word, a constant, a number, or numbers such as 2,2 or 2x2 or [2, 2]."""
     text = text.strip()
-    if re.fullmatch(r"[A-Za-z]\w*", text):
+    if re.fullmatch(r"[A-Za-z]\w*", text) or text.lower() in _CONSTANTS:
         return _CONSTANTS.get(text.lower(), text)
     # First, because Python would read 0x2 as one number.
     listed = re.sub(r"(?<=[\d.])(\s*[xX\N{MULTIPLICATION SIGN}]\s*|\s+)(?=[\d.])", ",", text)

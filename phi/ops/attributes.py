@@ -1,10 +1,11 @@
 """Reading of attributes as people give them, each with a message that says what would be right."""
 
+import abc
 import functools
 import reprlib
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from fractions import Fraction
-from typing import Any, NoReturn, TypeAlias, TypeVar
+from typing import Any, NoReturn, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,8 @@ from phi.registry import ArraySpec, InvalidArgumentError
 T = TypeVar("T")
 ArrayT = TypeVar("ArrayT")
 Input: TypeAlias = ArraySpec | None
-Attributes: TypeAlias = dict[str, Any]
+Attributes: TypeAlias = Mapping[str, Any]
+Shape: TypeAlias = tuple[int, ...]
 Integer: TypeAlias = int | np.integer[Any]
 PerAxis: TypeAlias = Integer | Sequence[Integer] | NDArray[np.integer[Any]]
 Paddings: TypeAlias = PerAxis | Sequence[Sequence[Integer]]
@@ -23,6 +25,11 @@ Scales: TypeAlias = float | np.number[Any] | Sequence[float] | NDArray[np.number
 
 MAX_SIZE = 2**31 - 1
 DATA_FORMATS = {1: "NCL", 2: "NCHW", 3: "NCDHW"}
+ON_1D, ON_2D, ON_3D = ({"data_format": name} for name in DATA_FORMATS.values())  # as defaults
+
+
+class Symbol(abc.ABC):  # noqa: B024  (it only gathers the types that are registered with it)
+    """An int that a compiler traces. Its example value has been validated in its place."""
 
 
 def refuse(name: str, expected: str, value: object) -> NoReturn:
@@ -41,7 +48,8 @@ def is_sequence(value: object) -> bool:
 
 
 def integer(name: str, value: Any, least: int) -> int:
-    value = plain(value)
+    if isinstance(value := plain(value), Symbol):
+        return cast(int, value)
     if isinstance(value, bool) or not isinstance(value, int):
         refuse(name, "an int", value)
     if value < least:
@@ -73,25 +81,23 @@ def window(kernel_size: Any, strides: Any, rank: int) -> tuple[tuple[int, ...], 
     return kernels, kernels if strides is None else per_axis("strides", strides, rank)
 
 
-def begin_and_end(name: str, value: Any, rank: int) -> list[tuple[int, ...]]:
+def begin_and_end(name: str, value: Any, rank: int, least: int = 0) -> list[tuple[int, ...]]:
     """One int, one per axis, or begin and end per axis, flat or as pairs."""
     value = plain(value)
-    if isinstance(value, str):
-        refuse(name, "made of ints (SAME and VALID go in padding_algorithm)", value)
     if not is_sequence(value):
-        return [per_axis(name, value, 2, least=0)] * rank
+        return [per_axis(name, value, 2, least)] * rank
     if len(value) == 2 * rank:
-        flat = per_axis(name, value, 2 * rank, least=0)
+        flat = per_axis(name, value, 2 * rank, least)
         return [flat[2 * axis : 2 * axis + 2] for axis in range(rank)]
     if len(value) != rank or any(is_sequence(plain(item)) and len(item) != 2 for item in value):
         refuse(name, f"one int, {rank} ints or pairs, or {2 * rank} ints (begin, end, ...)", value)
-    return [per_axis(f"{name}[{axis}]", item, 2, least=0) for axis, item in enumerate(value)]
+    return [per_axis(f"{name}[{axis}]", item, 2, least) for axis, item in enumerate(value)]
 
 
 def flag(name: str, value: Any) -> bool:
     """True or False; also 1 or 0, as ONNX and configuration files have them."""
     value = plain(value)
-    if not isinstance(value, int) or value not in (0, 1):
+    if not isinstance(value, int | Symbol) or value not in (0, 1):
         refuse(name, "True or False", value)
     return bool(value)
 
@@ -128,6 +134,14 @@ def required(name: str, spec: ArraySpec | None) -> ArraySpec:
     if spec is None or not spec.dtype:
         refuse(name, "an array", spec and spec.shape)
     return spec
+
+
+def spatial_rank(x: ArraySpec) -> int:
+    if len(x.shape) - 2 not in DATA_FORMATS:
+        raise InvalidArgumentError(
+            f"x must have 3, 4 or 5 axes (NCL, NCHW or NCDHW), got shape {x.shape}"
+        )
+    return len(x.shape) - 2
 
 
 def spatial_sizes(x: ArraySpec, rank: int) -> tuple[int, ...]:

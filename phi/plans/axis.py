@@ -9,7 +9,8 @@ solved for `o` the outputs that an input's gradient gathers from.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -72,6 +73,9 @@ class Axis:
         """Whether there is one window, and it is exactly the axis."""
         plain = self.dilation == 1 and self.begin == 0
         return plain and self.count == 1 and self.kernel == self.size
+
+    def piece(self, size: int, count: int, offset: Fraction) -> Self:
+        return replace(self, size=size, count=count, begin=int(-offset))
 
     def covers(self, outputs: Any, inputs: Any) -> Any:
         """The rule itself, element by element, for inputs inside the axis."""

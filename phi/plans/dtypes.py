@@ -10,8 +10,6 @@ FLOATS = ("float16", "bfloat16", "float32", "float64")
 INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
 NUMBERS = FLOATS + INTEGERS
 ALL_DTYPES = (*NUMBERS, "bool")
-# The names of the inputs that hold positions, each with its usual dtype.
-INDEX_DTYPES = {"index": "int64", "indices": "int32", "mask": "int32"}
 
 
 @functools.cache

@@ -1,26 +1,34 @@
 """Cuts the axes of a plan into pieces, each over a range of the inputs and one of the outputs.
 
 A piece starts where a window does, and has padding only at a true edge. So it gives what the whole
-axis gives there.
+axis gives there. Only the plan's `axes` and `outputs` are replaced, so it must keep no other sizes.
+An index or a mask is taken for row-major offsets over the axes that are cut.
 """
 
 import itertools
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 from fractions import Fraction
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, Self
 
-from phi.plans.axis import Axis
-from phi.plans.pool import PoolPlan
-from phi.plans.resize import RADII, ResizeAxis, ResizePlan
-from phi.registry import Plan
+
+class Cuttable(Protocol):
+    """An axis of a plan, from `size` inputs to `count` outputs."""
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def count(self) -> int: ...
+
+    def piece(self, size: int, count: int, offset: Fraction) -> Self:
+        """The same map between fewer inputs and outputs, of which the first lies at `offset`."""
 
 
 class Piece(NamedTuple):
     """`inputs` and `outputs` are the forward op's. Only `kept` of the piece's result is right."""
 
-    axis: Axis | ResizeAxis
+    axis: Cuttable
     inputs: range
     outputs: range
     kept: range
@@ -29,7 +37,7 @@ class Piece(NamedTuple):
 class Cutter(NamedTuple):
     """Output `j` reads from `before` cells before `floor(j * step + offset)` to `after` past it."""
 
-    axis: Axis | ResizeAxis
+    axis: Cuttable
     step: Fraction
     offset: Fraction
     before: int
@@ -68,23 +76,7 @@ class Cutter(NamedTuple):
 
     def _piece(self, inputs: range, outputs: range, kept: range) -> Piece:
         offset = self.offset + outputs.start * self.step - inputs.start
-        axis = replace(self.axis, size=len(inputs), count=len(outputs))
-        if isinstance(axis, Axis):
-            return Piece(replace(axis, begin=int(-offset)), inputs, outputs, kept)
-        return Piece(replace(axis, offset=offset), inputs, outputs, kept)
-
-
-def cutters(plan: Plan) -> list[Cutter]:
-    """One for each spatial axis, or none if the plan needs whole planes."""
-    if isinstance(plan, PoolPlan) and not (plan.adaptive or plan.check_indices):
-        return [Cutter(a, Fraction(a.stride), Fraction(-a.begin), 0, a.span - 1) for a in plan.axes]
-    if isinstance(plan, ResizePlan) and not plan.float32_ratios:
-        return [
-            Cutter(axis, axis.step, axis.offset, max(radius - 1, 0), radius)
-            for axis in plan.axes
-            for radius in [math.ceil(RADII[plan.mode] * axis.stretch(plan.antialias))]
-        ]
-    return []
+        return Piece(self.axis.piece(len(inputs), len(outputs), offset), inputs, outputs, kept)
 
 
 def _between(edges: Iterable[int], stop: int) -> list[range]:

@@ -3,6 +3,7 @@
 import itertools
 import math
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from phi.plans.axis import Axis
 from phi.plans.dtypes import FLOATS, INTEGERS, numpy_dtype, sum_dtype
+from phi.plans.pieces import Cutter
 from phi.plans.taps import Resampling, Taps, lowered
 from phi.plans.windows import Pooling
 from phi.registry import OutOfRangeError, Plan
@@ -43,8 +45,6 @@ class PoolPlan(Plan):
     Attributes that have no effect on this call hold their defaults.
     """
 
-    batch: int
-    channels: int
     axes: tuple[Axis, ...]
     pooling_type: str = "max"
     exclusive: bool = True
@@ -52,6 +52,14 @@ class PoolPlan(Plan):
     norm_type: float = 2.0
     mask_dtype: str | None = None
     check_indices: bool = False
+
+    @property
+    def batch(self) -> int:
+        return self.outputs[0].shape[0]
+
+    @property
+    def channels(self) -> int:
+        return self.outputs[0].shape[1]
 
     @property
     def kernel_size(self) -> tuple[int, ...]:
@@ -139,7 +147,7 @@ class PoolPlan(Plan):
             axes.append(Axis(size=cells, kernel=cells, stride=cells))
         # A lone tap has no dilation, whatever was asked for.
         axes = [replace(a, dilation=1) if a.kernel == 1 else a for a in axes]
-        pooling = Pooling.of(self.batch, self.channels, axes, self.channels_last)
+        pooling = Pooling.of(self.outputs[0], axes)
         return pooling._replace(channels=2 * pooling.channels) if self.in_halves else pooling
 
     @property
@@ -158,6 +166,11 @@ class PoolPlan(Plan):
                 Taps.of(axis.count, axis.size, firsts + taps, outputs, (taps < counts) / counts)
             )
         return lowered(maps, self.outputs[0])
+
+    def cutters(self) -> list[Cutter]:
+        if self.adaptive or self.check_indices:
+            return []
+        return [Cutter(a, Fraction(a.stride), Fraction(-a.begin), 0, a.span - 1) for a in self.axes]
 
     def stray_entry(self, mask: NDArray[Any]) -> OutOfRangeError:
         """The error for the first entry of `mask` that is neither -1 nor a cell of its window."""

@@ -5,13 +5,14 @@ that should be 0 is exactly 0.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
 
 from phi.plans.axis import Indices
 from phi.plans.dtypes import bits_dtype
+from phi.plans.pieces import Cutter
 from phi.plans.taps import Resampling, Taps, Weights, lowered
 from phi.registry import Plan
 
@@ -47,6 +48,9 @@ class ResizeAxis:
             return cls(size, count, ratio, step, rounding)
         offset = (ratio - 1) / 2 + rounding if centred else Fraction(0)
         return cls(size, count, ratio, ratio, offset)
+
+    def piece(self, size: int, count: int, offset: Fraction) -> "ResizeAxis":
+        return replace(self, size=size, count=count, offset=offset)
 
     def positions(self) -> tuple[Indices, int]:
         """Where each output lies, as numerators and their one denominator."""
@@ -140,6 +144,15 @@ class ResizePlan(Plan):
     def nearest_cells(self) -> list[Taps]:
         ratios = self.float32_ratios or [None] * len(self.axes)
         return [axis.nearest(ratio) for axis, ratio in zip(self.axes, ratios, strict=True)]
+
+    def cutters(self) -> list[Cutter]:
+        if self.float32_ratios:  # whose rounding depends on where in the axis a cell is
+            return []
+        return [
+            Cutter(axis, axis.step, axis.offset, max(radius - 1, 0), radius)
+            for axis in self.axes
+            for radius in [math.ceil(RADII[self.mode] * axis.stretch(self.antialias))]
+        ]
 
     def lower(self) -> list[Resampling]:
         return lowered(self.taps(), self.outputs[0])

@@ -10,8 +10,6 @@ from numpy.typing import NDArray
 from phi.plans.dtypes import FLOATS, bits_dtype
 from phi.registry import ArraySpec, OutOfRangeError, Plan
 
-SCATTER_OPS = ("scatter_nd", "scatter_nd_grad", "scatter_nd_add", "scatter_nd_add_grad")
-GATHER_OPS = ("gather_nd", "gather_nd_grad")
 REDUCTIONS = ("assign", "add", "mul", "min", "max", "mean")
 BOOL_REDUCTIONS = ("assign", "or", "and")
 
@@ -63,6 +61,19 @@ class ScatterPlan(Plan):
     def per_batch(self) -> int:
         """How many neighbouring entries share their batch."""
         return math.prod(self.index.shape[self.batch_dims : -1])
+
+    @property
+    def wants_dx(self) -> bool:
+        return 0 not in self.unwanted
+
+    @property
+    def wants_dupdates(self) -> bool:
+        return 1 not in self.unwanted
+
+    @property
+    def needs_targets(self) -> bool:
+        """The `dx` of an add is just `dy`."""
+        return self.check_indices or self.reduce != "add" or self.wants_dupdates
 
     @property
     def is_idle(self) -> bool:

@@ -23,8 +23,6 @@ class UnpoolPlan(Plan):
     windows change no value. They say where an index is likely to point, which a kernel may use.
     """
 
-    batch: int
-    channels: int
     axes: tuple[Axis, ...]
     index_dtype: str
     check_indices: bool
@@ -38,7 +36,7 @@ class UnpoolPlan(Plan):
         }
 
     def lower(self) -> Pooling:
-        return Pooling.of(self.batch, self.channels, self.axes, self.channels_last)
+        return Pooling.of(self.outputs[0], self.axes)
 
     def stray_entry(self, indices: NDArray[Any]) -> OutOfRangeError:
         """The error for the first entry that is neither -1 nor an offset in a plane."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from phi.plans.axis import Axis
+from phi.registry import ArraySpec
 
 LEAST_SCRATCH = 4 << 20  # bytes; smaller batches would only cost time
 
@@ -22,9 +23,10 @@ class Pooling(NamedTuple):
     channels: int
 
     @classmethod
-    def of(cls, batch: int, channels: int, axes: Sequence[Axis], channels_last: bool) -> "Pooling":
+    def of(cls, array: ArraySpec, axes: Sequence[Axis]) -> "Pooling":
+        batch, channels = array.shape[:2]
         depth, height, width = [Axis()] * (3 - len(axes)) + list(axes)
-        if channels_last:
+        if array.channels_last:
             return cls(batch, depth, height, width, channels)
         return cls(batch * channels, depth, height, width, 1)
 

@@ -8,7 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 import phi
+from phi.registry import Plan
+from phi.registry.lookup import forward_of, get_op
+from phi.resolve import as_tuple, describe_call, plan_call
 from phi.testing import reference
+from phi.testing.kit import kit_of
 
 Array = NDArray[Any]
 
@@ -26,6 +30,11 @@ class Case(NamedTuple):
         """The call's result on a device, left there."""
         inputs = (phi.to_device(a, device) if isinstance(a, np.ndarray) else a for a in self.inputs)
         return phi.call(self.op, *inputs, **self.attributes)
+
+    def plan(self) -> Plan:
+        """The call validated, which takes no kernel."""
+        op = get_op(self.op)
+        return plan_call(op, *describe_call(op, self.inputs, self.attributes)[1:])
 
     def check(self, device: str) -> None:
         """Raise AssertionError unless the device gives the right result."""
@@ -47,20 +56,16 @@ class Case(NamedTuple):
     @property
     def dtype(self) -> np.dtype[Any]:
         """That of the values, which come last in a gradient and else first."""
-        dtype: np.dtype[Any] = self.inputs[-1 if self.op.endswith("_grad") else 0].dtype
+        op = get_op(self.op)
+        data = (self.inputs[op.inputs.index(name)] for name in op.inputs_of("data"))
+        arrays = [value for value in data if isinstance(value, np.ndarray)]
+        dtype: np.dtype[Any] = arrays[-1 if forward_of(op) else 0].dtype
         return dtype.newbyteorder("=") if not dtype.isnative else dtype
 
     @property
     def selects(self) -> bool:
         """Whether the result is only picked from the inputs, so that no rounding is allowed."""
-        if self.op.startswith("unpool") or self.op in ("gather_nd", "scatter_nd_add_grad"):
-            return True
-        if self.op.endswith("_grad"):
-            return self.op == "scatter_nd_grad" and self.attributes.get("reduce") == "assign"
-        if self.op == "scatter_nd":
-            return self.attributes.get("reduce", "assign") in ("assign", "min", "max")
-        is_max = "pool" in self.op and self.attributes.get("pooling_type", "max") == "max"
-        return is_max or "nearest" in self.op
+        return kit_of(self.op).selects(self.op, self.attributes)
 
 
 class ErrorCase(NamedTuple):
@@ -70,6 +75,11 @@ class ErrorCase(NamedTuple):
     error: type[Exception]
     message: str
 
+    @property
+    def is_stray(self) -> bool:
+        """Whether the fault is in the data, so that only a kernel can find it."""
+        return issubclass(self.error, phi.OutOfRangeError)
+
 
 def refused(
     op: str,
@@ -78,6 +88,7 @@ def refused(
     message: str,
     error: type[Exception] = phi.InvalidArgumentError,
 ) -> ErrorCase:
+    """A call that must raise `error`, with `message` in its text."""
     return ErrorCase(Case(message, op, inputs, attributes), error, message)
 
 
@@ -86,8 +97,8 @@ def plane(values: Any, dtype: str = "float32") -> Array:
     return np.array(values, dtype)[None, None]
 
 
-def as_tuple(result: Any) -> tuple[Any, ...]:
-    return result if isinstance(result, tuple) else (result,)
+def window(kernel_size: Any, strides: Any = None, paddings: Any = 0, **more: Any) -> dict[str, Any]:
+    return {"kernel_size": kernel_size, "strides": strides, "paddings": paddings, **more}
 
 
 def channels_last(array: Array) -> Array:
@@ -129,21 +140,26 @@ def assert_identical(found: Array, right: Array, note: str = "") -> None:
 
 
 def assert_close(found: Array, right: Array, note: str = "") -> None:
-    """Equal to rounding: one in the result's type, and those of a sum in float32 or float64.
-
-    A sum's error follows the size of its terms, which the largest result stands for.
-    """
-    stored = ml_dtypes.finfo(found.dtype)
-    summing = 16 * float(np.finfo(np.float64 if found.dtype == np.float64 else np.float32).eps)
     right = right.astype(np.float64)
-    scale = np.abs(right[np.isfinite(right)]).max(initial=0)
+    relative, absolute = tolerances(found.dtype, right)
     with np.errstate(over="ignore"):
         overflows = np.isinf(right.astype(found.dtype))
     np.testing.assert_allclose(
         found.astype(np.float64),
         np.where(overflows, np.copysign(np.inf, right), right),
-        rtol=float(stored.eps) / 2 + summing,
-        atol=summing * scale + float(stored.smallest_subnormal) / 2,
+        rtol=relative,
+        atol=absolute,
         err_msg=note,
         strict=True,
     )
+
+
+def tolerances(dtype: np.dtype[Any], values: Array) -> tuple[float, float]:
+    """Relative and absolute: one rounding in the dtype, and those of a sum in float32 or float64.
+
+    A sum's error follows the size of its terms, which the largest result stands for.
+    """
+    stored = ml_dtypes.finfo(dtype)
+    summing = 16 * float(np.finfo(np.float64 if dtype == np.float64 else np.float32).eps)
+    scale = np.abs(values[np.isfinite(values)]).max(initial=0)
+    return float(stored.eps) / 2 + summing, summing * scale + float(stored.smallest_subnormal) / 2

@@ -1,5 +1,6 @@
 """Which cases the conformance kit has for an op and a dtype."""
 
+import inspect
 import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -7,24 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import phi
-from phi.plans.dtypes import INDEX_DTYPES, numpy_dtype
-from phi.plans.pool import INDEX_GRAD_OPS, INDEX_OPS, POOL_GRAD_OPS, POOL_OPS, pooling_types
-from phi.plans.resize import RESIZE_OPS
-from phi.plans.scatter import BOOL_REDUCTIONS, GATHER_OPS, REDUCTIONS, SCATTER_OPS
-from phi.plans.unpool import UNPOOL_GRAD_OPS, UNPOOL_OPS
-from phi.registry.lookup import get_op
-from phi.testing import (
-    pool_cases,
-    pool_samples,
-    resize_cases,
-    resize_samples,
-    scatter_cases,
-    scatter_samples,
-)
+from phi.plans.dtypes import FLOATS, numpy_dtype
+from phi.registry import list_ops
+from phi.registry.lookup import forward_of, get_op
 from phi.testing.case import Case, ErrorCase, refused
+from phi.testing.kit import kit_of
 
 QUICK_SAMPLES = 2  # for each dtype but float32, since every new form costs a compile
-_POOLING_OPS = POOL_OPS + POOL_GRAD_OPS + INDEX_OPS + INDEX_GRAD_OPS
 
 
 class Recipe(NamedTuple):
@@ -48,7 +38,7 @@ class Recipe(NamedTuple):
                     recipe = self._replace(sample=self.sample._replace(**shorter))
                     try:
                         case = recipe.case()
-                        phi.explain(case.op, *case.inputs, **case.attributes)
+                        case.plan()
                     except (ValueError, IndexError, ZeroDivisionError):
                         continue  # such as a window that no longer fits
                     yield recipe, case
@@ -56,25 +46,25 @@ class Recipe(NamedTuple):
 
 def ops() -> list[str]:
     """The ops for which the kit has cases."""
-    scatters = SCATTER_OPS + GATHER_OPS + UNPOOL_OPS + UNPOOL_GRAD_OPS
-    return sorted(_POOLING_OPS + RESIZE_OPS + scatters)
+    return [op for op in list_ops() if kit_of(op).samples or kit_of(op).cases]
 
 
 def worked_cases(op: str, dtype: str) -> list[Case]:
-    cases = pool_cases.WORKED + resize_cases.WORKED + scatter_cases.WORKED
-    return [case for case in cases if (case.op, case.dtype.name) == (op, dtype)]
+    return [case for case in kit_of(op).cases if case.op == op and case.dtype.name == dtype]
 
 
-def stray_cases(op: str, dtype: str) -> list[ErrorCase]:
-    """The calls that only a kernel can refuse, since the fault is in their data."""
-    cases = pool_cases.STRAY_MASKS + scatter_cases.STRAYS
-    return [case for case in cases if (case.call.op, case.call.dtype.name) == (op, dtype)]
+def error_cases(op: str, dtype: str) -> list[ErrorCase]:
+    """Those that the planner refuses serve every dtype."""
+    cases = (case for case in kit_of(op).errors if case.call.op == op)
+    return [case for case in cases if not case.is_stray or case.call.dtype.name == dtype]
 
 
 def spoiled(case: Case) -> list[ErrorCase]:
     """The case with the last of its indices out of range, if it has any."""
-    names = get_op(case.op).inputs
-    for place in (names.index(name) for name in INDEX_DTYPES if name in names):
+    op = get_op(case.op)
+    for place in map(op.inputs.index, op.inputs_of("index")):
+        if "check_indices" not in op.signature.parameters or not case.inputs[place].size:
+            continue
         index = case.inputs[place].copy("K")
         index.flat[-1] = highest = np.iinfo(index.dtype).max
         inputs = *case.inputs[:place], index, *case.inputs[place + 1 :]
@@ -84,37 +74,18 @@ def spoiled(case: Case) -> list[ErrorCase]:
 
 
 def recipes(op: str, dtype: str, exhaustive: bool) -> Iterator[Recipe]:
-    """Every sample in every kind. Unless `exhaustive`, the flags take turns."""
-    samples, kinds, flags = _family_of(op, dtype)
+    """Every sample in every variant. Unless `exhaustive`, the flags take turns."""
+    forward = forward_of(get_op(op))
+    if forward and dtype not in FLOATS:
+        return
+    name = forward.name if forward else op
+    samples = [sample for sample in kit_of(op).samples if sample.variants(name, dtype)]
     if not exhaustive and dtype != "float32":
         samples = samples[:QUICK_SAMPLES]
-    settings = list(itertools.product((False, True), repeat=len(flags)))
-    for (number, sample), (turn, kind) in itertools.product(enumerate(samples), enumerate(kinds)):
-        for setting in settings if exhaustive else [settings[(number + turn) % len(settings)]]:
-            options = dict(zip(flags, setting, strict=True), dtype=numpy_dtype(dtype), **kind)
-            yield Recipe(op, sample, options)
-
-
-def _family_of(op: str, dtype: str) -> tuple[list[Any], list[dict[str, Any]], tuple[str, ...]]:
-    """The samples of an op, the kinds of each, and the names of their flags."""
-
-    def of_its_rank(samples: tuple[Any, ...]) -> list[Any]:
-        return [sample for sample in samples if f"{len(sample.shape) - 2}d" in op]
-
-    def kinds(*names: str) -> list[dict[str, Any]]:
-        return [{"kind": name} for name in names]
-
-    if op in _POOLING_OPS:
-        names = ["index"] if "index" in op else list(pooling_types(dtype))
-        return of_its_rank(pool_samples.SAMPLES), kinds(*names), ("last",)
-    if op in RESIZE_OPS:
-        return [s for s in resize_samples.SAMPLES if op.startswith(s.op)], [{}], ("last",)
-    flags = ("last", "strays")
-    if op in UNPOOL_OPS + UNPOOL_GRAD_OPS:
-        return of_its_rank(scatter_samples.UNPOOLINGS), [{}], flags
-    samples = list(scatter_samples.SAMPLES)
-    if op in GATHER_OPS:
-        return [*samples, *scatter_samples.BATCHED], kinds("gather"), flags
-    if "add" in op:
-        return samples, kinds("scatter_nd_add"), flags
-    return samples, kinds(*(BOOL_REDUCTIONS if dtype == "bool" else REDUCTIONS)), flags
+    for number, sample in enumerate(samples):
+        flags = [f for f in ("last", "strays") if f in inspect.signature(sample.cases).parameters]
+        settings = list(itertools.product((False, True), repeat=len(flags)))
+        for turn, variant in enumerate(sample.variants(name, dtype), start=number):
+            for setting in settings if exhaustive else [settings[turn % len(settings)]]:
+                options = dict(zip(flags, setting, strict=True), dtype=numpy_dtype(dtype))
+                yield Recipe(op, sample, options | variant)

@@ -8,21 +8,25 @@ import numpy as np
 
 from phi.arrays import device_named, usable_device
 from phi.plans.dtypes import ALL_DTYPES
-from phi.registry import NotFoundError, UnimplementedError, has_kernel
-from phi.registry.lookup import get_op
+from phi.registry import NotFoundError, UnimplementedError, has_kernel, list_kernels
+from phi.registry.lookup import forward_of, get_op
 from phi.registry.table import Key, dtype_name
 from phi.testing import catalogue
-from phi.testing.case import Case, as_code
-from phi.testing.trials import try_case, try_stray
+from phi.testing.case import Case, ErrorCase, as_code
+from phi.testing.catalogue import Recipe
+from phi.testing.kit import kit_of
+from phi.testing.transpose import TooCoarse, transpose_of
+from phi.testing.trials import try_case, try_error
 
-STATUSES = ("passed", "failed", "declined", "missing")
+STATUSES = ("passed", "failed", "declined", "missing", "unchecked")
 
 
 class Outcome(NamedTuple):
     """What became of one key.
 
     `status` is "passed", "failed", "declined" if the kernel's limits refused every case, or
-    "missing" if there is no kernel. For a failure, `call` is its smallest case, as code to paste.
+    "missing" if there is no kernel. `phi check` also has "unchecked", for a kernel with no cases.
+    For a failure, `call` is its smallest case, as code to paste.
     """
 
     op: str
@@ -41,11 +45,8 @@ class Outcome(NamedTuple):
 class _Trial(NamedTuple):
     case: Case
     run: Callable[[str], None]
-    recipe: catalogue.Recipe | None = None
-
-    @classmethod
-    def of(cls, case: Case, recipe: catalogue.Recipe | None = None) -> "_Trial":
-        return cls(case, functools.partial(try_case, case), recipe)
+    recipe: Recipe | None = None
+    counts: bool = True  # whether to pass it says that the kernel gives right values
 
     @property
     def size(self) -> int:
@@ -53,11 +54,15 @@ class _Trial(NamedTuple):
 
 
 def keys(device: str, op: str | None = None, dtype: Any = None) -> list[Key]:
-    """The (op, device, dtype) that the kit can check: for any device, those that `cpu` has."""
+    """The (op, device, dtype) that the kit can check, for any device.
+
+    They are those that `cpu` has, or for an op that `cpu` lacks, the device's own.
+    """
     names = catalogue.ops() if op is None else [_op_with_cases(op)]
     dtypes = ALL_DTYPES if dtype is None else [dtype_name(dtype)]
     device = device_named(device).name
-    return [(name, device, t) for name in names for t in dtypes if has_kernel(name, "cpu", t)]
+    homes = {name: "cpu" if list_kernels(name, "cpu") else device for name in names}
+    return [(name, device, t) for name in names for t in dtypes if has_kernel(name, homes[name], t)]
 
 
 def check(
@@ -71,8 +76,10 @@ def check(
     """Judge one kernel.
 
     It must give the right values, also from strided inputs and in place, leave its inputs alone,
-    write every cell, give the same bits twice, and refuse stray indices. `exhaustive` runs every
-    case in every dtype and memory order. `cases` replaces the kit's own, as for an op of yours.
+    write every cell, give the same bits twice, and refuse stray indices. A gradient must also be
+    that of its forward op. `exhaustive` runs every case in every dtype and memory order. `cases`
+    replaces the kit's own; for a gradient they may be calls of the forward op. With no case that
+    could show a fault, it raises NotFoundError.
 
     >>> phi.testing.check("gather_nd", "cpu", "int32").status
     'passed'
@@ -80,41 +87,61 @@ def check(
     key = get_op(op).name, usable_device(device).name, dtype_name(dtype)
     if not has_kernel(key):
         return Outcome(*key, "missing")
-    trials = _trials(op, key[2], exhaustive) if cases is None else list(map(_Trial.of, cases))
-    if not trials:
-        raise NotFoundError(f"there are no cases for {op} in {key[2]}")
+    trials = _trials(key, exhaustive) if cases is None else [_trial(key, case) for case in cases]
     passed, refusals = 0, []
     for trial in sorted(trials, key=lambda trial: trial.size):
         error = _error_of(trial, key[1])
         if isinstance(error, UnimplementedError):
             refusals.append(str(error).rpartition("this call: ")[2].partition(". Devices")[0])
-        elif error:
-            case, error = _shrunk(trial, error, key[1])
+        elif error is None:
+            passed += trial.counts
+        elif not isinstance(error, TooCoarse):
+            case, error = _shrunk(key, trial, error)
             reason = str(error).strip() if isinstance(error, AssertionError) else repr(error)
             return Outcome(*key, "failed", passed, reason, as_code(case, key[1]))
-        else:
-            passed += 1
-    reason = f"declined {len(refusals)} of {len(trials)} cases: {refusals[0]}" if refusals else ""
+    if not (passed or refusals):
+        raise NotFoundError(f"there are no cases that can judge {op} in {key[2]}")
+    total = passed + len(refusals)
+    reason = f"declined {len(refusals)} of {total} cases: {refusals[0]}" if refusals else ""
     return Outcome(*key, "passed" if passed else "declined", passed, reason)
 
 
 def _op_with_cases(op: str) -> str:
     if get_op(op).name not in catalogue.ops():
-        raise NotFoundError(f"the kit has no cases for {op}; give some to phi.testing.check")
+        raise NotFoundError(f"the kit has no cases for {op}; name a kit in its record")
     return op
 
 
-def _trials(op: str, dtype: str, exhaustive: bool) -> list[_Trial]:
+def _trials(key: Key, exhaustive: bool) -> list[_Trial]:
+    op, _, dtype = key
     recipes = list(catalogue.recipes(_op_with_cases(op), dtype, exhaustive))
     # Other data for a plan that has run, which finds a kernel that keeps something of a call.
     recipes += [recipe._replace(options=recipe.options | {"seed": 1}) for recipe in recipes[:3]]
-    sampled = [_Trial.of(recipe.case(), recipe) for recipe in recipes]
-    strays = catalogue.stray_cases(op, dtype) + catalogue.spoiled(sampled[0].case)
-    return [
-        *map(_Trial.of, catalogue.worked_cases(op, dtype)),
-        *(_Trial(stray.call, functools.partial(try_stray, stray)) for stray in strays),
-        *sampled,
-    ]
+    worked = catalogue.worked_cases(op, dtype)
+    if forward := forward_of(get_op(op)):
+        forwards = [recipe._replace(op=forward.name) for recipe in recipes]
+        if op in kit_of(op).references:  # which judges every sample, so a few show that both agree
+            recipes += (recipe for recipe in forwards if recipe.sample is recipes[0].sample)
+        else:
+            recipes, worked = forwards, worked + catalogue.worked_cases(forward.name, dtype)
+    sampled = [_trial(key, recipe.case(), recipe) for recipe in recipes]
+    errors = catalogue.error_cases(op, dtype)
+    errors += catalogue.spoiled(sampled[0].case) if sampled else []
+    return [*(_trial(key, case) for case in worked), *map(_error_trial, errors), *sampled]
+
+
+def _trial(key: Key, case: Case, recipe: Recipe | None = None) -> _Trial:
+    """A call of the forward op, where the gradient is on trial, becomes a call of the gradient."""
+    op, device, _ = key
+    if get_op(case.op).grad != op:
+        return _Trial(case, functools.partial(try_case, case, case.judge), recipe)
+    transpose = transpose_of(case, device)
+    run = functools.partial(try_case, transpose.case, transpose.judge)
+    return _Trial(transpose.case, run, recipe)
+
+
+def _error_trial(error: ErrorCase) -> _Trial:
+    return _Trial(error.call, functools.partial(try_error, error), counts=False)
 
 
 def _error_of(trial: _Trial, device: str) -> Exception | None:
@@ -125,10 +152,10 @@ def _error_of(trial: _Trial, device: str) -> Exception | None:
     return None
 
 
-def _shrunk(trial: _Trial, error: Exception, device: str) -> tuple[Case, Exception]:
+def _shrunk(key: Key, trial: _Trial, error: Exception) -> tuple[Case, Exception]:
     """Cut one axis after another, for as long as the case still fails."""
     for recipe, case in trial.recipe.smaller() if trial.recipe else ():
-        found = _error_of(smaller := _Trial.of(case, recipe), device)
-        if found and not isinstance(found, UnimplementedError):
-            return _shrunk(smaller, found, device)
+        found = _error_of(smaller := _trial(key, case, recipe), key[1])
+        if found and not isinstance(found, UnimplementedError | TooCoarse):
+            return _shrunk(key, smaller, found)
     return trial.case, error

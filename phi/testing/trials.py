@@ -1,22 +1,25 @@
 """All that the conformance kit asks of one call. Each trial raises AssertionError if it fails."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 import phi
-from phi.testing.case import Array, Case, ErrorCase, as_tuple
+from phi.registry.lookup import get_op
+from phi.resolve import as_tuple, declared_shapes, describe_call, takes_wanted
+from phi.testing.case import Array, Case, ErrorCase
 
 POISONS = (0x5A, 0xC3)  # bytes with which results are filled beforehand
 
 
-def try_case(case: Case, device: str) -> None:
+def try_case(case: Case, judge: Callable[[Sequence[Array]], None], device: str) -> None:
+    op = get_op(case.op)
     inputs = [_place(value, device) for value in case.inputs]
 
     def call(arrays: Sequence[Any] = inputs, **more: Any) -> list[Array]:
         results = as_tuple(phi.call(case.op, *arrays, **case.attributes, **more))
-        return [phi.to_numpy(result).copy("K") for result in results]
+        return [phi.to_numpy(result).copy("K") for result in results if result is not None]
 
     def into(poison: int) -> list[Array]:
         return call(out=[phi.to_device(_filled(result, poison), device) for result in first])
@@ -29,7 +32,12 @@ def try_case(case: Case, device: str) -> None:
     _same_bits(results, into(POISONS[0]), "two runs gave different bits")
     _same_bits(results, into(POISONS[1]), "a cell of the result was not written")
     _same_bits(results, first, "two runs gave different bits")
-    case.judge(results)
+
+    shapes = declared_shapes(op, *describe_call(op, inputs, case.attributes)[1:])
+    if shapes is not None and list(map(tuple, shapes)) != [result.shape for result in results]:
+        raise AssertionError(f"the op's record declares the shapes {shapes}, unlike its planner")
+    for name, result in zip(op.outputs, results, strict=True) if takes_wanted(op) else ():
+        _same_bits([result], call(wanted=[name]), f"{name} was different when wanted alone")
 
     plan = phi.explain(case.op, *inputs, **case.attributes).plan
     if not plan.channels_last:  # which would run another kernel than its strided copy does
@@ -38,16 +46,18 @@ def try_case(case: Case, device: str) -> None:
     if plan.in_place:
         call(out=inputs[0])
         _same_bits(results, [phi.to_numpy(inputs[0])], "out=x gave another result")
+    judge(results)
 
 
-def try_stray(stray: ErrorCase, device: str) -> None:
+def try_error(case: ErrorCase, device: str) -> None:
     try:
-        stray.call.run(device)
-    except stray.error as error:
-        if stray.message not in str(error):
-            raise AssertionError(f"the error must say {stray.message!r}, got {error}") from None
+        case.call.run(device) if case.is_stray else case.call.plan()
+    except case.error as error:
+        if case.message not in str(error):
+            raise AssertionError(f"the error must say {case.message!r}, got {error}") from None
     else:
-        raise AssertionError(f"an index out of range did not raise {stray.error.__name__}")
+        fault = "an index out of range" if case.is_stray else f"a call with {case.message!r}"
+        raise AssertionError(f"{fault} did not raise {case.error.__name__}")
 
 
 def _place(value: Any, device: str) -> Any:

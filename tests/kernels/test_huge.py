@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 
 import phi
-from phi.testing import pool_samples, resize_samples, scatter_samples
-from phi.testing.case import as_tuple
-from phi.testing.pool_samples import window
+from phi.resolve import as_tuple
+from phi.testing.case import window
+from phi.testing.pool import samples as pool_samples
+from phi.testing.resize import samples as resize_samples
+from phi.testing.unpool import samples as unpool_samples
 
 pytestmark = pytest.mark.huge
 
@@ -24,7 +26,7 @@ CASES = {
     "resizing": lambda: resize_samples.Sample("", "bilinear_interp", SHAPE, {"size": 33}).cases(
         "float16"
     ),
-    "unpool": lambda: scatter_samples.UNPOOLINGS[0].cases("float16"),
+    "unpool": lambda: unpool_samples.SAMPLES[0].cases("float16"),
 }
 
 

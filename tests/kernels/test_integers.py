@@ -1,6 +1,5 @@
 """Pooling and resizing of integers and bools on every device, against exact arithmetic."""
 
-import itertools
 from fractions import Fraction
 
 import numpy as np
@@ -14,43 +13,34 @@ from phi.testing.case import plane
 from tests.helpers import check_repeats
 from tests.kernels import test_pool, test_resize
 
-DTYPES = (*INTEGERS, "bool")
-POOLINGS = [
-    ("halving, even sizes", "avg", "uint8", False),
-    ("halving, even sizes", "max", "bool", True),
-    ("windows in the padding", "index", "int16", False),
-    ("gaps between windows", "avg", "int64", True),
-    ("global, large", "index", "uint64", False),
-    ("adaptive, large windows", "avg", "uint64", False),
-    ("volume", "avg", "int32", True),
-]
-RESIZINGS = [("nearest, doubled", "bool", False), ("nearest, exact", "int64", True)]
 
-
-def pytest_generate_tests(metafunc):
-    everything, orders = metafunc.config.getoption("exhaustive"), (False, True)
-    poolings = itertools.product(test_pool.BY_TITLE, ("index", "avg"), INTEGERS, orders)
-    resizings = itertools.product(("nearest, doubled", "nearest, exact"), DTYPES, orders)
-    for name, few, many in (("pooling", POOLINGS, poolings), ("resizing", RESIZINGS, resizings)):
-        if name in metafunc.fixturenames:
-            chosen = list(many) if everything else few
-            metafunc.parametrize(name, chosen, ids=lambda c: "-".join(map(str, c)))
-
-
-def test_pooling_sample(pooling, device):
-    title, kind, dtype, last = pooling
+@pytest.mark.slice(3)
+@pytest.mark.parametrize("last", [False, True])
+@pytest.mark.parametrize("dtype", INTEGERS)
+@pytest.mark.parametrize("kind", ["index", "avg"])
+@pytest.mark.parametrize("title", test_pool.BY_TITLE)
+def test_pooling_sample(title, kind, dtype, last, device):
     (case,) = test_pool.BY_TITLE[title].cases(kind, dtype, last)
     case.check(device)
     check_repeats(case, device, runs=2)
 
 
-def test_resizing_sample(resizing, device):
-    title, dtype, last = resizing
+def test_pooling_bools(device):
+    (case,) = test_pool.BY_TITLE["halving, even sizes"].cases("max", "bool", last=True)
+    case.check(device)
+
+
+@pytest.mark.slice(1)
+@pytest.mark.parametrize("last", [False, True])
+@pytest.mark.parametrize("dtype", [*INTEGERS, "bool"])
+@pytest.mark.parametrize("title", ["nearest, doubled", "nearest, exact"])
+def test_resizing_sample(title, dtype, last, device):
     (case,) = test_resize.BY_TITLE[title].cases(dtype, last)
     case.check(device)
     check_repeats(case, device, runs=2)
 
 
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("dtype", INTEGERS)
 def test_means_at_the_extremes_are_pythons(dtype, device):
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
@@ -69,6 +59,7 @@ def test_means_at_the_extremes_are_pythons(dtype, device):
     agrees()
 
 
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("cells", [2**15 - 1, 2**15 + 1])
 def test_the_longest_sums_of_each_width(cells, device):
     x = phi.to_device(np.full((1, 1, cells), 65535, "uint16"), device)

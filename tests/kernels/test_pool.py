@@ -1,7 +1,5 @@
 """The pooling kernels of every device, against the reference."""
 
-import itertools
-
 import numpy as np
 import pytest
 
@@ -10,33 +8,36 @@ from phi.kernels.cpu.primitives import passes
 from phi.kernels.gpu.runtime import launch
 from phi.plans import windows
 from phi.plans.dtypes import FLOATS, numpy_dtype
-from phi.testing.case import assert_close, channels_last
-from phi.testing.pool_cases import WORKED
-from phi.testing.pool_samples import SAMPLES, Sample, window
+from phi.testing.case import assert_close, channels_last, window
+from phi.testing.pool.cases import STRAY_MASKS, WORKED
+from phi.testing.pool.samples import SAMPLES, Sample
 from tests.helpers import bits, check_repeats, random
 
 KINDS = ("index", "avg", "max", "lp")
 BY_TITLE = {sample.title: sample for sample in SAMPLES}
 
 
-def pytest_generate_tests(metafunc):
-    """Each combination compiles its own kernels, so by default the samples take turns."""
-    if "combination" not in metafunc.fixturenames:
-        return
-    if metafunc.config.getoption("exhaustive"):
-        chosen = list(itertools.product(BY_TITLE, KINDS, FLOATS, (False, True)))
-    else:
-        chosen = [
-            (
-                title,
-                KINDS[turn + 2 * (n % 3 == 2)],
-                FLOATS[(n // 2 + turn) % 4],
-                (n + turn) % 2 == 1,
-            )
-            for n, title in enumerate(BY_TITLE)
-            for turn in (0, 1)
-        ]
-    metafunc.parametrize("combination", chosen, ids=lambda c: "-".join(map(str, c)))
+def small_set():
+    for title, kind, dtype, last in [
+        ("halving, even sizes", "index", "float32", False),
+        ("stride 1, counting padding", "avg", "float16", True),
+        ("dilated", "max", "bfloat16", False),
+        ("volume, uneven", "lp", "float64", True),
+        ("adaptive", "index", "float16", True),
+        ("global, large", "max", "float32", True),
+        ("global", "avg", "float16", False),
+        ("gaps between windows", "avg", "int64", True),
+    ]:
+        yield from BY_TITLE[title].cases(kind, numpy_dtype(dtype), last)
+    checked = STRAY_MASKS[0].call
+    shape, _, dy = checked.inputs
+    yield checked._replace(inputs=(shape, np.asfortranarray([[[[0, 2], [8, 10]]]]), dy))
+
+
+def busy_set(seed, strays):
+    plane = Sample("wide", (1, 2, 15, 301), window(3, 2, 1))
+    for kind, dtype in ("index", "f4"), ("max", "f4"), ("avg", "f4"), ("avg", "uint16"):
+        yield from plane.cases(kind, dtype, seed=seed)
 
 
 def check(sample, kind, device, dtype="float32", last=False):
@@ -44,13 +45,18 @@ def check(sample, kind, device, dtype="float32", last=False):
         case.check(device)
 
 
+@pytest.mark.slice(14)
 @pytest.mark.parametrize("case", WORKED, ids=lambda case: case.title)
 def test_worked_case(case, device):
     case.check(device)
 
 
-def test_sample(combination, device):
-    title, kind, dtype, last = combination
+@pytest.mark.slice(6)
+@pytest.mark.parametrize("last", [False, True])
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("title", BY_TITLE)
+def test_sample(title, kind, dtype, last, device):
     for case in BY_TITLE[title].cases(kind, numpy_dtype(dtype), last):
         case.check(device)
         check_repeats(case, device)
@@ -73,11 +79,13 @@ def test_windows_that_overlap_much(kind, kernel, dtype, last, gpu):
     check(Sample("crowded", (2, 8, 15, 14), window(kernel, 1, kernel // 2)), kind, gpu, dtype, last)
 
 
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("norm", [1, 2.5])
 def test_other_norms(norm, device):
     check(Sample("lp", (2, 3, 9, 11), window(3, 2, 1, norm_type=norm)), "lp", device)
 
 
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("last", [False, True])
 def test_a_long_sum_stays_accurate(device, last):
     x = np.full((1, 2, 1500, 1500), 0.1, "float32")
@@ -96,6 +104,7 @@ def test_every_half_is_read_exactly_and_every_tie_rounds_to_even(dtype, device):
     np.testing.assert_array_equal(found.ravel().astype("float32"), expected.astype("float32"))
 
 
+@pytest.mark.slice(1)
 @pytest.mark.usefixtures("scope")
 @pytest.mark.parametrize("kind", ["max", "lp"])
 def test_gradients_made_in_batches_of_planes(kind, device, monkeypatch):
@@ -108,6 +117,7 @@ def test_gradients_made_in_batches_of_planes(kind, device, monkeypatch):
 
 
 @pytest.mark.usefixtures("scope")
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("title", ["overlapping, odd sizes", "adaptive, large windows"])
 def test_64_bit_indices(title, device, monkeypatch):
     monkeypatch.setattr(launch, "INT32_LIMIT", 0)

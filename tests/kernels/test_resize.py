@@ -10,8 +10,8 @@ from phi.kernels.cpu.primitives import passes
 from phi.kernels.gpu.runtime import launch
 from phi.plans.dtypes import FLOATS, numpy_dtype
 from phi.testing.case import assert_close, channels_last
-from phi.testing.resize_cases import WORKED
-from phi.testing.resize_samples import SAMPLES
+from phi.testing.resize.cases import WORKED
+from phi.testing.resize.samples import SAMPLES, Sample
 from tests.helpers import check_repeats, random
 
 BY_TITLE = {sample.title: sample for sample in SAMPLES}
@@ -28,22 +28,28 @@ MODES = [
 ]
 
 
-def pytest_generate_tests(metafunc):
-    """Each combination compiles its own kernels, so by default the samples take turns."""
-    if "combination" in metafunc.fixturenames:
-        chosen = [(title, FLOATS[n // 2 % 4], n % 2 == 1) for n, title in enumerate(BY_TITLE)]
-        if metafunc.config.getoption("exhaustive"):
-            chosen = list(itertools.product(BY_TITLE, FLOATS, (False, True)))
-        metafunc.parametrize("combination", chosen, ids=lambda c: "-".join(map(str, c)))
+def small_set():
+    yield from BY_TITLE["nearest, doubled"].cases("bfloat16")
+    yield from BY_TITLE["trilinear"].cases("float64", last=True)
+    yield from BY_TITLE["extreme ratios"].cases("float16")
 
 
+def busy_set(seed, strays):
+    doubled = Sample("x2", "bilinear_interp", (2, 2, 37, 150), {"scale_factor": 2})
+    return doubled.cases("float32", seed=seed)
+
+
+@pytest.mark.slice(8)
 @pytest.mark.parametrize("case", WORKED, ids=lambda case: case.title)
 def test_worked_case(case, device):
     case.check(device)
 
 
-def test_sample(combination, device):
-    title, dtype, last = combination
+@pytest.mark.slice(2)
+@pytest.mark.parametrize("last", [False, True])
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("title", BY_TITLE)
+def test_sample(title, dtype, last, device):
     for case in BY_TITLE[title].cases(numpy_dtype(dtype), last):
         case.check(device)
         check_repeats(case, device)
@@ -54,27 +60,31 @@ def test_a_long_sum_is_right_to_the_last_digits_of_float64(device):
         case.check(device)
 
 
+@pytest.mark.slice(2)
 @pytest.mark.parametrize(("mode", "attributes"), MODES, ids=str)
-def test_the_gradient_is_the_transpose(mode, attributes, device, pytestconfig):
+@pytest.mark.parametrize("draw", range(8))
+def test_the_gradient_is_the_transpose(mode, attributes, draw, device):
     """<f(x), dy> = <x, grad(dy)>."""
     rank = {"linear": 1, "trilinear": 3}.get(mode, 2)
-    for seed in range(8 if pytestconfig.getoption("exhaustive") else 1):
-        sizes, counts = np.random.default_rng(seed).integers(1, 24, (2, rank)).tolist()
-        x, dy = random(2, 2, *sizes, dtype="float64"), random(2, 2, *counts, dtype="float64")
-        y, pullback = phi.vjp(f"{mode}_interp", phi.to_device(x, device), counts, **attributes)
-        dx = pullback(phi.to_device(dy, device))
-        assert np.vdot(phi.to_numpy(y), dy) == pytest.approx(
-            np.vdot(x, phi.to_numpy(dx)), abs=1e-12
-        )
+    sizes, counts = np.random.default_rng(draw).integers(1, 24, (2, rank)).tolist()
+    x, dy = random(2, 2, *sizes, dtype="float64"), random(2, 2, *counts, dtype="float64")
+    y, pullback = phi.vjp(f"{mode}_interp", phi.to_device(x, device), counts, **attributes)
+    dx = phi.to_numpy(pullback(phi.to_device(dy, device)))
+    assert np.vdot(phi.to_numpy(y), dy) == pytest.approx(np.vdot(x, dx), abs=1e-12)
 
 
-def test_nearest_copies_the_cell_that_integer_arithmetic_names(device):
-    small = itertools.product(range(1, 65), repeat=2)
-    for n, m in [*small, (4097, 16385), (100003, 4099), (2**24 - 1, 5003), (1, 4096), (4096, 1)]:
+LONG_PAIRS = [(4097, 16385), (100003, 4099), (2**24 - 1, 5003), (1, 4096), (4096, 1)]
+
+
+@pytest.mark.slice(2)
+@pytest.mark.parametrize("eighth", range(8))
+def test_nearest_copies_the_cell_that_integer_arithmetic_names(eighth, device):
+    for n, m in [*itertools.product(range(1 + eighth, 65, 8), range(1, 65)), *LONG_PAIRS]:
         y = phi.nearest_interp(phi.to_device(np.arange(n, dtype="float32")[None, None], device), m)
         assert phi.to_numpy(y).ravel().tolist() == [j * n // m for j in range(m)], (n, m)
 
 
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("last", [False, True])
 def test_a_plane_to_one_cell_stays_accurate(device, last):
     dy = np.full((1, 2, 1024, 4096), 0.1, "float32")

@@ -7,30 +7,17 @@ import numpy as np
 import pytest
 
 import phi
+from phi.dispatch import PreparedCall
 from phi.kernels.cpu.primitives import passes
 from phi.kernels.gpu.runtime import launch
 from phi.plans.dtypes import ALL_DTYPES, FLOATS, NUMBERS, numpy_dtype
 from phi.plans.scatter import BOOL_REDUCTIONS, REDUCTIONS
 from phi.testing.case import Case, assert_identical, channels_last
-from phi.testing.scatter_cases import WORKED
-from phi.testing.scatter_samples import BATCHED, SAMPLES, Sample, values
+from phi.testing.scatter.cases import WORKED
+from phi.testing.scatter.samples import BATCHED, SAMPLES, Sample, values
 from tests.helpers import bits, check_repeats, random
 
 BY_TITLE = {sample.title: sample for sample in SAMPLES + BATCHED}
-# Each combination compiles its own kernels, so these few are the default.
-IN_TURN = [
-    *((title, kind, "float32") for title in BY_TITLE for kind in ("gather", "assign", "add")),
-    ("long runs", "mul", "float32"),
-    ("long runs", "mean", "int16"),
-    ("long runs", "min", "bfloat16"),
-    ("rows", "max", "float64"),
-    ("rows", "mul", "int8"),
-    ("rows of odd width", "mean", "float16"),
-    ("scalars", "mul", "float64"),
-    ("scalars", "mean", "uint64"),
-    ("scalars", "min", "uint32"),
-    ("scalars", "or", "bool"),
-]
 
 
 def is_valid(title, kind, dtype):
@@ -38,24 +25,43 @@ def is_valid(title, kind, dtype):
     return kind == "gather" or (kind in kinds and not BY_TITLE[title].batch_dims)
 
 
-def pytest_generate_tests(metafunc):
-    if "combination" in metafunc.fixturenames:
-        every = itertools.product(BY_TITLE, ("gather", *REDUCTIONS, "or", "and"), ALL_DTYPES)
-        chosen = every if metafunc.config.getoption("exhaustive") else IN_TURN
-        metafunc.parametrize("combination", [c for c in chosen if is_valid(*c)], ids="-".join)
+EVERY = itertools.product(BY_TITLE, ("gather", *REDUCTIONS, "or", "and"), ALL_DTYPES)
+VALID = [combination for combination in EVERY if is_valid(*combination)]
+
+
+def small_set():
+    for title, kind, dtype in [
+        ("long runs", "add", "bfloat16"),
+        ("long runs", "mul", "float32"),
+        ("long runs", "mean", "int16"),
+        ("rows", "max", "float64"),  # wide, so that the copy of x is spared
+        ("scalars", "add", "float16"),
+        ("cells of a volume", "mean", "float16"),
+        ("few among many", "assign", "float32"),
+        ("scalars", "assign", "bool"),
+        ("batched rows", "gather", "float32"),
+    ]:
+        yield from BY_TITLE[title].cases(kind, numpy_dtype(dtype), True, strays=True)
+
+
+def busy_set(seed, strays):
+    rows = Sample("rows", (50, 20), (3000, 1), skew=3)
+    return rows.cases("add", "float32", strays=strays, seed=seed)
 
 
 def on(device, *arrays):
     return [phi.to_device(array, device) for array in arrays]
 
 
+@pytest.mark.slice(12)
 @pytest.mark.parametrize("case", WORKED, ids=lambda case: case.title)
 def test_worked_case(case, device):
     case.check(device)
 
 
-def test_sample(combination, device):
-    title, kind, dtype = combination
+@pytest.mark.slice(8)
+@pytest.mark.parametrize(("title", "kind", "dtype"), VALID)
+def test_sample(title, kind, dtype, device):
     for strays in (False, True):
         for case in BY_TITLE[title].cases(kind, numpy_dtype(dtype), strays=strays):
             case.check(device)
@@ -87,6 +93,7 @@ def test_seeded_calls_agree_with_numpy(seed, device):
     assert bits(phi.gather_nd(*on(device, x, index))) == bits(x[tuple(index.T)])
 
 
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("dtype", NUMBERS)
 def test_a_million_updates_to_one_cell(dtype, device):
     """Equal terms are the worst for a running sum, whose every rounding then goes the same way."""
@@ -219,6 +226,7 @@ def test_out_may_be_x_but_not_overlap_it_otherwise(device):
     assert bits(whole) == bits(random(5))
 
 
+@pytest.mark.slice(1)
 @pytest.mark.usefixtures("scope")
 @pytest.mark.parametrize("kind", ["assign", "add"])
 def test_64_bit_indices(kind, device, monkeypatch):
@@ -257,6 +265,21 @@ def test_the_pullback_gives_both_gradients(device):
     y, pullback = phi.vjp("scatter_nd_add", x, index, updates)
     dx, dupdates = map(phi.to_numpy, pullback(y))
     assert bits((dx, dupdates)) == bits((y, phi.to_numpy(y)[1:]))
+
+
+@pytest.mark.slice(3)
+@pytest.mark.parametrize("kind", ["scatter_nd_add", "assign", "mean", "max"])
+@pytest.mark.parametrize("title", ["long runs", "few among many", "no entries"])
+def test_a_gradient_that_is_not_wanted_is_never_made(title, kind, device, monkeypatch):
+    *_, case = BY_TITLE[title].cases(kind, "float32", last=True, strays=True)
+    inputs, both = on(device, *case.inputs), case.run(device)
+    # A kernel that cannot skip a result is handed a spare array from here.
+    monkeypatch.setattr(PreparedCall, "_with_spares", None)
+    for number, name in enumerate(["dx", "dupdates"]):
+        found = phi.call(case.op, *inputs, **case.attributes, wanted=[name])
+        assert (bits(found[number]), found[1 - number]) == (bits(both[number]), None)
+    assert phi.call(case.op, *inputs, **case.attributes, wanted=[]) == (None, None)
+    assert bits(tuple(inputs)) == bits(case.inputs)
 
 
 @pytest.mark.parametrize("strays", [False, True])

@@ -1,28 +1,28 @@
 """The unpooling kernels of every device, against the reference."""
 
-import itertools
-
 import pytest
 
 import phi
 from phi.kernels.gpu.runtime import launch
 from phi.plans.dtypes import ALL_DTYPES, numpy_dtype
 from phi.testing.case import channels_last
-from phi.testing.scatter_samples import UNPOOLINGS
+from phi.testing.unpool.samples import SAMPLES as UNPOOLINGS
 from tests.helpers import bits, check_repeats, random
 
 
-def pytest_generate_tests(metafunc):
-    if "sample" not in metafunc.fixturenames:
-        return
-    if metafunc.config.getoption("exhaustive"):
-        chosen = list(itertools.product(UNPOOLINGS, ALL_DTYPES, (False, True)))
-    else:
-        chosen = [(sample, "float32", n % 2 == 1) for n, sample in enumerate(UNPOOLINGS)]
-        chosen += (UNPOOLINGS[0], "bfloat16", True), (UNPOOLINGS[1], "bool", False)
-    metafunc.parametrize("sample,dtype,last", chosen, ids=lambda v: getattr(v, "title", None))
+def small_set():
+    for number, sample in enumerate(UNPOOLINGS[:6]):
+        yield from sample.cases("float32", last=number % 2 == 1, strays=True)
 
 
+def busy_set(seed, strays):
+    return UNPOOLINGS[0].cases("float32", strays=strays, seed=seed)
+
+
+@pytest.mark.slice(3)
+@pytest.mark.parametrize("last", [False, True])
+@pytest.mark.parametrize("dtype", ALL_DTYPES)
+@pytest.mark.parametrize("sample", UNPOOLINGS, ids=lambda sample: sample.title)
 def test_sample(sample, dtype, last, device):
     for strays in (False, True):
         for case in sample.cases(numpy_dtype(dtype), last, strays):
@@ -37,6 +37,7 @@ def test_64_bit_indices(gpu, monkeypatch):
         case.check(gpu)
 
 
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("arrange", [lambda a: a, channels_last])
 def test_one_large_plane_is_shared_among_threads(arrange, device, monkeypatch):
     monkeypatch.setattr("phi.kernels.cpu.runtime.threads._thread_count", 7)

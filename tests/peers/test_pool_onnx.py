@@ -1,10 +1,13 @@
 """ONNX's node tests for pooling, from the installed onnx package."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 
 from phi import to_numpy
-from phi.testing.case import Case, as_tuple
+from phi.resolve import as_tuple
+from phi.testing.case import Case
 from tests.helpers import onnx_node_tests
 
 KINDS = {"MaxPool": "max", "AveragePool": "avg", "LpPool": "lp"}
@@ -44,12 +47,13 @@ def as_case(title, op_type, given, x, with_mask):
     return Case(title, f"pool{rank}d", (x,), attributes)
 
 
-@pytest.mark.parametrize("op_type", COUNTS)
-def test_node_tests(op_type, device, need):
+@pytest.mark.slice(1)
+@pytest.mark.parametrize("eighth", range(8))
+def test_node_tests(eighth, device, need):
     need("onnx")
-    tests = onnx_node_tests(op_type)
-    assert len(tests) == COUNTS[op_type]
-    for test, given, (x,), expected in tests:
+    tests = [(op_type, *test) for op_type in COUNTS for test in onnx_node_tests(op_type)]
+    assert Counter(test[0] for test in tests) == COUNTS
+    for op_type, test, given, (x,), expected in tests[eighth::8]:
         case = as_case(test.name, op_type, given, x, with_mask=len(expected) == 2)
         found = [to_numpy(array) for array in as_tuple(case.run(device))]
         if given.get("storage_order"):  # its offsets are column-major

@@ -45,6 +45,7 @@ def paddle_case(paddle, seed):
     return Case(f"seed {seed}", f"{op}_grad", inputs, attributes, dx.numpy())
 
 
+@pytest.mark.slice(1)
 def test_kernels_agree(seed, device, need):
     paddle_case(need("paddle"), seed).check(device)
 

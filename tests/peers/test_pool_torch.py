@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import phi
+from phi.resolve import as_tuple
 from phi.testing import reference
-from phi.testing.case import Case, as_tuple, assert_close, assert_identical, channels_last
-from phi.testing.pool_samples import awkward
+from phi.testing.case import Case, assert_close, assert_identical, channels_last
+from phi.testing.pool.samples import awkward
 from tests.helpers import random_window
 
 KINDS = ("max", "avg", "lp", "adaptive max", "adaptive avg")
@@ -50,6 +51,7 @@ def torch_cases(torch, seed):
     yield Case(kind, f"{op}_grad", (x, expected[-1], dy), attributes, tensor.grad.numpy())
 
 
+@pytest.mark.slice(1)
 def test_kernels_agree(seed, device, need):
     for case in torch_cases(need("torch"), seed):
         case.check(device)

@@ -82,13 +82,12 @@ def paddle_cases(paddle, seed):
 PEERS = {"torch": (torch_cases, 1e-12), "PIL": (pillow_cases, 5e-7), "paddle": (paddle_cases, 1e-5)}
 
 
+@pytest.mark.slice(3)
 @pytest.mark.parametrize("peer", PEERS)
-def test_kernels_agree(peer, device, need, pytestconfig):
+def test_kernels_agree(peer, seed, device, need):
     cases, atol = PEERS[peer]
-    seeds = 40 if pytestconfig.getoption("exhaustive") else 5 if peer == "torch" else 2
-    for seed in range(seeds):
-        for case in cases(need(peer), seed):
-            assert_near(case, device, atol)
+    for case in cases(need(peer), seed):
+        assert_near(case, device, atol)
 
 
 @pytest.mark.parametrize("peer", PEERS)

@@ -5,7 +5,7 @@ import pytest
 
 import phi
 from phi.testing.case import Case
-from phi.testing.scatter_samples import Sample, values
+from phi.testing.scatter.samples import Sample, values
 from tests.helpers import onnx_node_tests, random, random_window
 
 TORCH_NAMES = {"add": "sum", "mul": "prod", "min": "amin", "max": "amax", "mean": "mean"}
@@ -26,6 +26,7 @@ def seeded(seed, reduce="add"):
     return x, index, updates, random(*shape, seed=seed)
 
 
+@pytest.mark.slice(3)
 @pytest.mark.parametrize("reduce", TORCH_NAMES)
 def test_torch_scatter_reduce(reduce, seed, device, need):
     torch = need("torch")

@@ -72,6 +72,7 @@ def test_a_masked_array_is_refused():
         phi.pool2d(np.ma.masked_less(X, 0), 2)
 
 
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("window", [{"kernel_size": 2}, {"global_pooling": True}])
 def test_channels_last_stays_channels_last(device, window):
     x = phi.to_device(channels_last(X), device)

@@ -8,7 +8,8 @@ import pytest
 
 import phi
 from phi import dispatch, plan_cache
-from phi.registry import Plan, register_kernel
+from phi.registry import Plan, register_kernel, register_op
+from phi.registry.lookup import get_op
 from phi.testing.case import channels_last
 from tests.helpers import bits, random
 
@@ -180,7 +181,7 @@ def test_a_pullback_keeps_the_attributes_of_its_call():
 @pytest.mark.usefixtures("scope")
 def test_the_two_zeros_are_two_attributes():
     seen = []
-    phi.registry.register_op("note")(lambda x, /, value: seen.append(value) or Plan(outputs=(x,)))
+    register_op("note")(lambda x, /, value: seen.append(value) or Plan(outputs=(x,)))
     register_kernel("note", "cpu", "float32")(lambda *_: lambda x, y: None)
     for value in (0.0, -0.0, 0.0):
         phi.call("note", X, value)
@@ -193,3 +194,39 @@ def test_few_plans_with_large_tables_are_kept():
     for size in range(10**6, 10**6 + 30):
         phi.nearest_interp(X[0], size)
     assert len(dispatch._calls.current.entries) == 8
+
+
+@pytest.mark.usefixtures("scope")
+def test_wanted_on_a_kernel_that_knows_nothing_of_it():
+    register_op("product", grad="product_grad")(lambda a, b, /: Plan(outputs=(a,)))
+    register_op("product_grad", outputs=["da", "db"])(lambda a, b, dy, /: Plan(outputs=(a, b)))
+
+    def backward(a, b, dy, da, db):
+        da[...], db[...] = b * dy, a * dy
+
+    register_kernel("product", "cpu", "float32")(lambda *_: np.multiply)
+    register_kernel("product_grad", "cpu", "float32")(lambda *_: backward)
+    y, pullback = phi.vjp("product", X, 2 * X)
+    da, db = pullback(y, wanted={"db"})
+    assert (da, bits(db)) == (None, bits(X * y))
+    out = np.empty_like(X)
+    assert phi.product_grad(X, 2 * X, y, wanted="da", out=(out, None))[0] is out
+    assert bits(out) == bits(2 * X * y)
+    assert re.search("db +not wanted", str(phi.explain("product_grad", X, X, X, wanted=["da"])))
+    for more, message in (
+        ({"wanted": ["dx"]}, "wanted must name results, got 'dx'. Choose from: da, db"),
+        ({"wanted": 3}, "wanted must name results, got 3"),
+        ({"wanted": ["da"], "out": (out, X.copy())}, r"out\[1\] must be None"),
+    ):
+        with pytest.raises(phi.InvalidArgumentError, match=message):
+            phi.product_grad(X, X, X, **more)
+    with pytest.raises(phi.InvalidArgumentError, match="there is no attribute 'wanted'"):
+        phi.max_pool2d_with_index(X, 2, wanted=["y"])
+
+
+@pytest.mark.usefixtures("scope")
+def test_a_wrapped_planner_keeps_the_facts_of_its_op():
+    earlier = get_op("pool2d_grad")
+    register_op(earlier.name, outputs=["dx"], override=True)(earlier.planner)
+    dx = phi.pool2d_grad(X.shape, None, X, 1, pooling_type="avg")
+    assert (bits(dx), get_op(earlier.name).roles) == (bits(X), earlier.roles)

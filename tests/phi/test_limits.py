@@ -1,5 +1,7 @@
 """Calls past the limits, and calls made at random, get a right result or one of phi's errors."""
 
+import pytest
+
 from tests.helpers import python
 
 
@@ -7,8 +9,10 @@ def test_the_limits_are_refused_under_a_memory_cap():
     assert python("from benchmarks.limits import refuse_all; print(len(refuse_all()))") == "12"
 
 
-def test_a_fuzz_with_bounds_checks(pytestconfig):
-    forms, calls = (150, 20_000) if pytestconfig.getoption("exhaustive") else (5, 1500)
-    code = f"from tests.fuzz import fuzz; print(*fuzz(0, {forms}, {calls}))"
+@pytest.mark.slice(1)
+@pytest.mark.parametrize("draw", range(30))
+def test_a_fuzz_with_bounds_checks(draw):
+    forms, calls = 4, 700
+    code = f"from tests.fuzz import fuzz; print(*fuzz({draw}, {forms}, {calls}))"
     right, refused = map(int, python(code, NUMBA_BOUNDSCHECK="1").split())
     assert min(right, refused) > calls // 10

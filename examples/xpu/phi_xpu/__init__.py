@@ -1,6 +1,6 @@
-"""An accelerator called `xpu`, simulated on NumPy. Importing this adds it to phi's registry."""
+"""An accelerator called `xpu`, simulated on NumPy, and a new op. Importing this adds both."""
 
-from phi_xpu import kernels
+from phi_xpu import kernels, ops
 from phi_xpu.device import XpuArray
 
-__all__ = ["XpuArray", "kernels"]
+__all__ = ["XpuArray", "kernels", "ops"]

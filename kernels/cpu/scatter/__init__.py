@@ -37,31 +37,39 @@ def scatter(plan: ScatterPlan, dtype: str) -> Run:
     return run
 
 
-@register_kernel(["scatter_nd_grad", "scatter_nd_add_grad"], "cpu", FLOATS)
+@register_kernel(["scatter_nd_grad", "scatter_nd_add_grad"], "cpu", FLOATS, skips_unwanted=True)
 def scatter_grad(plan: ScatterPlan, dtype: str) -> Run:
     from phi.kernels.cpu.scatter import passes
 
     locate = passes.locator(plan)
-    if plan.reduce == "add":
+    # An update's gradient is then just its row of dy.
+    gathers = plan.reduce == "add" or (plan.reduce == "assign" and not plan.wants_dx)
+    if gathers:
         gather = passes.gatherer(plan)
     else:
         spread = (passes.assigner if plan.reduce == "assign" else passes.reducer)(plan, True)
 
-    def run(*arrays: Array) -> None:
+    def run(*arrays: Any) -> None:
         *_, index, updates, dy, dx, dupdates = arrays
-        targets, dupdates = locate(index), _table(dupdates, plan.count, plan)
-        if plan.reduce == "add":
-            CPU.copy(dx, dy)
+        targets = locate(index) if plan.needs_targets else index
+        # A table with no rows tells the compiled code that it is not wanted.
+        rows = plan.count if plan.wants_dupdates else 0
+        dupdates = _table(dupdates if rows else np.empty(0), rows, plan)
+        if gathers:
+            if dx is not None:
+                CPU.copy(dx, dy)
+            targets = targets if plan.reduce == "add" else _winners(targets, plan.rows)
             _gather(plan, gather, targets, dy, dupdates)
             return
-        if not plan.check_indices:
+        if len(dupdates) and not plan.check_indices:
             dupdates[targets == plan.rows] = 0
         if plan.reduce == "assign":
             _update(plan, lambda *tables: spread(*tables, dupdates), targets, dy, dx)
             return
-        # A mean only counts its values, so any array of their shape will do.
-        x, values = (dy, dupdates) if plan.reduce == "mean" else (arrays[0], updates)
-        values = _table(values, plan.count, plan)
+        x = arrays[0]
+        if plan.reduce == "mean":  # which only counts its values, so they need not be there
+            x, updates = dy, np.empty((plan.count, plan.width), dupdates.dtype)
+        values = _table(updates, plan.count, plan)
         _update(plan, lambda *t: spread(*t[:-1], values, dupdates, t[-1]), targets, dy, dx, x)
 
     return run
@@ -99,14 +107,23 @@ def _gather(
         move(targets, _table(np.asarray(x)[where], rows, plan), y)
 
 
+def _winners(targets: Array, rows: int) -> Array:
+    """The targets, with all but the last of equal ones skipped. It touches only the named rows."""
+    last, entries = np.empty(rows + 1, targets.dtype), np.arange(len(targets), dtype=targets.dtype)
+    last[targets] = entries
+    return np.where(last[targets] == entries, targets, rows)
+
+
 def _update(
-    plan: ScatterPlan, work: Callable[..., None], targets: Array, start: Array | None, y: Array,
+    plan: ScatterPlan, work: Callable[..., None], targets: Array, start: Any, y: Array | None,
     *others: Array,
 ) -> None:  # fmt: skip
     """Make `y` a copy of `start`, or zeros, and let `work` change its named rows.
 
     `work` gets the targets, and tables of `start`, `y` and `others`, which are laid out as `y` is.
+    With no `y`, it gets `start` in its place, and must only read it.
     """
+    is_wanted, y = y is not None, start if y is None else y
     if not y.size:
         return
     if start is not None and start is not y and not (_is_table(start) and _is_table(y)):
@@ -119,7 +136,7 @@ def _update(
     if rows:
         first = table if start is y else None if start is None else _table(start, rows, plan)
         work(targets, first, table, *more)
-    if not _is_table(y):
+    if is_wanted and not _is_table(y):
         shape = y.shape if where is ... else (rows, *y.shape[plan.lead :])
         np.asarray(y)[where] = table.reshape(shape)
 

@@ -96,7 +96,8 @@ def assign(targets: Flat, updates: Flat, y: Flat, picked: Flat, share: Share) ->
             fetch_row(updates, coming + STREAM_AHEAD if 0 < WIDTH <= 16 else coming, share)
             entry = item(picked, count - 1 - turn if CLAIMS else turn)
             if CLAIMS:
-                copy_row(updates, entry, y, item(targets, entry), share)
+                if updates.size:
+                    copy_row(updates, entry, y, item(targets, entry), share)
                 clear_row(y, item(targets, entry), share)
             else:
                 copy_row(y, item(targets, entry), updates, entry, share)

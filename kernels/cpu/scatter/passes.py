@@ -96,7 +96,7 @@ def reducer(plan: ScatterPlan, gradient: bool) -> Pass:
     reduction, index = plan.reduction(gradient), target_dtype(plan)
     real, constants = _form(reduction, plan.width)
     constants["Entries"] = _entries(index)
-    dtypes = index, index, real, *[reduction.dtype] * 4
+    dtypes = index, index, real, *[reduction.dtype] * 5
     types = numba.types.BaseTuple.from_types(list(map(flat_array, dtypes)), reducing.Arrays)
     kernel_of = functools.cache(lambda entry: specialise(entry, (types, SHARE), **constants))
     lanes, parts = constants["LANES"], constants["PARTS"]
@@ -108,7 +108,8 @@ def reducer(plan: ScatterPlan, gradient: bool) -> Pass:
         tabled = not gradient and len(y) * max(plan.width, lanes) * parts <= 2 * len(targets)
         # A table is compared with what it began from, which in place must be kept aside.
         dupdates, x = saved or (y, y.copy() if tabled and start is y else y)
-        cells = [table.reshape(-1) for table in (x, updates, y, dupdates)]
+        dx = y if plan.wants_dx else y[:0]
+        cells = [table.reshape(-1) for table in (x, updates, y, dx, dupdates)]
         kernel = kernel_of(reducing.through_table if tabled else reducing.through_segments)
 
         def work(share: Share) -> None:

@@ -31,7 +31,10 @@ WIDE_AHEAD = 6  # rows
 
 
 class Arrays(NamedTuple):
-    """`y` holds x at first, or for a gradient dy. Forward, `dupdates` is unused."""
+    """`y` holds x at first, or for a gradient dy, which `dx` overwrites.
+
+    Forward, the last two are unused. Either is empty where it is not wanted.
+    """
 
     targets: Flat
     entries: Flat
@@ -39,6 +42,7 @@ class Arrays(NamedTuple):
     x: Flat
     updates: Flat
     y: Flat
+    dx: Flat
     dupdates: Flat
 
 
@@ -76,9 +80,10 @@ def through_segments(a: Arrays, share: Share) -> None:
         if turn + 1 < count and item(a.targets, item(a.entries, turn + 1)) == row:
             continue
         if GRADIENT:
-            for member in range(begun, turn + 1):
+            for member in range(begun, turn + 1 if a.dupdates.size else 0):
                 share_row(a, row, a.updates, a.dupdates, item(a.entries, member), share)
-            share_row(a, row, a.x, a.y, row, share)  # last, since it overwrites dy
+            if a.dx.size:  # last, since it overwrites dy
+                share_row(a, row, a.x, a.dx, row, share)
         else:
             finish_row(a, 0, row, share, False)
         begun = turn + 1

@@ -57,16 +57,18 @@ def scatter_grad(device: GpuDevice, plan: ScatterPlan, dtype: str) -> Run:
 
     def run(*arrays: Any) -> None:
         *_, index, updates, dy, dx, dupdates = arrays
-        locate, work = steps_for(dx.strides)
-        targets = locate(index)
-        device.copy(dx, dy)
-        if not dx.size:
-            device.copy(dupdates, None)
-        elif dupdates.size and worker is _sharer:
+        table = dy if dx is None else dx  # with no dx, the kernels only read it
+        locate, work = steps_for(table.strides)
+        targets = locate(index) if plan.needs_targets else None
+        _fill(device, table, dy)
+        if not (table.size and plan.count):
+            if dupdates is not None:
+                device.copy(dupdates, None)
+        elif worker is _sharer:
             values = (None, None) if plan.reduce == "mean" else (updates, arrays[0])
-            work(targets, dx, *values, dy, dupdates)
-        elif dupdates.size:
-            work(targets, dx, dupdates)
+            work(targets, table, *values, dy, dupdates)
+        elif dupdates is not None or plan.reduce == "assign":
+            work(targets, table, dupdates)
 
     return run
 
@@ -139,7 +141,8 @@ def _gatherer(device: GpuDevice, launcher: Launcher) -> Run:
 
 def _assigner(device: GpuDevice, launcher: Launcher, gradient: bool = False) -> Run:
     """In the gradient, the winner takes its row of dy and leaves zeros."""
-    move = launcher.move(reads=gradient, clears=gradient)
+    plan = launcher.plan
+    move = launcher.move(gradient and plan.wants_dupdates, clears=gradient and plan.wants_dx)
 
     def work(targets: Any, table: Any, dense: Any, x: Any = None) -> None:
         if not gradient:
@@ -200,4 +203,5 @@ for _name, _device in (("cuda", CUDA), ("opencl", OPENCL)):
         ("gather_nd_grad", FLOATS, functools.partial(scatter, from_zero=True)),
     ):
         _limits = exact_mean_limit if _op == "scatter_nd" else None
-        register_kernel(_op, _name, _dtypes, limits=_limits)(functools.partial(_build, _device))
+        _register = register_kernel(_op, _name, _dtypes, limits=_limits, skips_unwanted=True)
+        _register(functools.partial(_build, _device))

@@ -17,16 +17,15 @@ KERNEL void drop_losers(ARRAY(idx, targets), ARRAY(unsigned_idx, words), Sizes s
   SHARED idx known[BLOCK];
   const idx entry = THREAD_IN_GRID, target = entry < sizes.entries ? targets[entry] : sizes.rows;
   const u32 own = THREAD_IN_BLOCK, slot = (u32)target * 0x9e3779b9u / (0xffffffffu / BLOCK + 1);
-  if (sizes.drops) {
-    if (target < sizes.rows && !has_won(words, sizes.board, target, entry))
-      targets[entry] = sizes.rows;
-    return;
-  }
   latest[own] = 0;
   known[own] = target;
+  BARRIER();  // in both launches: PoCL mishandles a barrier that a branch may skip
+  if (!sizes.drops) atomic_max(latest + slot, own);
   BARRIER();
-  atomic_max(latest + slot, own);
-  BARRIER();
-  const bool beaten = latest[slot] != own && known[latest[slot]] == target;
-  if (target < sizes.rows && !beaten) claim(words, sizes.board, target, entry);
+  if (target >= sizes.rows) return;
+  if (sizes.drops) {
+    if (!has_won(words, sizes.board, target, entry)) targets[entry] = sizes.rows;
+  } else if (latest[slot] == own || known[latest[slot]] != target) {
+    claim(words, sizes.board, target, entry);
+  }
 }

@@ -153,6 +153,7 @@ class Launcher:
             sizes = {
                 "stage": stage, "threads": threads, "entries": self.plan.count,
                 "sections": sections, "from_zero": from_zero, "in_place": in_place,
+                "wants_dx": self.plan.wants_dx, "wants_dupdates": self.plan.wants_dupdates,
                 "level_start": start, "level_count": count, "level_span": span, "table": self.table,
             }  # fmt: skip
             return Launch.of(
@@ -171,7 +172,7 @@ class Launcher:
             launches.append(launch(Stage.JOIN, groups, start, count, span))
             start, count, span = start + count, groups, span * GROUP
         launches.append(launch(Stage.FINISH, sections))
-        if reduction.gradient:
+        if reduction.gradient and self.plan.wants_dupdates:
             launches.append(launch(Stage.SHARE, sections))
         return Segments(launches, ((start + count) * self.plan.width * parts, real))
 

@@ -1,6 +1,6 @@
 // Moves the rows that the targets name between a table and a dense array, one row for each entry.
 //
-// Constants: AT_ONCE; READS, for a gather; and CLEARS, to leave zeros where it read. To write or
+// Constants: AT_ONCE; READS, for a gather; and CLEARS, to leave zeros in those rows. To write or
 // clear, the targets must have no duplicates.
 
 #include "scatter/rows.h"
@@ -27,7 +27,7 @@ KERNEL void move_rows(ARRAY(const idx, targets), ARRAY(cell, table), ARRAY(cell,
   }
   UNROLL for (int turn = 0; turn < AT_ONCE; turn++) {
     moved[turn] = Cells_filled(0);
-    if (named[turn])
+    if (named[turn] && (READS || !CLEARS))
       moved[turn] = Cells_load(READS ? table + offsets[turn] : dense + STRIPED(turn) * PACK_SIZE);
   }
   UNROLL for (int turn = 0; turn < AT_ONCE; turn++) {

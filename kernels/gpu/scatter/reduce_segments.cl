@@ -19,7 +19,7 @@
 enum { FRAGMENTS, JOIN, FINISH, SHARE };
 
 typedef struct {
-  idx stage, threads, entries, sections, from_zero, in_place;
+  idx stage, threads, entries, sections, from_zero, in_place, wants_dx, wants_dupdates;
   idx level_start, level_count, level_span;  // of the fragments that JOIN reads
   Table table;
 } Sizes;
@@ -155,8 +155,8 @@ INLINE void close_segment(Work w, Sizes s, Totals totals, idx key, idx begun) {
   GLOBAL cell* row = w.y + row_offset(s.table, key);
 #if GRADIENT
   const Cells dy = Cells_load(row);
-  share_out(w, totals, dy, key, begun);
-  Cells_store(row, gradients_of(totals, x_of(w, s, key), dy));
+  if (s.wants_dupdates) share_out(w, totals, dy, key, begun);
+  if (s.wants_dx) Cells_store(row, gradients_of(totals, x_of(w, s, key), dy));
 #else
   Cells cells;
   UNROLL for (int i = 0; i < PACK_SIZE; i++) cells.at[i] = result_of(totals.at[i]);
@@ -196,9 +196,9 @@ INLINE void finish_section(Work w, Sizes s, idx section) {
 }
 
 KERNEL void reduce_segments(ARRAY(const idx, keys), ARRAY(const idx, order),
-                        ARRAY(Totals, fragments), ARRAY(cell, y), ARRAY(const cell, updates),
-                        ARRAY(const cell, x), ARRAY(const cell, dy), ARRAY(cell, dupdates),
-                        Sizes sizes) {
+                            ARRAY(Totals, fragments), ARRAY(cell, y), ARRAY(const cell, updates),
+                            ARRAY(const cell, x), ARRAY(const cell, dy), ARRAY(cell, dupdates),
+                            Sizes sizes) {
   SEEK(const idx, keys);
   SEEK(const idx, order);
   SEEK(Totals, fragments);

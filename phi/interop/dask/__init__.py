@@ -1,5 +1,6 @@
-"""Pooling and resizing of Dask arrays: lazy, over NumPy or CuPy chunks of any size."""
+"""phi's ops on Dask arrays: lazy, over NumPy or CuPy chunks of any size."""
 
-from phi.interop.dask.calls import call, downsample
+from phi.interop.dask.calls import call
+from phi.interop.dask.pool import downsample
 
 __all__ = ["call", "downsample"]

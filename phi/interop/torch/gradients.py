@@ -1,58 +1,44 @@
-"""The derivatives of phi's ops, and of their gradients, as further calls on tensors.
+"""The derivatives of any op, and of its gradient, as further calls on tensors.
 
-A gradient op is linear in `dy`, so its own derivative is the forward map, with the winners of any
-maximum held fixed.
+A gradient op is linear in `dy`, so its own derivative is the forward op's linear map: the op itself
+if its record says that it is `linear`, or else its `tangent`.
 """
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import torch
-
+from phi.autodiff import gradient_of, incoming_gradients, read_by
 from phi.interop.torch.packing import Packed
 from phi.interop.torch.runner import Tensor
-from phi.plans.dtypes import INDEX_DTYPES
-from phi.plans.pool import INDEX_GRAD_OPS, POOL_GRAD_OPS, POOL_OPS, PoolPlan
-from phi.plans.resize import RESIZE_OPS
-from phi.plans.scatter import GATHER_OPS, SCATTER_OPS
-from phi.plans.unpool import UNPOOL_GRAD_OPS, UNPOOL_OPS
-from phi.registry import ArraySpec, NotFoundError, UnimplementedError
-from phi.registry.lookup import get_op
-from phi.resolve import explain_specs
+from phi.registry import UnimplementedError, table
+from phi.registry.lookup import forward_of, get_op
+from phi.registry.records import Op
+from phi.resolve import as_tuple, bind, blame, takes_wanted
 
 Call = Callable[..., Any]
 Values = dict[str, Any]
 
-_OWN_OPS = POOL_GRAD_OPS + INDEX_GRAD_OPS + RESIZE_OPS + SCATTER_OPS + GATHER_OPS + UNPOOL_GRAD_OPS
-FORWARD_OF = {name: name.removesuffix("_grad") for name in _OWN_OPS if name.endswith("_grad")}
+
+def kept_by(op: Op, attributes: Mapping[str, Any]) -> list[bool]:
+    """For each of the op's inputs and then its results, whether its derivative reads the values."""
+    read: set[str] = set()
+    if op.grad in table.ops:
+        read = set(read_by(table.ops[op.grad], attributes))
+    elif forward := forward_of(op):
+        read = set(read_by(op, attributes)) - set(incoming_gradients(forward))
+    return [name in read for name in op.inputs + op.outputs]
 
 
-def save(op: str, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
+def save(
+    name: str, ctx: Any, inputs: Sequence[Any], output: Any, kept: Sequence[bool] | None = None
+) -> None:
     """Keep the tensors whose values the derivative reads, and of the others only the shapes."""
     *tensors, text, ints, floats = inputs
-    tensors += output if isinstance(output, tuple) else [output]
-    shapes = [None if tensor is None else tensor.shape for tensor in tensors]
-    ctx.call = op, text, ints, floats, shapes
-    for place in _unread(op, text):
-        tensors[place] = None
-    ctx.save_for_backward(*tensors)
+    tensors += as_tuple(output)
+    kept = kept or kept_by(get_op(name), Packed(text, ints, floats).unpack())
+    ctx.call = name, text, ints, floats, [None if t is None else t.shape for t in tensors]
+    ctx.save_for_backward(*[t if keep else None for t, keep in zip(tensors, kept, strict=True)])
     ctx.set_materialize_grads(False)
-
-
-@functools.lru_cache(maxsize=1024)
-def _unread(op: str, text: str) -> list[int]:
-    record, words = get_op(op), text.lower()
-    names = record.inputs + record.outputs
-    forward = FORWARD_OF.get(op, op)
-    if f"{forward}_grad" not in FORWARD_OF:
-        return []
-    needed = list(INDEX_DTYPES)
-    if forward in POOL_OPS and "'avg'" not in words:
-        needed += ["x"]
-    if forward == "scatter_nd" and any(word in words for word in ("'mul'", "'min'", "'max'")):
-        needed += ["x", "updates"]
-    return [place for place, name in enumerate(names) if name not in needed]
 
 
 def backward(call: Call, ctx: Any, *given: Tensor | None) -> tuple[Tensor | None, ...]:
@@ -62,77 +48,63 @@ def backward(call: Call, ctx: Any, *given: Tensor | None) -> tuple[Tensor | None
     for name, tensor, shape in zip(op.inputs + op.outputs, ctx.saved_tensors, shapes, strict=True):
         known[name] = attributes.pop(name, shape) if tensor is None else tensor
     incoming = {f"d{name}": tensor for name, tensor in zip(op.outputs, given, strict=True)}
-    if all(tensor is None for tensor in given):
-        found: Values = {}
-    elif op.name in FORWARD_OF:
-        found = {"ddy": _second(call, op.name, known, incoming, attributes)}
-    else:
-        found = _first(call, op.name, known | incoming, attributes)
+    found: Values = {}
+    if any(tensor is not None for tensor in given):
+        if op.grad is None and (forward := forward_of(op)):
+            found = _second(call, forward, known, incoming, attributes)
+        else:
+            needs = zip(op.inputs, ctx.needs_input_grad, strict=False)
+            needed = [f"d{name}" for name, is_needed in needs if is_needed]
+            found = _first(call, op, known, incoming, attributes, needed)
     return *(found.get(f"d{name}") for name in op.inputs), None, None, None
 
 
-def _first(call: Call, name: str, known: Values, attributes: Values) -> Values:
-    if (grad := get_op(name).grad) is None:
-        raise NotFoundError(f"{name}: this op has no gradient")
-    record = get_op(grad)
-    shared = {key: value for key, value in attributes.items() if key in record.signature.parameters}
-    if grad in FORWARD_OF and "check_indices" in record.signature.parameters:
-        shared["check_indices"] = False  # the forward call has done so, or was told not to
-    if name in POOL_OPS:
-        known["y"] = None
-    results = call(grad, *(known[each] for each in record.inputs), **shared)
-    return dict(zip(record.outputs, results if len(record.outputs) > 1 else [results], strict=True))
+def _first(
+    call: Call, op: Op, known: Values, incoming: Values, attributes: Values, needed: list[str]
+) -> Values:
+    gradient = gradient_of(op)
+    shared = _unchecked(gradient, attributes)
+    if takes_wanted(gradient):
+        shared["wanted"] = [name for name in gradient.outputs if name in needed]
+    known = known | _with_zeros(incoming, gradient.inputs, known)
+    return gradient.by_name(call(gradient.name, *map(known.get, gradient.inputs), **shared))
 
 
-def _second(call: Call, name: str, known: Values, incoming: Values, attributes: Values) -> Any:
-    """The derivative of a gradient op by its `dy`."""
-    ddx, forward = incoming["ddx"], FORWARD_OF[name]
-    unchecked = attributes | {"check_indices": False}
-    if name in RESIZE_OPS:
-        return call(forward, ddx, **attributes)
-    if name in INDEX_GRAD_OPS:
-        return _picked(call, ddx, known["mask"])
-    if name in POOL_GRAD_OPS:
-        return _pooled_again(call, name, known, ddx, attributes)
-    if forward in UNPOOL_OPS or name in GATHER_OPS:
-        return call(forward, ddx, known["index" if "index" in known else "indices"], **unchecked)
-
-    index, ddupdates = known["index"], incoming["ddupdates"]
-    ddx = ddupdates.new_zeros(known["dx"]) if ddx is None else ddx
-    ddupdates = ddx.new_zeros(known["dupdates"]) if ddupdates is None else ddupdates
-    reduce = attributes.get("reduce", "").lower()
-    if reduce == "mul":
-        raise UnimplementedError("scatter_nd: reduce='mul' has no second derivative")
-    if reduce not in ("min", "max"):
-        return call(forward, ddx, index, ddupdates, **unchecked)
-    x, updates = known["x"].detach(), known["updates"].detach()
-    of_x, of_updates = call(name, x, index, updates, torch.ones_like(x), **unchecked)
-    return call("scatter_nd_add", of_x * ddx, index, of_updates * ddupdates, check_indices=False)
+def _second(call: Call, forward: Op, known: Values, incoming: Values, attributes: Values) -> Values:
+    """The derivative of the gradient of `forward`, by its `dy`."""
+    if not (forward.linear or forward.tangent):
+        raise UnimplementedError(f"{forward.name}: this op has no second derivative")
+    arrays = {name: v.detach() if isinstance(v, Tensor) else v for name, v in known.items()}
+    for name in forward.outputs:
+        if not isinstance(arrays.get(name), Tensor):
+            arrays[name] = known.get(f"d{name}")  # which has its shape
+    # The gradient that reaches `dx` plays the part of a change of `x`.
+    arrays |= {name[1:]: change for name, change in _with_zeros(incoming, incoming, known).items()}
+    _, given = bind(forward, forward.inputs, _unchecked(forward, attributes))
+    if forward.tangent:
+        try:
+            results = forward.tangent(call, arrays, given)
+        except UnimplementedError as error:
+            raise blame(forward.name, error) from None
+    else:
+        inputs = (arrays.get(f"d{name}", arrays.get(name)) for name in forward.inputs)
+        results = call(forward.name, *inputs, **given)
+    pairs = zip(forward.outputs, as_tuple(results), strict=False)
+    return {f"dd{name}": result for name, result in pairs}
 
 
-def _pooled_again(call: Call, name: str, known: Values, ddx: Tensor, attributes: Values) -> Any:
-    forward, shape = FORWARD_OF[name], tuple(ddx.shape)
-    specs = [ArraySpec(shape, "float32"), None, ArraySpec(tuple(known["dy"]), "float32")]
-    plan = explain_specs(name, "cpu", specs, attributes).plan
-    assert isinstance(plan, PoolPlan)
-    if plan.pooling_type == "lp":
-        raise UnimplementedError(f"{forward}: pooling_type='lp' has no second derivative")
-    # dy may follow either rule of sizes.
-    by_paddle = explain_specs(forward, "cpu", specs[:1], attributes | {"paddle_sizes": True})
-    attributes = attributes | {"paddle_sizes": by_paddle.output_shapes[0] == tuple(known["dy"])}
-    if plan.pooling_type == "avg":
-        return call(forward, ddx, **attributes)
-    window = {
-        k: v for k, v in attributes.items() if k in get_op(INDEX_GRAD_OPS[0]).signature.parameters
+def _unchecked(op: Op, attributes: Values) -> Values:
+    """Those that the op takes. The first call has checked its indices, or was told not to."""
+    unchecked = {"check_indices": False} if op.inputs_of("index") else {}
+    return op.own_attributes(attributes | unchecked)
+
+
+def _with_zeros(incoming: Values, names: Sequence[str] | Values, known: Values) -> Values:
+    """Those of `names` among the incoming gradients, with zeros for a result that went unused."""
+    some = next(tensor for tensor in incoming.values() if tensor is not None)
+    return {
+        name: some.new_zeros(getattr(result, "shape", result)) if tensor is None else tensor
+        for name, tensor in incoming.items()
+        for result in [known[name[1:]]]
+        if name in names
     }
-    window["paddings"] = plan.paddings
-    if attributes.get("padding_algorithm", "").upper() == "SAME":
-        window["ceil_mode"] = False
-    _, mask = call(f"max_{forward}_with_index", known["x"].detach(), **window)
-    return _picked(call, ddx, mask)
-
-
-def _picked(call: Call, x: Tensor, mask: Tensor) -> Any:
-    """The cells that a mask names, and zeros for -1."""
-    offsets = torch.where(mask < 0, x.shape[2:].numel(), mask).flatten(2)[..., None]
-    return call("gather_nd", x.flatten(2), offsets, 2, check_indices=False).view(mask.shape)

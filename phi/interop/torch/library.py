@@ -2,13 +2,12 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from torch.autograd import forward_ad
 
 from phi.arrays import usable_device
-from phi.interop.torch import gradients
+from phi.interop.torch import gradients, internals
 from phi.interop.torch.fakes import fake_results
 from phi.interop.torch.packing import Packed, pack
 from phi.interop.torch.runner import PLAIN_TYPES, Runner, Tensor, dtype_name, fingerprint, spec_of
@@ -23,23 +22,32 @@ from phi.registry import (
 )
 from phi.registry.lookup import get_op
 from phi.registry.records import Op
-from phi.resolve import bind, blame, explain_specs, is_array
+from phi.resolve import as_names, bind, blame, explain_specs, is_array
 
-_internals: Any = torch._C
 _PLAIN_KEYS = functools.reduce(
-    _internals.DispatchKeySet.add,
+    internals.DispatchKeySet.add,
     [
-        getattr(_internals.DispatchKey, f"{kind}{device}")
+        getattr(internals.DispatchKey, f"{kind}{device}")
         for kind in ("", "Autograd", "Autocast")
         for device in ("CPU", "CUDA")
     ],
-    _internals.DispatchKeySet(_internals.DispatchKey.ADInplaceOrView),
+    internals.DispatchKeySet(internals.DispatchKey.ADInplaceOrView),
 ).raw_repr()
 
+
+class _Operator(NamedTuple):
+    """What `call` needs of an op's record, in terms that torch.compile can trace."""
+
+    function: Any
+    inputs: tuple[str, ...]
+    by_position: tuple[str, ...]  # the attributes that may follow them
+    is_data: tuple[bool, ...]  # for each input
+    optional: tuple[str, ...]  # the results, if `wanted=` may choose among them
+
+
 _defined: dict[str, tuple[Op, Any]] = {}  # each with the library that holds its operator
-_runners: PlanCache[Runner] = PlanCache()
-# For each op: its operator, the names of its inputs, and those that may go by position after them.
-_operators: dict[str, tuple[Any, tuple[str, ...], tuple[str, ...]]] = {}
+_operators: dict[str, _Operator] = {}
+_runners: PlanCache[tuple[Runner, list[bool]]] = PlanCache()  # each with what its derivative reads
 
 
 def call(op: str, /, *args: Any, **attributes: Any) -> Any:
@@ -53,7 +61,10 @@ def call(op: str, /, *args: Any, **attributes: Any) -> Any:
     """
     if op not in _operators:
         raise InvalidArgumentError(f"{get_op(op).name!r} is not a name that PyTorch allows")
-    operator, names, by_position = _operators[op]
+    operator, names, by_position, is_data, optional = _operators[op]
+    wanted = attributes.get("wanted") if optional else None
+    if wanted is not None:
+        attributes["wanted"] = wanted = as_names(wanted)
     try:
         if len(args) != len(names):
             extra = by_position[: max(len(args) - len(names), 0)]
@@ -64,11 +75,20 @@ def call(op: str, /, *args: Any, **attributes: Any) -> Any:
         text, ints, floats = pack(attributes)
     except PhiError as error:
         raise blame(op, error) from None
-    if len(tensors) > 1 and _internals._is_any_autocast_enabled():
-        tensors = _promoted(tensors)
+    if len(tensors) > 1 and internals.is_autocast_enabled():
+        tensors = _promoted(tensors, is_data)
+    results = _dispatch(op, operator, tensors, text, ints, floats)
+    if wanted is None:
+        return results
+    return tuple(r if name in wanted else None for name, r in zip(optional, results, strict=True))
+
+
+def _dispatch(
+    op: str, operator: Any, tensors: list[Tensor | None], text: str, ints: Any, floats: Any
+) -> Any:
     if torch.compiler.is_compiling():
         return operator(*tensors, text, ints, floats)
-    if forward_ad._current_level >= 0:  # else its tangents would quietly be zeros
+    if internals.is_in_forward_mode():  # else its tangents would quietly be zeros
         raise UnimplementedError(f"{op}: there are no forward-mode derivatives")
     is_plain, needs_gradient = None, False
     for tensor in tensors:
@@ -76,9 +96,9 @@ def call(op: str, /, *args: Any, **attributes: Any) -> Any:
             is_plain = is_plain is not False and _is_plain(tensor)
             needs_gradient |= tensor.requires_grad
     if is_plain is None:
-        raise InvalidArgumentError(f"{op}: {names[-1]} must be a tensor")
-    is_watched = _internals._len_torch_dispatch_stack() or _internals._is_tracing()
-    if not is_plain or is_watched or _internals._are_functorch_transforms_active():
+        raise InvalidArgumentError(f"{op}: {_operators[op].inputs[-1]} must be a tensor")
+    is_watched = internals.count_dispatch_modes() or internals.is_tracing()
+    if not is_plain or is_watched or internals.is_transforming():
         return operator(*tensors, text, ints, floats)
     # Nothing traces this call, and PyTorch's dispatcher would take longer than all the rest.
     if needs_gradient and torch.is_grad_enabled():
@@ -98,30 +118,39 @@ def _tensor(name: str, value: Any, attributes: dict[str, Any]) -> Tensor | None:
     return None
 
 
-def _promoted(tensors: list[Tensor | None]) -> list[Tensor | None]:
-    """Under autocast, floats of several types meet in the widest, as in PyTorch's own scatters."""
-    floats = [t.dtype for t in tensors if t is not None and t.is_floating_point()]
+def _promoted(tensors: Sequence[Any], is_data: Sequence[bool]) -> list[Tensor | None]:
+    """Under autocast, data of several float types meet in the widest, as in PyTorch's scatters."""
+    pairs = zip(tensors, is_data, strict=True)
+    chosen = [data and t is not None and t.is_floating_point() for t, data in pairs]
+    floats = [t.dtype for t, is_chosen in zip(tensors, chosen, strict=True) if is_chosen]
     widest = functools.reduce(torch.promote_types, floats) if floats else None
-    return [t.to(widest) if t is not None and t.is_floating_point() else t for t in tensors]
+    return [t.to(widest) if is_chosen else t for t, is_chosen in zip(tensors, chosen, strict=True)]
 
 
 def _is_plain(tensor: Tensor) -> bool:
     """Whether it is just its memory: not batched by vmap, lazily negated, sparse or the like."""
-    keys = _internals._dispatch_keys(tensor).raw_repr()
+    keys = internals.dispatch_keys(tensor).raw_repr()
     return type(tensor) in PLAIN_TYPES and not keys & ~_PLAIN_KEYS
 
 
-def _run(op: str, *arguments: Any) -> Any:
+def _run(op: str, *arguments: Any, ctx: Any = None) -> Any:
+    """With a `ctx`, it also saves there what the derivative needs."""
     *tensors, text, ints, floats = arguments
-    key = (op, text, *ints, *floats, *[t if t is None else fingerprint(t) for t in tensors])
+    reals = map(repr, floats)  # which tells 0.0 from -0.0, and finds a NaN again
+    key = (op, text, *ints, *reals, *[t if t is None else fingerprint(t) for t in tensors])
     runners = _runners.current
-    if (runner := runners.entries.get(key)) is None:
-        runner = _prepare(op, tensors, Packed(text, ints, floats).unpack())
-        runners.add(key, runner, runner.prepared.plan)
+    if (entry := runners.entries.get(key)) is None:
+        attributes = Packed(text, ints, floats).unpack()
+        entry = _prepare(op, tensors, attributes), gradients.kept_by(get_op(op), attributes)
+        runners.add(key, entry, entry[0].prepared.plan)
+    runner, kept = entry
     try:
-        return runner(tensors)
+        results = runner(tensors)
     except PhiError as error:
         raise blame(op, error) from None
+    if ctx is not None:
+        gradients.save(op, ctx, arguments, results, kept)
+    return results
 
 
 def _prepare(op: str, tensors: Sequence[Tensor | None], attributes: dict[str, Any]) -> Runner:
@@ -147,9 +176,7 @@ class _Differentiable(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *arguments: Any) -> Any:
         *inputs, (op, *packed) = arguments
-        results = _run(op, *inputs, *packed)
-        gradients.save(op, ctx, inputs + packed, results)
-        return results
+        return _run(op, *inputs, *packed, ctx=ctx)
 
     @staticmethod
     def backward(ctx: Any, *given: Any) -> Any:
@@ -168,7 +195,7 @@ def _define_new_ops() -> None:
 
 def _define(op: Op) -> None:
     if op.name in _defined:  # it has been replaced, perhaps by one with other inputs
-        _defined[op.name][1]._destroy()
+        internals.destroy_library(_defined[op.name][1])
     library = torch.library.Library("phi", "FRAGMENT")
     _defined[op.name] = op, library
     inputs = "".join(f"Tensor? input{place}, " for place in range(len(op.inputs)))
@@ -189,7 +216,9 @@ def _define(op: Op) -> None:
     )
     parameters = op.signature.parameters.values()
     by_position = tuple(p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD)
-    _operators[op.name] = operator, op.inputs, by_position
+    is_data = tuple(name in op.inputs_of("data") + op.inputs_of("shape") for name in op.inputs)
+    optional = () if "wanted" in op.signature.parameters else op.outputs
+    _operators[op.name] = _Operator(operator, op.inputs, by_position, is_data, optional)
 
 
 list_ops()  # loads the plug-ins

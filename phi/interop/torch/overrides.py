@@ -12,20 +12,18 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
-from torch._subclasses import FakeTensor
 
 from phi.arrays import usable_device
-from phi.interop.torch import aten_pooling, aten_resizing
-from phi.interop.torch.aten import Declined, Translator
+from phi.interop.torch import internals
+from phi.interop.torch.aten import FAMILIES
+from phi.interop.torch.aten.shortcuts import close_shortcuts
+from phi.interop.torch.aten.translation import Declined, Family, Translator, aten
 from phi.interop.torch.runner import PLAIN_TYPES, Runner, Tensor, dtype_name, fingerprint
-from phi.interop.torch.shortcuts import close_shortcuts
 from phi.plan_cache import PlanCache
 from phi.plans.dtypes import FLOATS
 from phi.registry import InvalidArgumentError, NotFoundError, OutOfRangeError, UnimplementedError
 
 SERVED_KEYS, OTHER_KEYS = ("CPU", "CUDA"), ("Meta", "MPS", "XPU")
-
-aten: Any = torch.ops.aten
 
 
 class Report(NamedTuple):
@@ -48,9 +46,9 @@ _holders: set[object] = set()  # the `enabled` blocks under way, and None for `e
 
 
 def enable() -> None:
-    """Send PyTorch's pooling, unpooling and interpolation through phi, in all threads.
+    """Send PyTorch's operators through phi, in all threads: those that docs/pytorch.md lists.
 
-    PyTorch cannot swap a kernel that is running, so switch only while no other thread pools.
+    PyTorch cannot swap a kernel that is running, so switch only while no other thread computes.
     """
     _hold(None)
 
@@ -76,9 +74,10 @@ def _hold(holder: object) -> None:
         if _undo is None:
             warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
             library: Any = torch.library.Library("aten", "IMPL")
-            undo.callback(library._destroy)
-            _override_kernels(library)
-            close_shortcuts(library, undo)
+            undo.callback(internals.destroy_library, library)
+            for family in FAMILIES:
+                _override_kernels(family, library)
+                close_shortcuts(family, library, undo)
             _undo = undo.pop_all()
         _holders.add(holder)
 
@@ -97,13 +96,13 @@ def report() -> Report:
     return _report
 
 
-def _override_kernels(library: Any) -> None:
-    for name, translate in (aten_pooling.translators() | aten_resizing.translators()).items():
+def _override_kernels(family: Family, library: Any) -> None:
+    for name, translate in family.translators.items():
         if not hasattr(aten, name):  # an older PyTorch has no Lanczos filter
             continue
         operator = getattr(aten, name).default
         for key in SERVED_KEYS + OTHER_KEYS:
-            if torch._C._dispatch_has_kernel_for_dispatch_key(operator.name(), key):
+            if internals.has_kernel_for_key(operator.name(), key):
                 stock = torch.library.get_kernel(operator, key).call_boxed
                 serve = functools.partial(_serve, name, translate, stock)
                 kernel = serve if key in SERVED_KEYS else functools.partial(_count, name, stock)
@@ -156,6 +155,6 @@ def _find_route(translate: Translator, args: Sequence[Any]) -> _Route | str:
 
 
 def _count(name: str, stock: Any, keys: Any, *args: Any) -> Any:
-    if not isinstance(args[0], FakeTensor):  # which is a compiler at work, and no call
+    if not isinstance(args[0], internals.FakeTensor):  # which is a compiler at work, and no call
         _report.passed_on[f"{name}: device {args[0].device.type}"] += 1
     return stock(keys, *args)

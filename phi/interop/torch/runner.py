@@ -10,20 +10,16 @@ import numpy as np
 import torch
 
 from phi.dispatch import PreparedCall
-from phi.kernels.strided import lies_channels_last, strides_of
+from phi.interop.torch import internals
+from phi.kernels.strided import dense_strides, lies_channels_last, memory_axes
 from phi.plans.dtypes import numpy_dtype
-from phi.registry import ArraySpec
+from phi.registry import ArraySpec, Plan
 from phi.resolve import Explanation
 
 Tensor = torch.Tensor
 Shape = tuple[int, ...]
 
 PLAIN_TYPES = (Tensor, torch.nn.Parameter)
-
-_internals: Any = torch._C
-# Unlike torch.empty, these do not fill their memory in deterministic mode.
-_empty_on_cpu = _internals._dynamo.guards._empty_strided_cpu
-_empty_on_cuda = _internals._dynamo.guards._empty_strided_cuda
 
 
 def dtype_name(tensor: Tensor) -> str:
@@ -38,6 +34,12 @@ def spec_of(shape: Shape, strides: Shape, dtype: str) -> ArraySpec:
     return ArraySpec(shape, dtype, lies_channels_last(outline))
 
 
+def result_strides(plan: Plan, number: int, shape: Shape) -> Shape:
+    """An operator returns only tensors, so a result that is not wanted is one broadcast cell."""
+    order = memory_axes(len(shape), plan.outputs[number].channels_last)
+    return (0,) * len(shape) if number in plan.unwanted else dense_strides(shape, 1, order)
+
+
 def fingerprint(tensor: Tensor) -> tuple[Any, ...]:
     return tensor.shape, tensor.stride(), tensor.dtype, tensor.device
 
@@ -47,16 +49,18 @@ class Runner:
 
     def __init__(self, report: Explanation, inputs: Sequence[Any], unbatched: bool = False) -> None:
         self.gpu = next(value for value in inputs if isinstance(value, Tensor)).get_device()
-        self.empty = _empty_on_cpu if self.gpu < 0 else _empty_on_cuda
+        self.empty = internals.empty_on_cpu if self.gpu < 0 else internals.empty_on_cuda
         if self.gpu >= 0:
             from phi.kernels.gpu.runtime import cupy_internals
 
             self.cupy = cupy_internals
         self.outputs, self.output_views = [], []
-        for spec in report.plan.outputs:
-            strides, dtype = strides_of(spec, 1), getattr(torch, spec.dtype)
+        for number, spec in enumerate(report.plan.outputs):
+            strides = result_strides(report.plan, number, spec.shape)
+            dtype = getattr(torch, spec.dtype)
             self.outputs.append((spec.shape[unbatched:], strides[unbatched:], dtype))
-            self.output_views.append(_viewer(self.gpu, spec.shape, strides, spec.dtype))
+            view = _viewer(self.gpu, spec.shape, strides, spec.dtype)
+            self.output_views.append(_no_view if number in report.plan.unwanted else view)
         one = (1,) * unbatched
         self.stand_ins = [None if isinstance(value, Tensor) else value for value in inputs]
         self.input_views = [
@@ -71,7 +75,7 @@ class Runner:
 
     def __call__(self, inputs: Sequence[Any]) -> Any:
         gpu = self.gpu
-        if gpu >= 0 and gpu != _internals._cuda_getDevice():
+        if gpu >= 0 and gpu != internals.current_gpu():
             with torch.cuda.device(gpu):
                 return self(inputs)
         results, targets = [], []
@@ -91,7 +95,7 @@ class Runner:
         return arrays
 
     def _run_on_gpu(self, arrays: Sequence[Any], targets: Sequence[Any]) -> None:
-        cuda, handle = sys.modules["cupy"].cuda, _internals._cuda_getCurrentRawStream(self.gpu)
+        cuda, handle = sys.modules["cupy"].cuda, internals.current_stream(self.gpu)
         if handle != cuda.get_current_stream(self.gpu).ptr:
             with _stream(self.gpu, handle):
                 return self._run_on_gpu(arrays, targets)
@@ -102,6 +106,10 @@ class Runner:
             self.prepared.run_into(arrays, targets)
         finally:
             self.cupy.set_thread_allocator(earlier)
+
+
+def _no_view(address: int) -> None:
+    return None
 
 
 def _viewer(gpu: int, shape: Shape, strides: Shape, name: str) -> Callable[[int], Any]:
@@ -134,6 +142,6 @@ def _stream(gpu: int, handle: int) -> Any:
 
 
 def _allocate(size: int) -> Any:
-    cuda, owner = sys.modules["cupy"].cuda, _empty_on_cuda((size,), (1,), torch.uint8)
+    cuda, owner = sys.modules["cupy"].cuda, internals.empty_on_cuda((size,), (1,), torch.uint8)
     memory = cuda.UnownedMemory(owner.data_ptr(), size, owner, owner.get_device())
     return cuda.MemoryPointer(memory, 0)

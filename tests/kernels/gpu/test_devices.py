@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import phi
-from phi.kernels.gpu.runtime.launch import Divisor, struct_words
-from phi.testing.pool_samples import window
+from phi.kernels.gpu.runtime.sources import Program
+from phi.testing.case import window
 from tests.helpers import bits, random
 
 
@@ -25,7 +25,7 @@ def test_an_array_off_the_16_byte_boundary_gives_the_same_bits(gpu, attributes, 
 def test_multiply_shift_division_is_exact():
     rng = np.random.default_rng(0)
     for divisor in [*range(1, 70), 2**30, 2**31 - 1, *rng.integers(1, 2**31, 100).tolist()]:
-        _, multiplier, shift = struct_words(Divisor(divisor))
+        _, multiplier, shift = Program("scatter/locate", ()).words(divisor, "Divisor")
         top = (2**31 - 1) // divisor * divisor
         for n in (0, divisor - 1, divisor, top - 1, top, 2**31 - 1):
             assert ((n * multiplier >> 32) + n) % 2**32 >> shift == n // divisor

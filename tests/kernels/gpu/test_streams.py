@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import phi
-from phi.testing.case import as_tuple
+from phi.resolve import as_tuple
 from tests.helpers import bits, every_family
 
 

@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 import phi
-from phi.bench import workloads
 from phi.cli.options import read_value
 from phi.registry import Plan, register_kernel, register_op
+from phi.testing import workload as workloads
 from tests.helpers import ROOT, python, random
 
 
@@ -18,7 +18,7 @@ def test_ops(cli):
     shown = cli("ops gather_nd").out
     assert "gather_nd(x, index, /, batch_dims=0, *, check_indices=True) -> y" in shown
     assert "gradient: gather_nd_grad" in shown
-    assert "ops/scatter.py:" in shown
+    assert "ops/scatter/__init__.py:" in shown
     assert "x.shape[batch_dims + k:]" in shown
 
 
@@ -97,7 +97,7 @@ def test_values_as_people_type_them(texts, value):
         ("explain pool2d 4x4 kernel_size=2", "x must have 4 axes"),
         ("check pool2d_grad --dtype bool", "there is no pool2d_grad in bool to check"),
         ("check --device tpu", "there is no device 'tpu'"),
-        ("bench pool", "Did you mean pooling"),
+        ("bench resize", "Did you mean resizing"),
         ("bench --dtype int8", "dtype must be one of float16"),
     ],
 )
@@ -150,6 +150,20 @@ def test_check_fails_on_a_wrong_kernel_and_where_nothing_ran(cli):
     register_kernel("pool1d", "cpu", "float32", limits=lambda plan: "no", override=True)(zeros)
     (outcome,) = json.loads(cli("check pool1d --dtype float32 --json", code=1).out)
     assert outcome["status"] == "declined"
+
+
+@pytest.mark.usefixtures("scope")
+@pytest.mark.parametrize("line", ["check --dtype complex64", "check twin"])
+def test_check_never_passes_a_kernel_that_has_no_cases(line, cli):
+    register_op("twin")(lambda x, /: Plan(outputs=(x,)))
+    register_kernel("twin", "cpu", "complex64")(lambda plan, dtype: np.conjugate)
+    shown = cli(line, code=1).out
+    assert re.search("twin +unchecked +complex64", shown)
+    assert "0 passed, 0 failed, 0 declined, 0 missing, 1 unchecked" in shown
+
+
+def test_version(cli):
+    assert cli("--version").out == f"phi {phi.__version__}\n"
 
 
 def test_bench(cli, monkeypatch, need):

@@ -209,3 +209,10 @@ def test_a_write_that_comes_up_short_leaves_the_old_file(target, dtype, side, cl
 def test_only_a_plain_file_is_replaced(cli):
     os.mkfifo("y.npy")
     assert "it is not a plain file" in cli(f"run pool2d x.npy {HALVE} -o y.npy", code=1).err
+
+
+def test_only_the_wanted_results_take_files(cli):
+    np.save("index.npy", [[1], [1]])
+    np.save("dy.npy", np.float32([5, 7]))
+    cli("run scatter_nd_add_grad index.npy 2 dy.npy wanted=dupdates -o out.npy")
+    assert np.load("out.npy").tolist() == [7, 7]

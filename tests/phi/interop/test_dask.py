@@ -6,16 +6,20 @@ import numpy as np
 import pytest
 
 import phi
-from phi.registry import register_kernel
-from phi.testing import reference
-from phi.testing.case import Case, as_tuple, channels_last
+from phi.registry import Plan, register_kernel, register_op
+from phi.registry.lookup import fact_of, get_op
+from phi.resolve import as_tuple
+from phi.testing import catalogue, reference
+from phi.testing.case import Case, channels_last, window
 from phi.testing.data import values
-from phi.testing.pool_samples import SAMPLES as POOLINGS
-from phi.testing.pool_samples import Sample, window
-from phi.testing.resize_samples import SAMPLES as RESIZINGS
-from phi.testing.resize_samples import Sample as Resizing
-from phi.testing.scatter_samples import UNPOOLINGS
+from phi.testing.pool.samples import SAMPLES as POOLINGS
+from phi.testing.pool.samples import Sample
+from phi.testing.resize.samples import Sample as Resizing
+from phi.testing.unpool.samples import SAMPLES as UNPOOLINGS
 from tests.helpers import ROOT, python, random
+
+LAZY_OPS = [op for op in catalogue.ops() if fact_of(get_op(op), "batch_axes")]
+RECIPES = [recipe for op in LAZY_OPS for recipe in catalogue.recipes(op, "float32", False)]
 
 
 @pytest.fixture
@@ -116,16 +120,17 @@ def test_any_chunking_of_any_resizing(da, seed):
             check(da, case, rng, most=5)
 
 
-def test_any_chunking_through_the_real_kernels(da, home, seed, pytestconfig):
+def test_any_chunking_through_the_real_kernels(da, home, seed):
     rng = np.random.default_rng(seed)
     sample = Sample("odd", (2, 1, 23, 19), window(3, 2, 1, ceil_mode=True))
-    cases = [*sample.cases("index", "float32"), *sample.cases("avg", "float32")]
-    if pytestconfig.getoption("exhaustive"):
-        kind, last = ("index", "max", "avg", "lp")[seed % 4], seed % 3 == 0
-        cases += POOLINGS[seed // 2].cases(kind, "float32", last)
-        cases += RESIZINGS[seed % len(RESIZINGS)].cases("float32", last)
-    for case in cases:
+    for case in [*sample.cases("index", "float32"), *sample.cases("avg", "float32")]:
         check(da, case, rng, home)
+
+
+@pytest.mark.slice(3)
+@pytest.mark.parametrize("recipe", RECIPES, ids=lambda r: f"{r.op}-{r.sample.title}")
+def test_any_chunking_of_the_samples(recipe, da, home):
+    check(da, recipe.case(), np.random.default_rng(0), home)
 
 
 def test_ops_that_need_whole_planes(da, home):
@@ -186,13 +191,38 @@ def test_refusals(da):
         call("pool1d", x[x[:, 0, 0] > 0], 2)
     with pytest.raises(phi.InvalidArgumentError, match="its mask would be lost"):
         phi.interop.dask.downsample(da.ma.masked_equal(x, 0), 2)
-    with pytest.raises(phi.UnimplementedError, match="only pooling and resizing"):
+    with pytest.raises(phi.UnimplementedError, match="declares no batch_axes"):
         call("gather_nd", x, np.zeros((1, 1), int))
     with pytest.raises(phi.InvalidArgumentError, match="give map_blocks the right chunks"):
         call("pool1d", x.rechunk(-1).map_blocks(lambda block: block[..., 2:]), 2).compute()
     mask = np.array([[[0]], [[9]]], "int32")
-    with pytest.raises(phi.OutOfRangeError, match=r"is 9; .* from sample 1, channel 0"):
+    with pytest.raises(phi.OutOfRangeError, match=r"is 9; .* counted from \[1, 0\]"):
         call("unpool1d", x[..., :1].astype("float32"), mask, 2).compute()
+
+
+@pytest.mark.usefixtures("scope")
+def test_an_op_of_another_kind(da):
+    """Its arrays differ in rank, its batch is all but the last axis, and a result is unwanted."""
+
+    @register_op("scale", grad="scale_grad", batch_axes=-1)
+    def scale(x, factor, /):
+        return Plan(outputs=(x,))
+
+    @register_op("scale_grad", outputs=["dx", "dfactor"])
+    def scale_grad(x, factor, dy, /):
+        return Plan(outputs=(x, factor))
+
+    def backward(x, factor, dy, dx, dfactor):
+        dx[...], dfactor[...] = dy * factor[..., None], (dy * x).sum(-1)
+
+    register_kernel("scale_grad", "cpu", "float32")(lambda plan, dtype: backward)
+    rng, inputs = np.random.default_rng(0), (random(5, 4, 3), random(5, 4), random(5, 4, 3, seed=1))
+    expected = phi.call("scale_grad", *inputs)
+    check(da, Case("both", "scale_grad", inputs, {}, expected), rng)
+    lazy = [chunked(da, array, rng) for array in inputs]
+    unwanted, found = phi.interop.dask.call("scale_grad", *lazy, wanted=["dfactor"])
+    assert unwanted is None
+    np.testing.assert_array_equal(found, expected[1], strict=True)
 
 
 def test_an_empty_batch(da):
@@ -203,8 +233,8 @@ def test_an_empty_batch(da):
 
 
 def test_docstring_examples(da):
-    result = doctest.testmod(phi.interop.dask.calls)
-    assert (result.failed, result.attempted) == (0, 5)
+    assert doctest.testmod(phi.interop.dask.calls) == (0, 3)
+    assert doctest.testmod(phi.interop.dask.pool) == (0, 2)
 
 
 def test_a_cluster_outlives_a_killed_worker(da, need, tmp_path):
@@ -228,6 +258,7 @@ def test_a_cluster_outlives_a_killed_worker(da, need, tmp_path):
         np.testing.assert_array_equal(ours, right, strict=True)
 
 
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("where", ["--levels=3", "--workers=2", "--scheduler"])
 def test_the_pyramid_example(need, tmp_path, request, where):
     zarr, distributed = need("zarr"), need("distributed")

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import phi
-from phi.registry import Plan, register_kernel, register_op
-from phi.testing.pool_cases import avg, window
+from phi.registry import Plan, get_kernel, register_kernel, register_op
+from phi.testing.pool.cases import avg, window
 from tests.helpers import bits, random
 
 IMAGE, TABLE, ROWS = (1, 1, 4, 4), (4,), [[1], [1], [-1]]
@@ -21,8 +21,6 @@ CALLS = {
     "gather": ("gather_nd", [TABLE, ROWS], {}),
     "add": ("scatter_nd_add", [TABLE, ROWS, (3,)], {}),
     **{r: ("scatter_nd", [TABLE, ROWS, (3,)], {"reduce": r}) for r in ("assign", "mean", "min")},
-}
-MORE_CALLS = {
     "same": ("pool2d", [(1, 2, 5, 4)], window(3, 2, padding_algorithm="SAME")),
     "empty windows": ("pool1d", [(1, 2, 6)], avg(2, 3, ceil_mode=True, paddle_sizes=True)),
     "adaptive": ("pool3d", [(1, 1, 3, 4, 5)], {"kernel_size": 2, "adaptive": True}),
@@ -31,12 +29,6 @@ MORE_CALLS = {
     "bicubic": ("bicubic_interp", [(1, 1, 6, 4)], {"size": 3, "antialias": True}),
     "batched": ("gather_nd", [(3, 2), ROWS], {"batch_dims": 1}),
 }  # fmt: skip
-
-
-def pytest_generate_tests(metafunc):
-    if "example" in metafunc.fixturenames:
-        chosen = CALLS | MORE_CALLS if metafunc.config.getoption("exhaustive") else CALLS
-        metafunc.parametrize("example", chosen.values(), ids=list(chosen))
 
 
 def tensors(torch, inputs, place):
@@ -54,6 +46,8 @@ def host(result):
     )
 
 
+@pytest.mark.slice(5)
+@pytest.mark.parametrize("example", CALLS.values(), ids=CALLS)
 def test_values_and_two_derivatives(example, place, torch, bridge):
     op, inputs, attributes = example
     inputs = tensors(torch, inputs, place)
@@ -72,6 +66,8 @@ def test_values_and_two_derivatives(example, place, torch, bridge):
     assert torch.autograd.gradgradcheck(finite, inputs)
 
 
+@pytest.mark.slice(2)
+@pytest.mark.parametrize("example", CALLS.values(), ids=CALLS)
 def test_opcheck(example, place, torch, bridge):
     from phi.interop.torch.packing import pack
 
@@ -80,6 +76,7 @@ def test_opcheck(example, place, torch, bridge):
     assert set(torch.library.opcheck(getattr(torch.ops.phi, op), arguments).values()) == {"SUCCESS"}
 
 
+@pytest.mark.slice(1)
 @pytest.mark.parametrize(
     ("op", "inputs", "attributes"),
     [
@@ -162,6 +159,26 @@ def test_only_what_the_gradient_reads_is_kept(torch, bridge):
     assert kept == [torch.float64, torch.int32, torch.int32, torch.float64]  # sin, masks, square
 
 
+@pytest.mark.usefixtures("scope")
+@pytest.mark.parametrize("compiled", [False, True])
+def test_only_the_gradients_that_autograd_needs_are_made(compiled, torch, bridge):
+    build, plans = get_kernel("scatter_nd_grad", "cpu", "float64").build, []
+    register = register_kernel("scatter_nd_grad", "cpu", "float64", override=True)
+    register(lambda plan, dtype: plans.append(plan) or build(plan, dtype))
+    x, index, updates = tensors(torch, [TABLE, ROWS, (3,)], "cpu")
+
+    def function(updates):
+        return bridge.call("scatter_nd", x.detach(), index, updates, "mean").square()
+
+    if compiled:
+        function = torch.compile(function, backend="aot_eager", fullgraph=True)
+    assert torch.autograd.gradcheck(function, updates, check_undefined_grad=False)
+    assert compiled or torch.autograd.gradgradcheck(function, updates)
+    assert {plan.unwanted for plan in plans} == {(0,)}
+    dx, dupdates = bridge.call("scatter_nd_grad", x, index, updates, x, "mean", wanted={"dx"})
+    assert (dx.shape, dupdates) == (x.shape, None)
+
+
 def test_forward_mode_is_refused(torch, bridge):
     x = torch.ones(IMAGE)
     with pytest.raises(phi.UnimplementedError, match="no forward-mode"):
@@ -199,6 +216,9 @@ def test_an_op_added_later(torch, bridge):
     )
     (x,) = tensors(torch, [TABLE], "cpu")
     torch.testing.assert_close(with_gradient(torch, compiled, x), (3 * x, torch.full_like(x, 3)))
+    (dx,) = torch.autograd.grad(bridge.call("triple", x).square().sum(), x, create_graph=True)
+    with pytest.raises(phi.UnimplementedError, match="triple: this op has no second derivative"):
+        dx.sum().backward()
 
 
 def test_docstring_example(bridge):

@@ -25,10 +25,10 @@ def compare(torch, bridge, kind, seed, place):
     assert {"backward" in name for name in bridge.report().served} == {False, True}
 
 
+@pytest.mark.slice(4)
 @pytest.mark.parametrize("kind", KINDS)
-def test_seeded_calls_match(kind, place, torch, bridge, pytestconfig):
-    for seed in range(40) if pytestconfig.getoption("exhaustive") else [KINDS.index(kind)]:
-        compare(torch, bridge, kind, seed, place)
+def test_seeded_calls_match(kind, seed, place, torch, bridge):
+    compare(torch, bridge, kind, seed, place)
 
 
 def by_matrices(plan, dtype):
@@ -46,11 +46,13 @@ def by_matrices(plan, dtype):
     return run
 
 
+@pytest.mark.slice(5)
 @pytest.mark.usefixtures("scope")
 @pytest.mark.parametrize("kind", ["nearest", "nearest-exact", "linear", "bicubic", "antialias"])
-def test_coordinates_are_pytorchs_own(kind, torch, bridge):
+@pytest.mark.parametrize("third", range(3))
+def test_coordinates_are_pytorchs_own(kind, third, torch, bridge):
     register_kernel(RESIZE_OPS, "cpu", ["float32", "float64"], override=True)(by_matrices)
-    for seed in range(150):
+    for seed in range(50 * third, 50 * third + 50):
         compare(torch, bridge, kind, seed, "cpu")
 
 

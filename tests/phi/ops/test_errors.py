@@ -5,15 +5,30 @@ import pytest
 
 import phi
 from phi.registry import list_kernels, register_kernel
-from phi.testing import pool_cases, resize_cases, scatter_cases
-from phi.testing.pool_cases import STRAY_MASKS
+from phi.testing import refused
+from phi.testing.kit import all_kits
+from phi.testing.pool.cases import STRAY_MASKS, X, Y
 
-ERRORS = pool_cases.ERRORS + resize_cases.ERRORS + scatter_cases.ERRORS
+ROWS = np.zeros((1, 1), int)
+# No planner refuses these. It is the registry that has nothing for them.
+UNSERVED = [
+    refused(*call, phi.NotFoundError)
+    for call in (
+        ("pool2d_backward", (X, Y, Y), {}, "Did you mean pool2d_grad"),
+        (
+            "pool2d",
+            (X.astype("complex64"),),
+            {"kernel_size": 2},
+            "float32, float64, int16",
+        ),
+        ("gather_nd_grad", ((2, 1), ROWS, ROWS.astype("int32")), {}, "no kernel for int32"),
+        ("pool2d_grad", (X.astype("int8"), None, Y.astype("int8")), {"kernel_size": 2}, "for int8"),
+    )
+]
+ERRORS = [case for kit in all_kits() for case in kit.errors] + UNSERVED
 
 
-@pytest.mark.parametrize(
-    "case", ERRORS + STRAY_MASKS + scatter_cases.STRAYS, ids=lambda case: case.message
-)
+@pytest.mark.parametrize("case", ERRORS, ids=lambda case: case.message)
 def test_class_and_message(case, device):
     with pytest.raises(case.error, match=re.escape(case.message)) as caught:
         case.call.run(device)
@@ -30,7 +45,7 @@ def test_no_kernel_is_reached():
 
     for kernel in list_kernels(device="cpu"):
         register_kernel(kernel.op, "cpu", kernel.dtype, override=True)(build)
-    for case in ERRORS:
+    for case in (case for case in ERRORS if not case.is_stray):
         with pytest.raises(case.error):
             case.call.run("cpu")
     assert reached == []

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import phi
-from phi.testing import reference
+from phi.testing.pool import reference
 
 WINDOWS = st.fixed_dictionaries(
     {
@@ -23,7 +23,7 @@ WINDOWS = st.fixed_dictionaries(
 @settings(max_examples=600, derandomize=True, deadline=None)
 @given(st.integers(1, 40), WINDOWS)
 def test_windows_and_their_transpose(size, attributes):
-    expected = reference.pool.axis_windows(size, 0, 1, attributes)
+    expected = reference.axis_windows(size, 0, 1, attributes)
     try:
         (axis,) = phi.explain("pool1d", np.zeros((1, 1, size)), **attributes).plan.axes
     except phi.InvalidArgumentError:

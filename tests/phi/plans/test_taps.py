@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import phi
 from phi.plans.taps import MOST_TAPS
-from phi.testing import reference
+from phi.testing.resize import reference
 
 NEAREST = st.sampled_from(["floor", "exact"]).flatmap(
     lambda mode: st.fixed_dictionaries(
@@ -42,7 +42,7 @@ def test_taps_their_transpose_and_their_steps(mode, n, m, by_scale, beyond):
     attributes = attributes | target
     x, dy = np.zeros((1, 1, 1, n)), np.zeros((1, 1, 1, m))
     expected = np.zeros((m, n))
-    for j, row in enumerate(reference.resize.axis_weights(op, n, 1, 2, attributes)):
+    for j, row in enumerate(reference.axis_weights(op, n, 1, 2, attributes)):
         expected[j, list(row)] = list(row.values())
 
     forward, backward = (

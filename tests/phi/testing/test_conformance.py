@@ -10,9 +10,12 @@ import pytest
 
 import phi
 from phi import testing
-from phi.registry import get_kernel, register_kernel
-from phi.testing import catalogue
+from phi.registry import Plan, get_kernel, register_kernel, register_op
+from phi.registry.lookup import forward_of, get_op
+from phi.resolve import as_tuple
+from phi.testing import catalogue, reference
 from phi.testing.case import as_code, channels_last
+from phi.testing.transpose import transpose_of
 from tests.helpers import bits, random
 
 pytestmark = pytest.mark.usefixtures("scope")
@@ -160,6 +163,70 @@ def test_every_rank_and_dtype_must_check_its_indices(op, dtype):
     register = register_kernel(op, "cpu", dtype, override=True)
     register(lambda plan, dtype: build(dataclasses.replace(plan, check_indices=False), dtype))
     assert "did not raise OutOfRangeError" in testing.check(op, "cpu", dtype).reason
+
+
+def add_cube(slope):
+    """An op with no reference and no record to speak of, whose gradient has this slope."""
+    register_op("cube", grad="cube_grad")(lambda x, /: Plan(outputs=(x,)))
+    register_op("cube_grad", outputs=["dx"])(lambda x, dy, /: Plan(outputs=(x,)))
+    register_kernel("cube", "cpu", "float32")(lambda *_: lambda x, y: np.power(x, 3, out=y))
+    register = register_kernel("cube_grad", "cpu", "float32")
+    register(lambda *_: lambda x, dy, dx: np.multiply(slope(x), dy, out=dx))
+
+
+@pytest.mark.parametrize(
+    ("slope", "status"),
+    [
+        (lambda x: 3 * x**2, "passed"),
+        (lambda x: 6 * x**2, "failed"),
+        (lambda x: 3.03 * x**2, "failed"),
+        (lambda x: 3 * x[::-1] ** 2, "failed"),
+        (lambda x: x * np.nan, "failed"),
+        (lambda x: 0 * x, "failed"),
+    ],
+)
+def test_a_gradient_is_judged_by_its_forward_kernel(slope, status):
+    add_cube(slope)
+    case = testing.Case("noise", "cube", (random(300),), {})
+    assert testing.check("cube_grad", "cpu", "float32", cases=[case]).status == status
+
+
+def test_a_case_that_could_not_fail_does_not_pass():
+    add_cube(lambda x: 6 * x**2)
+    case = testing.Case("zeros", "cube", (np.zeros(3, "float32"),), {})
+    with pytest.raises(phi.NotFoundError, match="no cases that can judge cube_grad"):
+        testing.check("cube_grad", "cpu", "float32", cases=[case])
+
+
+GRADIENTS = [op for op in testing.ops() if forward_of(get_op(op))]
+
+
+@pytest.mark.parametrize("op", GRADIENTS)
+def test_each_reference_gradient_is_that_of_its_forward_op(op):
+    """In every variant, and a slight error would show."""
+    recipes = list(catalogue.recipes(forward_of(get_op(op)).name, "float64", exhaustive=False))
+    for recipe in (recipe for recipe in recipes if recipe.sample is recipes[0].sample):
+        transpose = transpose_of(recipe.case(), "cpu")
+        right = as_tuple(reference.call(op, *transpose.case.inputs, **transpose.case.attributes))
+        transpose.judge(right)
+        with pytest.raises(AssertionError, match="not the gradient of its forward op"):
+            transpose.judge([1.001 * result for result in right])
+
+
+def test_a_wrong_shape_rule_fails():
+    register_op("twin", shapes=lambda x: [(1,)])(lambda x, /: Plan(outputs=(x,)))
+    register_kernel("twin", "cpu", "float32")(lambda *_: np.positive)
+    case = testing.Case("any", "twin", (random(3),), {}, random(3))
+    assert (
+        "declares the shapes [(1,)]" in testing.check("twin", "cpu", "float32", cases=[case]).reason
+    )
+
+
+@pytest.mark.parametrize("kit", ["no_such_module:KIT", "phi.testing:check"])
+def test_a_kit_that_cannot_be_found_is_named(kit):
+    register_op("twin", kit=kit)(lambda x, /: Plan(outputs=(x,)))
+    with pytest.raises(phi.NotFoundError, match=f"twin: .*{kit}"):
+        testing.keys("cpu", "twin")
 
 
 def test_every_built_in_key_has_cases():
