@@ -3,6 +3,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+COMMA := ,
 
 # CuPy comes in one build for each major version of CUDA, which the NVIDIA driver names.
 CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA[A-Z ]* Version: *\(1[23]\)\..*/,cuda\1/p' | head -n 1)
@@ -31,6 +32,8 @@ lint: $(VENV)/.has-lint $(VENV)/.has-demo $(VENV)/.has-peers $(VENV)/.has-volume
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
+# One extra, or several with dashes between, which pip then installs at once.
 $(VENV)/.has-%: setup.cfg | $(BIN)/python
-	PYTHONWARNINGS=ignore $(BIN)/python -m pip install --quiet --editable '.[$*,opencl$(CUDA)]'
-	touch $@
+	PYTHONWARNINGS=ignore $(BIN)/python -m pip install --quiet --no-compile --editable \
+		'.[$(subst -,$(COMMA),$*),opencl$(CUDA)]'
+	touch $@ $(addprefix $(VENV)/.has-,$(subst -, ,$*))
