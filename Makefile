@@ -34,6 +34,6 @@ $(BIN)/python:
 
 # One extra, or several with dashes between, which pip then installs at once.
 $(VENV)/.has-%: setup.cfg | $(BIN)/python
-	PYTHONWARNINGS=ignore $(BIN)/python -m pip install --quiet --no-compile --editable \
+	PYTHONWARNINGS=ignore $(BIN)/python -m pip install --quiet --editable \
 		'.[$(subst -,$(COMMA),$*),opencl$(CUDA)]'
 	touch $@ $(addprefix $(VENV)/.has-,$(subst -, ,$*))
