@@ -16,6 +16,7 @@ from phi.arrays import device_of, to_device, to_numpy
 from phi.autodiff import vjp
 from phi.dispatch import call
 from phi.kernels.cpu.runtime.threads import get_num_threads, set_num_threads
+from phi.ops.pad import pad, pad_grad
 from phi.ops.pool import (
     max_pool1d_with_index,
     max_pool1d_with_index_grad,
@@ -93,6 +94,8 @@ __all__ = [
     "max_pool3d_with_index_grad",
     "nearest_interp",
     "nearest_interp_grad",
+    "pad",
+    "pad_grad",
     "pool1d",
     "pool1d_grad",
     "pool2d",

@@ -2,6 +2,7 @@
 
 from phi.ops.declare import operator
 from phi.plans.dtypes import ALL_DTYPES, FLOATS, INTEGERS
+from phi.plans.pad import PadPlan
 from phi.plans.pieces import Cutter
 from phi.plans.pool import PoolPlan, Window
 from phi.plans.resize import ResizePlan
@@ -13,6 +14,7 @@ __all__ = [
     "FLOATS",
     "INTEGERS",
     "Cutter",
+    "PadPlan",
     "PoolPlan",
     "ResizePlan",
     "ScatterPlan",

@@ -1,0 +1,113 @@
+"""The tables of one padding pass, and the form of the kernel that serves it."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from phi.kernels.cpu.pad.rows import Tables, gather_rows
+from phi.kernels.cpu.primitives import passes
+from phi.kernels.cpu.primitives.frozen import freeze
+from phi.kernels.cpu.primitives.passes import RANGE, Pass
+from phi.kernels.cpu.runtime.jit import specialise
+from phi.kernels.cpu.runtime.threads import is_inline, share_out
+from phi.kernels.cpu.simd.memory import Flat, element_type, flat_array
+from phi.kernels.cpu.simd.vectors import Vector
+from phi.plans.axis import Indices
+from phi.plans.dtypes import bits_dtype, numpy_dtype, sum_dtype
+from phi.plans.pad import Fold, Lowered, PadAxis
+
+VECTOR_BYTES = 64
+FEW_CHANNELS = 4
+
+
+class Side(NamedTuple):
+    """One axis, of `size` cells from `source_size`. The tables leave out the `plain` cells."""
+
+    size: int
+    source_size: int
+    plain: range
+    shift: int
+    starts: Indices
+    terms: Indices
+
+
+def padder(lowered: Lowered[PadAxis], dtype: str, fill: int) -> Pass:
+    sides = []
+    for number, axis in enumerate(lowered.axes, start=1):
+        inside = range(max(axis.begin, 0), min(axis.begin + axis.size, axis.count))
+        plain = inside if inside and number == len(lowered.axes) else range(0)
+        sources = axis.sources(_all_but(plain, axis.count))
+        starts = np.cumsum(np.append(0, sources >= 0))
+        sides.append(Side(axis.count, axis.size, plain, -axis.begin, starts, sources[sources >= 0]))
+    bits = bits_dtype(dtype)
+    return _pass(lowered.planes, sides, lowered.channels, (bits, bits, bits), fill)
+
+
+def folder(lowered: Lowered[Fold], source: str, target: str) -> Pass:
+    sides = []
+    for number, fold in enumerate(lowered.axes, start=1):
+        plain = fold.plain if number == len(lowered.axes) else range(0)
+        series = [np.broadcast_arrays(*each) for each in fold.terms(_all_but(plain, fold.size))]
+        # Each cell's series lie side by side, and then each is spelt out.
+        firsts, stops, steps = (np.stack(part, 1).ravel() for part in zip(*series, strict=True))
+        counts = np.maximum(-((firsts - stops) // steps), 0)
+        starts = np.cumsum(np.append(0, counts))
+        turns = np.arange(starts[-1]) - starts[:-1].repeat(counts)
+        terms = firsts.repeat(counts) + turns * steps.repeat(counts)
+        starts = starts[:: len(series)].copy()
+        sides.append(Side(fold.size, fold.count, plain, fold.shift, starts, terms))
+    return _pass(lowered.planes, sides, lowered.channels, (source, target, sum_dtype(source)), 0)
+
+
+def _all_but(plain: range, size: int) -> Indices:
+    return np.append(np.arange(plain.start), np.arange(plain.stop, size))
+
+
+def _pass(
+    planes: int, sides: Sequence[Side], channels: int, dtypes: tuple[str, str, str], fill: int
+) -> Pass:
+    """`run(source, target)`. The `dtypes` are theirs, and that of the lanes."""
+    single = Side(1, 1, range(0), 0, np.arange(2), np.arange(1))
+    depth, height, width = [single] * (3 - len(sides)) + list(sides)
+    tile = max(4 * passes.TILE_ELEMENTS // channels, 1)
+    t = Tables(
+        depth.size, height.size, width.size, channels,
+        depth.source_size, height.source_size, width.source_size,
+        width.plain.start, width.plain.stop, width.shift, tile, -(-width.size // tile),
+        int(np.uint64(fill).view(np.int64)),
+        depth.starts, depth.terms, height.starts, height.terms, width.starts, width.terms,
+    )  # fmt: skip
+    source, target, real = dtypes
+    lanes = VECTOR_BYTES // numpy_dtype(real).itemsize
+    edge_lanes = 1 if channels == 1 else FEW_CHANNELS if channels <= FEW_CHANNELS else lanes
+    kernel = specialise(
+        gather_rows,
+        (*map(flat_array, (source, target, "int64", "int64")), *RANGE),
+        TablesType=numba.typeof(t),
+        SELECTS=real.startswith("uint"),
+        LANES=lanes,
+        EDGE_LANES=edge_lanes,
+        Reals=Vector(element_type(real), lanes),
+        Edge=Vector(element_type(real), edge_lanes),
+    )
+    words, units = freeze(t), planes * t.depth * t.height * t.tiles
+    most_rows = math.prod(max(int(np.diff(side.starts).max()), 1) for side in (depth, height))
+    cells = math.prod(side.size for side in sides) + math.prod(side.source_size for side in sides)
+    cost = planes * cells * channels * numpy_dtype(source).itemsize
+    is_small = is_inline(cost)
+
+    def work(source: Flat, target: Flat, start: int, stop: int) -> None:
+        kernel(source, target, np.empty(most_rows, np.int64), words, start, stop)
+
+    def run(source: Flat, target: Flat, tables: Tables = t) -> None:  # which keeps them alive
+        arrays = source.ravel("K"), target.ravel("K")
+        if is_small:
+            work(*arrays, 0, units)
+        else:
+            share_out(functools.partial(work, *arrays), units, cost)
+
+    return run
