@@ -6,24 +6,10 @@
 // branch. Those loads may be narrow, but a warp's share their cache lines.
 //
 // Constants: MODE, RANK, GROUPS, GROUP, HAS_CHANNELS (a position has several groups), WHOLE (a row
-// has only whole packs), and READS_CELLS and WRITES_CELLS, which are false for an array of `real`.
+// has only whole packs), and those of passes.h.
 
-#include "runtime/cells.h"
+#include "primitives/passes.h"
 
-#if READS_CELLS
-typedef cell source_t;
-#define READ widen
-#else
-typedef real source_t;
-#define READ
-#endif
-#if WRITES_CELLS
-typedef cell target_t;
-#define WRITE narrow
-#else
-typedef real target_t;
-#define WRITE
-#endif
 #define MOVED(value) (READS_CELLS == WRITES_CELLS ? (target_t)(value) : WRITE(READ(value)))
 
 #define PACK_SIZE (GROUPS * GROUP)

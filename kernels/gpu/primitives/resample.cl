@@ -9,24 +9,9 @@
 //   SHARING       the columns that take their taps from one line of loads: 1 or TW
 //   LINE, READ_COLUMNS   the source columns in that line, and in one load
 //   SELECTS       each output is a copy of one cell
-//   READS_CELLS, WRITES_CELLS   false for the arrays between two passes, which hold `real`
+//   READS_CELLS, WRITES_CELLS   as in passes.h
 
-#include "runtime/cells.h"
-
-#if READS_CELLS
-typedef cell source_t;
-#define READ widen
-#else
-typedef real source_t;
-#define READ
-#endif
-#if WRITES_CELLS
-typedef cell target_t;
-#define WRITE narrow
-#else
-typedef real target_t;
-#define WRITE
-#endif
+#include "primitives/passes.h"
 
 #define SLOTS (TW * PACK_SIZE)
 #define LINES (TW / SHARING)
