@@ -53,6 +53,18 @@ def gradient_of(op: Op) -> Op:
     return get_op(op.grad)
 
 
+def differentiated(op: Op) -> list[str]:
+    """The input to which each result of the op's gradient belongs. `vjp` alone needs no names."""
+    gradient, due = gradient_of(op), [f"d{name}" for name in op.inputs + op.outputs]
+    for name in (*gradient.outputs, *incoming_gradients(op)):
+        if name not in due:
+            raise NotFoundError(
+                f"{gradient.name}: {name} must be named for the array whose gradient it is, "
+                f"as one of {', '.join(due)}"
+            )
+    return [name.removeprefix("d") for name in gradient.outputs]
+
+
 def incoming_gradients(op: Op) -> list[str]:
     """The inputs of the op's gradient that the forward call does not supply, such as `dy`."""
     return [name for name in gradient_of(op).inputs if name not in op.inputs + op.outputs]

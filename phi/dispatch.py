@@ -1,7 +1,7 @@
 """The fast half of a call: one look-up in a bounded cache, then allocate and run."""
 
 import contextlib
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -83,6 +83,8 @@ def _freeze(value: Any) -> Any:
         return kind, repr(value)  # which also tells 0.0 from -0.0
     if isinstance(value, tuple | list):
         return tuple, *map(_freeze, value)
+    if isinstance(value, Set):
+        return frozenset(map(_freeze, value))
     if kind is np.ndarray and value.size <= 16 and value.dtype.kind in "iu":
         return value.dtype, value.shape, value.tobytes()
     raise TypeError

@@ -1,7 +1,7 @@
 """The slow half of a call: bind its arguments, validate them into a plan, and find the kernel."""
 
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -104,7 +104,8 @@ def takes_wanted(op: Op) -> bool:
 
 def as_names(wanted: Any) -> list[Any]:
     """`wanted=` may be one name or a collection."""
-    return list(wanted) if isinstance(wanted, (list, tuple, set, frozenset)) else [wanted]
+    is_several = isinstance(wanted, Collection) and not isinstance(wanted, str)
+    return list(wanted) if is_several else [wanted]
 
 
 def _unwanted(op: Op, wanted: Any) -> tuple[int, ...]:

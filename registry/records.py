@@ -29,6 +29,7 @@ class Op:
     outputs: tuple[str, ...]
     grad: str | None
     source: str
+    gives_way: bool
     roles: Mapping[str, Role]
     reads: Reads | None = field(repr=False)
     shapes: Shapes | None = field(repr=False)

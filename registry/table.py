@@ -72,6 +72,7 @@ def register_op(
     batch_axes: int | None = None,
     pieces: Pieces | None = None,
     kit: str | None = None,
+    gives_way: bool = False,
     override: bool = False,
 ) -> Callable[[PlannerT], PlannerT]:
     """Decorate a planner, which validates one call and returns its `Plan`.
@@ -80,8 +81,8 @@ def register_op(
     None, and the others are its attributes. The inputs of the op named by `grad` are matched by
     name: this op's inputs and `outputs`, and `d<output>` for the gradient of an output.
 
-    The other facts are optional. A gradient op takes the last five from its forward op. An
-    override that declares none, and has the same inputs and outputs, keeps those that were there.
+    The other facts are optional. A gradient op takes those from `linear` to `kit` from its forward
+    op. An override that declares none, and has the same inputs and outputs, keeps the old ones.
 
     Args:
         roles: For each input that is not plain "data": "index" for integer positions,
@@ -99,6 +100,8 @@ def register_op(
         pieces: `pieces(plan)` gives a `Cutter` for each other axis, which says what a piece of the
             result reads. With no cutters, those axes stay whole.
         kit: Where the op's `phi.testing.Kit` is, as "module:name". It is imported on first use.
+        gives_way: For a built-in op whose name was free in an earlier release. Another op may then
+            take the name, and this one goes, with its gradient and their kernels.
     """
 
     def decorate(planner: PlannerT) -> PlannerT:
@@ -116,11 +119,17 @@ def register_op(
                     f"{name}: roles must take some of {inputs} to some of {get_args(Role)}, "
                     f"got {input_name!r}: {role!r}"
                 )
-        basics = name, planner, signature, inputs, tuple(outputs), grad, source
+        basics = name, planner, signature, inputs, tuple(outputs), grad, source, gives_way
         facts: dict[str, Any] = {
             "roles": dict(roles or {}), "reads": reads, "shapes": shapes, "linear": linear,
             "tangent": tangent, "batch_axes": batch_axes, "pieces": pieces, "kit": kit,
         }  # fmt: skip
+        if (
+            name in ops
+            and ops[name].gives_way
+            and not (override and signature == ops[name].signature)
+        ):
+            _withdraw(ops[name])
         record, earlier = Op(*basics, **facts), ops.get(name)
         is_alike = earlier and (earlier.inputs, earlier.outputs) == (inputs, record.outputs)
         if is_alike and batch_axes is None and not any(facts.values()):
@@ -165,6 +174,15 @@ def take_early_overrides() -> Callable[[], None]:
             _add(table, rows, override=True)
 
     return restate
+
+
+def _withdraw(op: Op) -> None:
+    names = {name for name in (op.name, op.grad) if name in ops and ops[name].gives_way}
+    with _lock:
+        for name in names:
+            del ops[name]
+        for key in [key for key in kernels if key[0] in names]:
+            del kernels[key]
 
 
 def _add(table: dict[Any, Any], rows: Mapping[Any, Any], override: bool) -> None:

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import phi
+from phi.plans.dtypes import numpy_dtype
 from phi.registry import Plan
-from phi.registry.lookup import forward_of, get_op
+from phi.registry.lookup import get_op
 from phi.resolve import as_tuple, describe_call, plan_call
 from phi.testing import reference
 from phi.testing.kit import kit_of
@@ -44,9 +45,11 @@ class Case(NamedTuple):
         expected = self.expected
         if expected is None:
             expected = reference.call(self.op, *self.inputs, **self.attributes)
-        for found, right in zip(results, as_tuple(expected), strict=True):
+        specs = self.plan().outputs
+        for found, right, spec in zip(results, as_tuple(expected), specs, strict=True):
             is_integer = right.dtype.kind in "iub"
-            np.testing.assert_equal(found.dtype, right.dtype if is_integer else self.dtype)
+            dtype = right.dtype if is_integer else numpy_dtype(spec.dtype)
+            np.testing.assert_equal(found.dtype, dtype)
             compare = assert_identical if is_integer or self.selects else assert_close
             try:
                 compare(found, right)
@@ -55,12 +58,8 @@ class Case(NamedTuple):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """That of the values, which come last in a gradient and else first."""
-        op = get_op(self.op)
-        data = (self.inputs[op.inputs.index(name)] for name in op.inputs_of("data"))
-        arrays = [value for value in data if isinstance(value, np.ndarray)]
-        dtype: np.dtype[Any] = arrays[-1 if forward_of(op) else 0].dtype
-        return dtype.newbyteorder("=") if not dtype.isnative else dtype
+        """That by which its kernel is looked up."""
+        return numpy_dtype(self.plan().dtype)
 
     @property
     def selects(self) -> bool:

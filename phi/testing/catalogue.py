@@ -66,10 +66,10 @@ def spoiled(case: Case) -> list[ErrorCase]:
         if "check_indices" not in op.signature.parameters or not case.inputs[place].size:
             continue
         index = case.inputs[place].copy("K")
-        index.flat[-1] = highest = np.iinfo(index.dtype).max
+        index.flat[-1] = np.iinfo(index.dtype).max
         inputs = *case.inputs[:place], index, *case.inputs[place + 1 :]
         checked = case.attributes | {"check_indices": True}
-        return [refused(case.op, inputs, checked, f"is {highest};", phi.OutOfRangeError)]
+        return [refused(case.op, inputs, checked, "", phi.OutOfRangeError)]
     return []
 
 

@@ -100,7 +100,9 @@ def check(
             reason = str(error).strip() if isinstance(error, AssertionError) else repr(error)
             return Outcome(*key, "failed", passed, reason, as_code(case, key[1]))
     if not (passed or refusals):
-        raise NotFoundError(f"there are no cases that can judge {op} in {key[2]}")
+        raise NotFoundError(
+            f"there are no cases that can judge {op} in {key[2]}; it may need a reference"
+        )
     total = passed + len(refusals)
     reason = f"declined {len(refusals)} of {total} cases: {refusals[0]}" if refusals else ""
     return Outcome(*key, "passed" if passed else "declined", passed, reason)
@@ -133,11 +135,18 @@ def _trials(key: Key, exhaustive: bool) -> list[_Trial]:
 def _trial(key: Key, case: Case, recipe: Recipe | None = None) -> _Trial:
     """A call of the forward op, where the gradient is on trial, becomes a call of the gradient."""
     op, device, _ = key
-    if get_op(case.op).grad != op:
-        return _Trial(case, functools.partial(try_case, case, case.judge), recipe)
-    transpose = transpose_of(case, device)
-    run = functools.partial(try_case, transpose.case, transpose.judge)
-    return _Trial(transpose.case, run, recipe)
+    has_reference = case.op in kit_of(case.op).references
+    if get_op(case.op).grad == op:
+        try:
+            transpose = transpose_of(case, device, cell_by_cell=op not in kit_of(op).references)
+        except TooCoarse:
+            return _Trial(case, lambda device: None, counts=False)
+        case, judge = transpose.case, transpose.judge
+    elif case.expected is None and not has_reference:  # all but its values can still be tried
+        return _Trial(case, functools.partial(try_case, case, lambda results: None), recipe, False)
+    else:
+        judge = case.judge
+    return _Trial(case, functools.partial(try_case, case, judge), recipe)
 
 
 def _error_trial(error: ErrorCase) -> _Trial:
@@ -155,7 +164,10 @@ def _error_of(trial: _Trial, device: str) -> Exception | None:
 def _shrunk(key: Key, trial: _Trial, error: Exception) -> tuple[Case, Exception]:
     """Cut one axis after another, for as long as the case still fails."""
     for recipe, case in trial.recipe.smaller() if trial.recipe else ():
-        found = _error_of(smaller := _trial(key, case, recipe), key[1])
-        if found and not isinstance(found, UnimplementedError | TooCoarse):
+        try:
+            smaller = _trial(key, case, recipe)
+        except Exception:  # its planner took shapes that its forward op cannot
+            continue
+        if (found := _error_of(smaller, key[1])) and type(found) is type(error):
             return _shrunk(key, smaller, found)
     return trial.case, error

@@ -16,7 +16,8 @@ from phi.testing.data import is_float, values
 class Sample(NamedTuple):
     """A forward op, the shape of its first input, and its attributes.
 
-    Each of the `others` inputs is a shape to fill likewise, or an array to pass as it is.
+    Each of the `others` inputs is a shape to fill likewise, or an array to pass as it is. Floats
+    are normally distributed, or evenly between the `bounds` if the op takes only some.
     """
 
     title: str
@@ -24,6 +25,7 @@ class Sample(NamedTuple):
     shape: tuple[int, ...]
     attributes: dict[str, Any]
     others: tuple[Any, ...] = ()
+    bounds: tuple[float, float] | None = None
 
     def variants(self, op: str, dtype: str) -> list[dict[str, Any]]:
         """The further arguments of `cases` with which it makes calls of this forward op."""
@@ -32,10 +34,13 @@ class Sample(NamedTuple):
     def cases(self, dtype: Any, last: bool = False, seed: int = 0) -> Iterator[Case]:
         """The call on seeded data, and for floats its gradient, channels-last if `last`."""
         rng = np.random.default_rng(seed)
-        inputs = tuple(
-            arranged(values(rng, given, dtype), last) if isinstance(given, tuple) else given
-            for given in (self.shape, *self.others)
-        )
+
+        def filled(shape: tuple[int, ...]) -> Array:
+            drawn = rng.uniform(*self.bounds, shape) if self.bounds else values(rng, shape, dtype)
+            return arranged(drawn.astype(dtype), last)
+
+        given = self.shape, *self.others
+        inputs = tuple(filled(each) if isinstance(each, tuple) else each for each in given)
         case = Case(self.title, self.op, inputs, self.attributes)
         if case.selects and is_float(dtype):  # a copy keeps these as they are
             inputs[0].flat[:3] = -0.0, np.nan, -np.inf

@@ -1,21 +1,22 @@
 """Judges a gradient by its forward op, with no reference of its own.
 
 If the inputs change along `v`, and the results then change along `J v`, a right gradient `dx` of
-any `dy` has `sum(dx * v) == sum(dy * J v)`. A linear op gives `J v` itself. Of any other it is a
-finite difference, with a `v` that is a function of each cell's value: so cells that tie stay tied,
-zeros stay zeros, and no maximum changes hands.
+any `dy` has `sum(dx * v) == sum(dy * J v)`. A linear op gives `J v` itself, and any other a finite
+difference. The first `v` moves all cells, each by a function of its value, so that cells that tie
+stay tied. That would hide a fault in a few, so each further `v` moves one cell: at an edge, at a
+zero, or anywhere.
 """
 
-import functools
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
 
 import phi
-from phi.autodiff import gradient_of
-from phi.registry import NotFoundError, has_kernel
+from phi.autodiff import differentiated, gradient_of, read_by
+from phi.registry import NotFoundError, UnimplementedError
 from phi.registry.lookup import get_op
 from phi.resolve import as_tuple
 from phi.testing import reference
@@ -24,103 +25,195 @@ from phi.testing.data import is_float
 from phi.testing.kit import kit_of
 from phi.testing.sample import gradient_case
 
+COARSEST = 0.1  # a trial counts only if it would notice a gradient that is off by this share
+RANDOM_CELLS = 8
+ALL_CELLS = "all cells"
+
 
 class TooCoarse(Exception):
     """A wrong gradient would have passed too, so the trial shows nothing."""
 
 
-class Transpose(NamedTuple):
-    """A gradient's call. Its results times `directions` must sum to `total`, within `slack`."""
+class Change(NamedTuple):
+    """How the inputs were moved; and for each float result, its slopes and two kinds of doubt."""
 
-    case: Case
+    directions: Sequence[Array]
+    slopes: Sequence[Array]
+    bends: Sequence[Array]
+    roundings: Sequence[Array]
+
+
+class Probe(NamedTuple):
+    """The gradients times these `directions` must sum to `total`, within `slack`."""
+
+    title: str
     directions: Sequence[Array]
     total: float
     slack: float
 
+
+class Transpose(NamedTuple):
+    """A gradient's call. If the forward call `has_nan`, so may the gradient.
+
+    One that `reads_results` gets them rounded, which it may magnify.
+    """
+
+    case: Case
+    probes: Sequence[Probe]
+    has_nan: bool
+    reads_results: bool
+
     def judge(self, results: Sequence[Array]) -> None:
-        found, slack = 0.0, self.slack
-        for result, direction in zip(results, self.directions, strict=True):
-            dx = result.astype(np.float64)
-            relative, absolute = tolerances(result.dtype, dx)
-            found += np.vdot(dx, direction)
-            slack += np.vdot(relative * abs(dx) + absolute, abs(direction))
-        if not (np.isfinite(found) and abs(found - self.total) <= slack):
-            raise AssertionError(
-                f"not the gradient of its forward op for {self.case.title!r}\n"
-                f"A change of the inputs moves sum(y * dy) by {self.total:.7g}, "
-                f"but the gradient says {found:.7g}"
-            )
-        if 2 * slack > self.total > 0 or not any(map(np.any, self.directions)):
+        is_sharp = False
+        for title, directions, total, slack in self.probes:
+            found = 0.0
+            for result, direction in zip(results, directions, strict=True):
+                dx, moved = _wide(result), direction != 0
+                relative, absolute = tolerances(result.dtype, dx)
+                if self.reads_results:
+                    absolute += 4 * relative * np.abs(dx[np.isfinite(dx)]).max(initial=0)
+                found += np.vdot(dx[moved], direction[moved])
+                slack += np.vdot(relative * abs(dx[moved]) + absolute, abs(direction[moved]))
+            if self.has_nan and not np.isfinite(found):
+                continue
+            if not (np.isfinite(found) and abs(found - total) <= slack):
+                raise AssertionError(
+                    f"not the gradient of its forward op for {self.case.title!r}\n"
+                    f"A change of {title} moves sum(y * dy) by {total:.7g}, "
+                    f"but the gradient says {found:.7g}"
+                )
+            is_flat = title == ALL_CELLS and total == found == 0 and any(map(np.any, directions))
+            is_sharp |= slack < COARSEST * abs(total) or is_flat
+        if not is_sharp:
             raise TooCoarse
 
 
-def transpose_of(forward: Case, device: str) -> Transpose:
-    op, rng = get_op(forward.op), np.random.default_rng(0)
-    places = [op.inputs.index(name.removeprefix("d")) for name in gradient_of(op).outputs]
-    inputs = list(forward.inputs)
-    for place in places:
-        inputs[place] = _coarse(inputs[place])
-    forward = forward._replace(inputs=tuple(inputs), expected=None)
-    evaluate, dtype = _evaluator(forward, device)
-    eps = float(ml_dtypes.finfo(dtype).eps)
+class _Forward:
+    """The most exact form of a forward call that there is, as a function of some float inputs."""
 
-    def results_at(points: Sequence[Array]) -> list[Array]:
-        moved = dict(zip(places, points, strict=True))
-        arrays = [moved.get(place, value) for place, value in enumerate(inputs)]
-        return list(map(_wide, evaluate([_cast(array, dtype) for array in arrays])))
+    def __init__(self, case: Case, places: Sequence[int], device: str) -> None:
+        self.case, self.places, self.op = case, places, get_op(case.op)
+        self.middle = [_wide(case.inputs[place]) for place in places]
+        forms: list[tuple[str | None, Any]] = [(None, np.float64)]
+        if case.op not in kit_of(case.op).references:
+            forms = [(d, t) for t in (np.float64, np.float32, case.dtype) for d in (device, "cpu")]
+        for self.device, self.dtype in forms:
+            with contextlib.suppress(NotFoundError, UnimplementedError):
+                self.results = self.at(self.middle)
+                break
+        else:
+            raise TooCoarse
+        self.eps = float(ml_dtypes.finfo(self.dtype).eps)
 
-    middle = [_wide(inputs[place]) for place in places]
-    results = results_at(middle)
-    if op.linear:
-        directions = [_wide(rng.standard_normal(x.shape).astype(dtype)) for x in middle]
-        changes = results_at(directions)
-        doubts = [eps * abs(change) for change in changes]
-    else:
-        step = eps**0.4
-        ahead, behind = (
-            [_wide((x + h * x * np.cos(1e3 * x)).astype(dtype)) for x in middle]
-            for h in (step, -step)
+    def at(self, points: Sequence[Array]) -> list[Array]:
+        moved = dict(zip(self.places, points, strict=True))
+        inputs = [
+            _cast(moved.get(n, value), self.dtype) for n, value in enumerate(self.case.inputs)
+        ]
+        if self.device is None:
+            results = reference.call(self.case.op, *inputs, **self.case.attributes)
+            return list(map(_wide, as_tuple(results)))
+        results = self.case._replace(inputs=tuple(inputs)).run(self.device)
+        return [_wide(phi.to_numpy(result)) for result in as_tuple(results)]
+
+    def along(self, directions: Sequence[Array]) -> Change:
+        return self._exact(directions) if self.op.linear else self._by_differences(directions)
+
+    def _floats_at(self, points: Sequence[Array]) -> list[Array]:
+        return [result for result in self.at(points) if is_float(result.dtype)]
+
+    def _exact(self, directions: Sequence[Array]) -> Change:
+        directions = [_wide(direction.astype(self.dtype)) for direction in directions]
+        ends = self._floats_at(directions)
+        starts = zeros = [np.zeros_like(end) for end in ends]
+        others = (value for n, value in enumerate(self.case.inputs) if n not in self.places)
+        if any(isinstance(value, np.ndarray) and is_float(value.dtype) for value in others):
+            starts = self._floats_at([np.zeros_like(direction) for direction in directions])
+        pairs = list(zip(ends, starts, strict=True))
+        roundings = [self.eps * (abs(end) + abs(start)) for end, start in pairs]
+        return Change(directions, [end - start for end, start in pairs], zeros, roundings)
+
+    def _by_differences(self, directions: Sequence[Array]) -> Change:
+        """Four points show by how much the op bends, between them or at the middle."""
+        step, pairs = self.eps**0.4, list(zip(self.middle, directions, strict=True))
+        points = [
+            [_wide((x + turn * step * v).astype(self.dtype)) for x, v in pairs]
+            for turn in (1, -1, 2, -2)
+        ]
+        middle = [result for result in self.results if is_float(result.dtype)]
+        sides = list(zip(middle, *map(self._floats_at, points), strict=True))
+        return Change(
+            [(ahead - behind) / (2 * step) for ahead, behind in zip(*points[:2], strict=True)],
+            [(a - b) / (2 * step) for _, a, b, *_ in sides],
+            [
+                (abs(a + b - 2 * y) + abs(a - b - (c - d) / 2)) / (2 * step)
+                for y, a, b, c, d in sides
+            ],
+            [self.eps * abs(y) / step for y in middle],
         )
-        directions = [(a - b) / (2 * step) for a, b in zip(ahead, behind, strict=True)]
-        sides = list(zip(results_at(ahead), results, results_at(behind), strict=True))
-        with np.errstate(invalid="ignore"):  # the -inf of an empty window
-            changes = [(a - b) / (2 * step) for a, _, b in sides]
-            doubts = [(abs(a + b - 2 * y) / 2 + eps * abs(y)) / step for a, y, b in sides]
-
-    dys, total, slack = {}, 0.0, 0.0
-    for name, y, change, doubt in zip(op.outputs, results, changes, doubts, strict=True):
-        if is_float(y.dtype):
-            change, doubt = (np.where(np.isfinite(a), a, 0) for a in (change, doubt))
-            # With the signs of the change, so that no terms cancel and hide a wrong factor.
-            dy = np.copysign(0.5 + rng.random(y.shape), change)
-            dys[f"d{name}"] = dy = np.asarray(dy, forward.dtype)
-            total += np.vdot(_wide(dy), change)
-            slack += 4 * np.vdot(abs(_wide(dy)), doubt)
-    case = gradient_case(forward, results, dys, forward.plan().channels_last)
-    return Transpose(case, directions, total, slack)
 
 
-def _evaluator(forward: Case, device: str) -> tuple[Callable[..., Sequence[Array]], Any]:
-    """The most exact form of the forward op that there is, and the dtype in which it works."""
+@np.errstate(all="ignore")  # such as the -inf of an empty window
+def transpose_of(case: Case, device: str, cell_by_cell: bool = True) -> Transpose:
+    op, rng = get_op(case.op), np.random.default_rng(0)
+    names = differentiated(op)
+    inputs = [
+        np.nan_to_num(_wide(value), nan=1.5, posinf=3, neginf=-3).astype(value.dtype)
+        if name in names
+        else value
+        for name, value in zip(op.inputs, case.inputs, strict=True)
+    ]
+    case = case._replace(inputs=tuple(inputs), expected=None)
+    forward = _Forward(case, list(map(op.inputs.index, names)), device)
+    if op.linear:
+        everywhere = forward.along([rng.standard_normal(x.shape) for x in forward.middle])
+    else:
+        everywhere = forward.along([x * np.cos(1e3 * x) for x in forward.middle])
 
-    def on(place: str | None, inputs: Sequence[Any]) -> Sequence[Array]:
-        if place is None:
-            return as_tuple(reference.call(forward.op, *inputs, **forward.attributes))
-        return list(map(phi.to_numpy, as_tuple(forward._replace(inputs=tuple(inputs)).run(place))))
+    dys = []
+    for slope, bend, rounding in zip(*everywhere[1:], strict=True):
+        # With the signs of the slope, so that no terms cancel and hide a wrong factor.
+        dy = np.copysign(0.5 + rng.random(slope.shape), slope)
+        is_smooth = bend <= COARSEST * abs(slope) + 4 * rounding
+        dys.append(np.where(is_smooth & np.isfinite(slope), dy, 0).astype(case.dtype))
 
-    if forward.op in kit_of(forward.op).references:
-        return functools.partial(on, None), np.float64
-    for dtype in (np.float64, np.float32, forward.dtype):
-        for place in (device, "cpu"):
-            if has_kernel(forward.op, place, dtype):
-                return functools.partial(on, place), dtype
-    raise NotFoundError(f"{forward.op} has no reference or kernel by which to judge its gradient")
+    def probe(title: str, moved: Change) -> Probe:
+        total, slack = 0.0, 0.0
+        for dy, slope, bend, rounding in zip(map(_wide, dys), *moved[1:], strict=True):
+            used = dy != 0
+            total += np.vdot(dy[used], slope[used])
+            # A result that did not move may hide a change within its rounding.
+            doubts = abs(dy[used]) * (bend[used] + rounding[used])
+            slack += 2 * (doubts.sum(where=slope[used] != 0) + doubts.max(initial=0))
+        return Probe(title, moved.directions, total, slack)
+
+    probes = [probe(ALL_CELLS, everywhere)]
+    for number, x in enumerate(forward.middle if cell_by_cell else ()):
+        for cell in _telling_cells(x, rng):
+            directions = [np.zeros_like(each) for each in forward.middle]
+            directions[number][cell] = abs(x[cell]) or 1
+            probes.append(probe(f"{names[number]}{list(cell)}", forward.along(directions)))
+    outputs = [n for n, y in zip(op.outputs, forward.results, strict=True) if is_float(y.dtype)]
+    by_name = {f"d{name}": dy for name, dy in zip(outputs, dys, strict=True)}
+    return Transpose(
+        gradient_case(case, forward.results, by_name, case.plan().channels_last),
+        [each for each in probes if np.isfinite(each.total + each.slack)],
+        has_nan=any(np.isnan(y).any() for y in forward.results),
+        reads_results=bool({*outputs} & {*read_by(gradient_of(op), case.attributes)}),
+    )
 
 
-def _coarse(array: Array) -> Array:
-    """Finite values that are equal or far apart, in the array's own dtype and memory order."""
-    finite = np.nan_to_num(_wide(array), nan=1.5, posinf=3, neginf=-3)
-    return np.asarray(finite.astype(ml_dtypes.bfloat16).astype(array.dtype))
+def _telling_cells(x: Array, rng: np.random.Generator) -> Iterator[tuple[int, ...]]:
+    """Both ends of each axis, the first and last cell, some zeros, and some others."""
+    if not x.size:
+        return
+    cells = rng.integers(x.shape or 1, size=(2 * x.ndim + RANDOM_CELLS, x.ndim))
+    for axis, size in enumerate(x.shape):
+        cells[2 * axis : 2 * axis + 2, axis] = 0, size - 1
+    corners = [[0] * x.ndim, [size - 1 for size in x.shape]]
+    yield from dict.fromkeys(
+        map(tuple, corners + cells.tolist() + np.argwhere(x == 0)[:3].tolist())
+    )
 
 
 def _cast(value: Any, dtype: Any) -> Any:

@@ -22,7 +22,7 @@ def test_every_op_has_its_dtypes_on_every_device():
     integers = {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
     more = {"scatter_nd_add": integers}
     pools = [op for op in registry.list_ops() if "pool" in op and "grad" not in op]
-    for op in ("scatter_nd", "gather_nd", "nearest_interp", *pools):
+    for op in ("scatter_nd", "gather_nd", "nearest_interp", "pad", *pools):
         more[op] = integers | {"bool"}
     assert {"pool1d", "pool3d_grad", "max_pool2d_with_index_grad"} <= set(registry.list_ops())
     assert {(k.op, k.device, k.dtype) for k in registry.list_kernels()} == {

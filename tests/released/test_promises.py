@@ -5,8 +5,11 @@ import json
 import pkgutil
 import subprocess
 
+import numpy as np
 import pytest
 
+import phi
+from phi.registry import Plan, register_kernel, register_op
 from tests.helpers import ROOT, python
 from tests.released.surface import MODULES, PINNED, command_line, parameters
 
@@ -71,3 +74,15 @@ print(sum(map(bool, pages)), phi_xpu.__file__, statuses.count("passed"), statuse
     plug_in = release / "examples/xpu"
     last_line = python(code, path=str(plug_in)).splitlines()[-1]
     assert last_line == f"10 {plug_in}/phi_xpu/__init__.py 6 0"
+
+
+@pytest.mark.usefixtures("scope")
+@pytest.mark.parametrize("override", [False, True])
+def test_a_program_keeps_its_own_op_whose_name_is_now_built_in(override):
+    newer = [op for op in phi.registry.list_ops() if f"phi:{op}" not in RELEASED]
+    assert newer
+    for name in newer:
+        register_op(name, override=override)(lambda x, /, times: Plan(outputs=(x,)))
+        register_kernel(name, "cpu", "float64")(lambda plan, dtype: np.negative)
+        assert phi.call(name, np.ones(1), times=2).tolist() == [-1]
+        assert len(phi.registry.list_kernels(name)) == 1

@@ -49,8 +49,16 @@ def call(op: str, /, *args: Any, **attributes: Any) -> Any:
         )
 
     lead_name, lead = next(iter(arrays.items()))  # x, unless only its shape came
-    batch, forward = len(lead.shape[:batch_axes]), forward_of(record)
+    forward = forward_of(record)
     like_x = (forward or record).inputs  # the others are like the forward op's result
+    common = (specs.get(like_x[0]) or plan.outputs[0]).shape[:batch_axes]
+    batch = len(common)
+    for name, spec in (*specs.items(), *zip(record.outputs, plan.outputs, strict=True)):
+        if spec and spec.shape[:batch] != common:
+            raise UnimplementedError(
+                f"{op}: on Dask arrays {name} must start with the batch axes {common}, "
+                f"got shape {spec.shape}"
+            )
     cutters = cut(plan) if (cut := fact_of(record, "pieces")) else []
     pieces = _pieces(cutters, lead, batch, is_gradient=bool(forward), of_x=lead_name in like_x)
     kept = [tuple(len(piece.kept) for piece in along) for along in pieces]

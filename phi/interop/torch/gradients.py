@@ -7,7 +7,7 @@ if its record says that it is `linear`, or else its `tangent`.
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from phi.autodiff import gradient_of, incoming_gradients, read_by
+from phi.autodiff import differentiated, gradient_of, incoming_gradients, read_by
 from phi.interop.torch.packing import Packed
 from phi.interop.torch.runner import Tensor
 from phi.registry import UnimplementedError, table
@@ -63,6 +63,8 @@ def _first(
     call: Call, op: Op, known: Values, incoming: Values, attributes: Values, needed: list[str]
 ) -> Values:
     gradient = gradient_of(op)
+    if not set(needed) & set(gradient.outputs) or set(incoming_gradients(op)) - set(incoming):
+        differentiated(op)  # which raises if a name is at fault
     shared = _unchecked(gradient, attributes)
     if takes_wanted(gradient):
         shared["wanted"] = [name for name in gradient.outputs if name in needed]
@@ -74,6 +76,11 @@ def _second(call: Call, forward: Op, known: Values, incoming: Values, attributes
     """The derivative of the gradient of `forward`, by its `dy`."""
     if not (forward.linear or forward.tangent):
         raise UnimplementedError(f"{forward.name}: this op has no second derivative")
+    taken = {*forward.inputs, "check_indices", *gradient_of(forward).signature.parameters}
+    if lost := [name for name in forward.signature.parameters if name not in taken]:
+        raise UnimplementedError(
+            f"{forward.name}: for a second derivative, its gradient must take {', '.join(lost)} too"
+        )
     arrays = {name: v.detach() if isinstance(v, Tensor) else v for name, v in known.items()}
     for name in forward.outputs:
         if not isinstance(arrays.get(name), Tensor):
@@ -87,10 +94,29 @@ def _second(call: Call, forward: Op, known: Values, incoming: Values, attributes
         except UnimplementedError as error:
             raise blame(forward.name, error) from None
     else:
-        inputs = (arrays.get(f"d{name}", arrays.get(name)) for name in forward.inputs)
-        results = call(forward.name, *inputs, **given)
+        results = _linear_map(call, forward, arrays, given)
     pairs = zip(forward.outputs, as_tuple(results), strict=False)
     return {f"dd{name}": result for name, result in pairs}
+
+
+def _linear_map(call: Call, op: Op, arrays: Values, attributes: Values) -> Any:
+    """The op on the changes of its inputs, less what its float inputs with no gradient add."""
+    changes = {name: arrays[f"d{name}"] for name in differentiated(op)}
+    some, fixed = next(iter(changes.values())), {}
+    for name in (name for name in op.inputs if name not in changes):
+        if (value := arrays.get(name)) is None:
+            raise UnimplementedError(
+                f"{op.name}: for a second derivative, its gradient must take {name} too"
+            )
+        fixed[name] = value if isinstance(value, Tensor) else some.new_zeros(value)
+
+    def at(points: Values) -> tuple[Any, ...]:
+        return as_tuple(call(op.name, *map((fixed | points).get, op.inputs), **attributes))
+
+    if not any(value.is_floating_point() for value in fixed.values()):
+        return at(changes)
+    offsets = at({name: change.new_zeros(change.shape) for name, change in changes.items()})
+    return tuple(result - offset for result, offset in zip(at(changes), offsets, strict=True))
 
 
 def _unchecked(op: Op, attributes: Values) -> Values:

@@ -16,6 +16,7 @@ from phi.plans.pad import PadPlan
     batch_axes=2,
     pieces=PadPlan.cutters,
     kit="phi.testing.pad:KIT",
+    gives_way=True,
 )
 def pad(x: Input, /, **given: Any) -> PadPlan:
     """Extend or crop each spatial axis of `x`, of shape (N, C) and then one to three such axes.
@@ -35,7 +36,7 @@ def pad(x: Input, /, **given: Any) -> PadPlan:
     return rules.plan_pad(x, given)
 
 
-@operator(signatures.pad_grad, outputs=["dx"], roles={"x": "shape"})
+@operator(signatures.pad_grad, outputs=["dx"], roles={"x": "shape"}, gives_way=True)
 def pad_grad(x: Input, dy: Input, /, **given: Any) -> PadPlan:
     """The gradient of `pad`, with the same attributes. A shape may stand for `x`.
 

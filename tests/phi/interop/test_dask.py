@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import phi
-from phi.registry import Plan, register_kernel, register_op
+from phi.registry import ArraySpec, Plan, register_kernel, register_op
 from phi.registry.lookup import fact_of, get_op
 from phi.resolve import as_tuple
 from phi.testing import catalogue, reference
@@ -223,6 +223,20 @@ def test_an_op_of_another_kind(da):
     unwanted, found = phi.interop.dask.call("scale_grad", *lazy, wanted=["dfactor"])
     assert unwanted is None
     np.testing.assert_array_equal(found, expected[1], strict=True)
+
+
+@pytest.mark.usefixtures("scope")
+def test_batch_axes_are_those_of_the_forward_ops_first_input(da):
+    register_op("pair", grad="pair_grad", batch_axes=-1)(lambda x, /: Plan(outputs=(x,)))
+    register = register_op("pair_grad", outputs=["dx"], roles={"x": "shape"})
+    register(lambda x, dy, /: Plan(outputs=(ArraySpec(x.shape, dy.dtype),)))
+    register = register_kernel("pair_grad", "cpu", "float32")
+    register(lambda *_: lambda x, dy, dx: np.add(dy[..., 0], dy[..., ::-1, 1], dx))
+    dy = random(4, 6, 2)
+    found = phi.interop.dask.call("pair_grad", (4, 6), da.from_array(dy, 2))
+    np.testing.assert_array_equal(found, phi.call("pair_grad", (4, 6), dy), strict=True)
+    with pytest.raises(phi.UnimplementedError, match=r"dy must start with the batch axes \(4,\)"):
+        phi.interop.dask.call("pair_grad", (4, 6), dy[:1])
 
 
 def test_an_empty_batch(da):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import phi
+import phi.testing
 from phi.registry import Plan, get_kernel, register_kernel, register_op
 from phi.testing.pool.cases import avg, window
 from tests.helpers import bits, random
@@ -219,6 +220,30 @@ def test_an_op_added_later(torch, bridge):
     (dx,) = torch.autograd.grad(bridge.call("triple", x).square().sum(), x, create_graph=True)
     with pytest.raises(phi.UnimplementedError, match="triple: this op has no second derivative"):
         dx.sum().backward()
+
+
+@pytest.mark.usefixtures("scope")
+@pytest.mark.parametrize("ufunc", [np.add, np.multiply])
+def test_a_linear_op_with_an_input_that_has_no_gradient(ufunc, torch, bridge):
+    register_op("mix", grad="mix_grad", linear=True)(lambda x, b, /: Plan(outputs=(x,)))
+    register_op("mix_grad", outputs=["dx"])(lambda b, dy, /: Plan(outputs=(dy,)))
+    register_kernel("mix", "cpu", "float64")(lambda *_: ufunc)
+    register = register_kernel("mix_grad", "cpu", "float64")
+    register(lambda *_: lambda b, dy, dx: np.multiply(dy, 1 if ufunc is np.add else b, dx))
+    x, b = tensors(torch, [TABLE, TABLE], "cpu")
+    assert torch.autograd.gradgradcheck(lambda x: bridge.call("mix", x, b.detach()).square(), x)
+    case = phi.testing.Case("", "mix", host((x, b)), {})
+    assert phi.testing.check("mix_grad", "cpu", "float64", cases=[case]).status == "passed"
+
+
+@pytest.mark.usefixtures("scope")
+def test_a_misnamed_gradient_is_not_taken_for_zero(torch, bridge):
+    register_op("same", grad="same_grad")(lambda x, /: Plan(outputs=(x,)))
+    register_op("same_grad")(lambda dy, /: Plan(outputs=(dy,)))
+    register_kernel(["same", "same_grad"], "cpu", "float64")(lambda *_: np.positive)
+    (x,) = tensors(torch, [TABLE], "cpu")
+    with pytest.raises(phi.NotFoundError, match="same_grad: y must be named for the array"):
+        (bridge.call("same", x) + x).sum().backward()
 
 
 def test_docstring_example(bridge):

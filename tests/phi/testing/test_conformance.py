@@ -165,13 +165,19 @@ def test_every_rank_and_dtype_must_check_its_indices(op, dtype):
     assert "did not raise OutOfRangeError" in testing.check(op, "cpu", dtype).reason
 
 
-def add_cube(slope):
-    """An op with no reference and no record to speak of, whose gradient has this slope."""
-    register_op("cube", grad="cube_grad")(lambda x, /: Plan(outputs=(x,)))
-    register_op("cube_grad", outputs=["dx"])(lambda x, dy, /: Plan(outputs=(x,)))
-    register_kernel("cube", "cpu", "float32")(lambda *_: lambda x, y: np.power(x, 3, out=y))
-    register = register_kernel("cube_grad", "cpu", "float32")
-    register(lambda *_: lambda x, dy, dx: np.multiply(slope(x), dy, out=dx))
+def add_op(forward, gradient, dtype="float32", **facts):
+    """An op on one array, whose kernels are these NumPy functions, of x and of x and dy."""
+    register_op("own", grad="own_grad", **facts)(lambda x, /: Plan(outputs=(x,)))
+    register_op("own_grad", outputs=["dx"])(lambda x, dy, /: Plan(outputs=(x,)))
+    register_kernel("own", "cpu", dtype)(lambda *_: lambda x, y: np.copyto(y, forward(x)))
+    register = register_kernel("own_grad", "cpu", dtype)
+    register(lambda *_: lambda x, dy, dx: np.copyto(dx, gradient(x, dy)))
+
+
+def status_of(x):
+    return testing.check(
+        "own_grad", "cpu", x.dtype, cases=[testing.Case("", "own", (x,), {})]
+    ).status
 
 
 @pytest.mark.parametrize(
@@ -186,16 +192,61 @@ def add_cube(slope):
     ],
 )
 def test_a_gradient_is_judged_by_its_forward_kernel(slope, status):
-    add_cube(slope)
-    case = testing.Case("noise", "cube", (random(300),), {})
-    assert testing.check("cube_grad", "cpu", "float32", cases=[case]).status == status
+    add_op(lambda x: x**3, lambda x, dy: slope(x) * dy)
+    assert status_of(random(300)) == status
 
 
-def test_a_case_that_could_not_fail_does_not_pass():
-    add_cube(lambda x: 6 * x**2)
-    case = testing.Case("zeros", "cube", (np.zeros(3, "float32"),), {})
-    with pytest.raises(phi.NotFoundError, match="no cases that can judge cube_grad"):
-        testing.check("cube_grad", "cpu", "float32", cases=[case])
+@pytest.mark.parametrize(("factor", "status"), [(1, "passed"), (1.02, "failed")])
+def test_kinks_neither_fail_a_right_gradient_nor_hide_a_wrong_one(factor, status):
+    add_op(lambda x: x.clip(-1, 1), lambda x, dy: factor * dy * (abs(x) < 1))
+    assert status_of(np.round(8 * random(4, 8, 64)) / 8) == status
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float64"])
+@pytest.mark.parametrize(("wraps", "status"), [(True, "passed"), (False, "failed")])
+def test_a_fault_at_one_edge_is_found(wraps, status, dtype):
+    def gradient(x, dy):
+        return dy + np.roll(dy, -1, -1) * (wraps | (np.arange(200) < 199))
+
+    add_op(lambda x: x + np.roll(x, 1, -1), gradient, dtype, linear=True)
+    assert status_of(random(2, 3, 200, dtype=dtype)) == status
+
+
+@pytest.mark.parametrize(("at_zero", "status"), [(1, "passed"), (0, "failed")])
+def test_a_fault_at_zero_is_found(at_zero, status):
+    add_op(np.sin, lambda x, dy: dy * np.where(x == 0, at_zero, np.cos(x)))
+    assert status_of(np.append(random(99), np.float32([0, 1, 2]))) == status
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize(("divisor", "status"), [(2, "passed"), (1, "failed")])
+def test_cells_outside_an_ops_domain_are_left_out(divisor, status):
+    add_op(np.sqrt, lambda x, dy: dy / (divisor * np.sqrt(x)))
+    assert status_of(random(50)) == status
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float64"])
+@pytest.mark.parametrize(("factor", "status"), [(1, "passed"), (1.2, "failed")])
+def test_a_gradient_that_reads_the_rounded_result(factor, status, dtype):
+    def gradient(y, dy, dx):
+        dx[...] = factor * dy.astype("f8") * (1 - y.astype("f8") ** 2)
+
+    register_op("own", grad="own_grad")(lambda x, /: Plan(outputs=(x,)))
+    register_op("own_grad", outputs=["dx"])(lambda y, dy, /: Plan(outputs=(y,)))
+    register_kernel("own", "cpu", "float64")(lambda *_: np.tanh)
+    register_kernel("own_grad", "cpu", dtype)(lambda *_: gradient)
+    assert status_of(random(200, dtype=dtype)) == status
+
+
+def test_what_could_not_fail_does_not_pass(monkeypatch):
+    kit = testing.Kit(samples=[testing.Sample("no reference", "own", (9,), {}, bounds=(1, 2))])
+    monkeypatch.setattr(testing, "OWN", kit, raising=False)
+    add_op(lambda x: x**3, lambda x, dy: 6 * x**2 * dy, kit="phi.testing:OWN")
+    with pytest.raises(phi.NotFoundError, match="no cases that can judge own_grad"):
+        status_of(np.zeros(3, "float32"))
+    with pytest.raises(phi.NotFoundError, match=r"judge own in float32; it may need a reference"):
+        testing.check("own", "cpu", "float32")
+    assert testing.check("own_grad", "cpu", "float32").status == "failed"
 
 
 GRADIENTS = [op for op in testing.ops() if forward_of(get_op(op))]

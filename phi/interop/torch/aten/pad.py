@@ -31,6 +31,8 @@ def _pad(
     sizes = zip(pairs, x.shape[-rank:], strict=True)
     if mode == "reflect" and any(max(pair) >= size for pair, size in sizes):
         raise Declined("a reflection as long as its axis")
+    if x.is_cpu and rank == 3 and result_order(x, 2):
+        raise Declined("one volume that lies like a channels-last batch of images")
     last = result_order(x, rank) and x.is_cpu  # on CUDA its results are always row-major
     specs = [spec_for(tensor, rank, last) for tensor in (x, dy) if tensor is not None]
     op, places = ("pad", (0,)) if dy is None else ("pad_grad", (None, 0))
