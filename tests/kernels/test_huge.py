@@ -10,9 +10,9 @@ import pytest
 
 import phi
 from phi.resolve import as_tuple
+from phi.testing import Sample
 from phi.testing.case import window
 from phi.testing.pool import samples as pool_samples
-from phi.testing.resize import samples as resize_samples
 from phi.testing.unpool import samples as unpool_samples
 
 pytestmark = pytest.mark.huge
@@ -23,9 +23,8 @@ CASES = {
     "max": lambda: pool_samples.Sample("", SHAPE, window(3, 2, 1)).cases("index", "float16"),
     "avg": lambda: pool_samples.Sample("", SHAPE, window(5, adaptive=True)).cases("avg", "float16"),
     "integers": lambda: pool_samples.Sample("", SHAPE, window(2)).cases("avg", "uint8", last=True),
-    "resizing": lambda: resize_samples.Sample("", "bilinear_interp", SHAPE, {"size": 33}).cases(
-        "float16"
-    ),
+    "resizing": lambda: Sample("", "bilinear_interp", SHAPE, {"size": 33}).cases("float16"),
+    "pad": lambda: Sample("", "pad", SHAPE, {"paddings": 3, "mode": "reflect"}).cases("float16"),
     "unpool": lambda: unpool_samples.SAMPLES[0].cases("float16"),
 }
 

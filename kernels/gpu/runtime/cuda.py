@@ -19,6 +19,7 @@ from phi.plans.dtypes import numpy_dtype
 from phi.registry import ArraySpec, InvalidArgumentError, register_device
 
 _BUFFER_POINTER, _BUFFER_SIZE = 1, 2  # CU_LAUNCH_PARAM_*
+_INVALID_CONTEXT = 201  # the driver's status
 
 
 def compile_cubin(program: Program, aligned: bool, architecture: str) -> bytes:
@@ -57,9 +58,9 @@ def _load(program: Program, gpu: int, aligned: bool) -> Any:
 
 def _starter(launch: Launch, arrays: int, gpu: int, aligned: bool) -> Callable[[list[int]], None]:
     """Hands the driver all arguments as one buffer, in half the time that CuPy's call takes."""
-    from cupy.cuda import get_current_stream
+    from cupy.cuda import get_current_stream, runtime
 
-    from phi.kernels.gpu.runtime.cupy_internals import launch_kernel
+    from phi.kernels.gpu.runtime.cupy_internals import DriverError, launch_kernel
 
     kernel, sizes = _load(launch.program, gpu, aligned), launch.sizes.tobytes()
     start = functools.partial(
@@ -75,7 +76,13 @@ def _starter(launch: Launch, arrays: int, gpu: int, aligned: bool) -> Callable[[
         base = words.buffer_info()[0]
         words[1], words[3] = base + 48, base + 40
         put_addresses(words, 48, *addresses)
-        start(get_current_stream(gpu).ptr, 0, base)
+        try:
+            start(get_current_stream(gpu).ptr, 0, base)
+        except DriverError as error:
+            if error.status != _INVALID_CONTEXT:
+                raise
+            runtime.free(0)  # a new thread has no context until it first calls CUDA's runtime
+            start(get_current_stream(gpu).ptr, 0, base)
 
     return run
 

@@ -1,5 +1,7 @@
 """CUDA streams and graphs."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -16,6 +18,15 @@ def cupy(need):
 
 def uploaded(case):
     return [phi.to_device(array, "cuda") for array in case.inputs]
+
+
+def test_a_warm_call_may_be_the_first_thing_that_a_thread_does(cupy):
+    x = cupy.arange(8, dtype="float32").reshape(1, 1, 8)
+    out = phi.pool1d(x, 2)
+    x += 1
+    with ThreadPoolExecutor(1) as fresh:
+        fresh.submit(phi.pool1d, x, 2, out=out).result()
+    assert out.ravel().tolist() == [2, 4, 6, 8]
 
 
 def test_calls_on_two_streams(cupy):
