@@ -24,6 +24,7 @@ def small_set():
         ("odd sizes, uneven, replicate", "float32", False),
         ("a volume, circular", "float64", True),
         ("cropped past the far end, constant", "uint8", True),
+        ("axes of one cell, replicate", "float16", False),
         ("long sums, reflect", "bfloat16", False),
     ]:
         yield from BY_TITLE[title].cases(dtype, last)

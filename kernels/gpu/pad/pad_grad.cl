@@ -7,6 +7,7 @@
 #include "pad/copy.h"
 
 #define TILE_GROUPS (BLOCK * AT_ONCE * GROUPS)
+#define GROUP_PITCH (sizeof(Pack) / sizeof(target_t) / GROUPS)  // a pack of one half takes a word
 #define EACH_AXIS UNROLL for (int a = 0; a < RANK; a++)
 #define IN_FLIGHT (PERIODIC ? 2 : 4)  // the terms that are loaded at once
 
@@ -109,7 +110,7 @@ INLINE void sum_edge(IN_SHARED target_t* sum, GLOBAL const source_t* dy, Sizes s
 KERNEL void pad_grad(ARRAY(const source_t, dy), ARRAY(target_t, dx), Sizes sizes) {
   SEEK(const source_t, dy);
   SEEK(target_t, dx);
-  SHARED target_t tile[TILE_GROUPS * GROUP] __attribute__((aligned(16)));
+  SHARED target_t tile[TILE_GROUPS * GROUP_PITCH] __attribute__((aligned(16)));
   IN_SHARED Pack* staged = (IN_SHARED Pack*)tile + THREAD_IN_BLOCK;
   Pack packs[AT_ONCE];
   UNROLL for (int turn = 0; turn < AT_ONCE; turn++)
@@ -123,7 +124,7 @@ KERNEL void pad_grad(ARRAY(const source_t, dy), ARRAY(target_t, dx), Sizes sizes
     const idx own = (THREAD_IN_BLOCK + 32 * a) % BLOCK, end = edges_before(sizes, a, stop);
     NO_UNROLL for (idx edge = edges_before(sizes, a, start) + own; edge < end; edge += BLOCK) {
       const idx group = edge_group(sizes, a, edge);
-      sum_edge(tile + (group - start) * GROUP, dy, sizes, a, group);
+      sum_edge(tile + (group - start) * GROUP_PITCH, dy, sizes, a, group);
     }
   }
   BARRIER();
