@@ -67,8 +67,8 @@ def scatter_grad(plan: ScatterPlan, dtype: str) -> Run:
             _update(plan, lambda *tables: spread(*tables, dupdates), targets, dy, dx)
             return
         x = arrays[0]
-        if plan.reduce == "mean":  # which only counts its values, so they need not be there
-            x, updates = dy, np.empty((plan.count, plan.width), dupdates.dtype)
+        if plan.reduce == "mean":  # which only counts its values, so any of their shape will do
+            x, updates = dy, dupdates if rows else np.empty((plan.count, plan.width), dy.dtype)
         values = _table(updates, plan.count, plan)
         _update(plan, lambda *t: spread(*t[:-1], values, dupdates, t[-1]), targets, dy, dx, x)
 

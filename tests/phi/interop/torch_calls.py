@@ -67,7 +67,9 @@ def seeded_call(torch, kind, seed, place):
         function = functools.partial(functional.interpolate, mode=mode, **options)
     dtype = torch.float32 if "nearest" in kind and coin() else torch.float64
     x = torch.tensor(rng.standard_normal(shape), dtype=dtype, device=place)
-    return function, x.movedim(1, -1).contiguous().movedim(-1, 1) if coin() else x
+    # PyTorch's own max pooling on the CPU raises for one volume that lies like a batch of images.
+    is_last = coin() and not (kind.startswith("max") and rank == 3 and x.ndim == 4)
+    return function, x.movedim(1, -1).contiguous().movedim(-1, 1) if is_last else x
 
 
 def results_of(torch, function, x, exact_transpose=False):
