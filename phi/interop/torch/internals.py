@@ -4,6 +4,7 @@ import functools
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 
 from phi.kernels.private import private
 
@@ -36,7 +37,7 @@ _private("torch.autograd.forward_ad:_current_level")  # a variable, so it is rea
 
 
 def is_in_forward_mode() -> bool:
-    return torch.autograd.forward_ad._current_level >= 0
+    return forward_ad._current_level >= 0
 
 
 def example_of(size: torch.SymInt) -> Any:

@@ -68,9 +68,11 @@ def call(op: str, /, *args: Any, **attributes: Any) -> Any:
     try:
         if len(args) != len(names):
             extra = by_position[: max(len(args) - len(names), 0)]
-            if len(names) + len(extra) != len(args) or any(name in attributes for name in extra):
+            clashes = attributes and any(name in attributes for name in extra)
+            if len(names) + len(extra) != len(args) or clashes:
                 bind(get_op(op), args, attributes)  # which raises
-            attributes.update(zip(extra, args[len(names) :], strict=True))
+            for place, name in enumerate(extra):
+                attributes[name] = args[len(names) + place]
         tensors = [_tensor(name, args[place], attributes) for place, name in enumerate(names)]
         text, ints, floats = pack(attributes)
     except PhiError as error:
@@ -136,7 +138,7 @@ def _is_plain(tensor: Tensor) -> bool:
 def _run(op: str, *arguments: Any, ctx: Any = None) -> Any:
     """With a `ctx`, it also saves there what the derivative needs."""
     *tensors, text, ints, floats = arguments
-    reals = map(repr, floats)  # which tells 0.0 from -0.0, and finds a NaN again
+    reals = floats and map(repr, floats)  # which tells 0.0 from -0.0, and finds a NaN again
     key = (op, text, *ints, *reals, *[t if t is None else fingerprint(t) for t in tensors])
     runners = _runners.current
     if (entry := runners.entries.get(key)) is None:
@@ -217,7 +219,7 @@ def _define(op: Op) -> None:
     parameters = op.signature.parameters.values()
     by_position = tuple(p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD)
     is_data = tuple(name in op.inputs_of("data") + op.inputs_of("shape") for name in op.inputs)
-    optional = () if "wanted" in op.signature.parameters else op.outputs
+    optional = op.outputs if len(op.outputs) > 1 and "wanted" not in op.signature.parameters else ()
     _operators[op.name] = _Operator(operator, op.inputs, by_position, is_data, optional)
 
 

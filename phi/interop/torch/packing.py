@@ -4,6 +4,7 @@ The text holds the structure. Numbers stay out of it, so that they may be a comp
 """
 
 import ast
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +14,8 @@ import torch
 from phi.ops.attributes import is_sequence, plain, refuse
 
 INT, FLOAT = "0", "0.0"
+
+_parsed = functools.lru_cache(maxsize=1024)(ast.literal_eval)  # each backward pass needs it
 
 
 class Packed(NamedTuple):
@@ -28,7 +31,7 @@ class Packed(NamedTuple):
                 return tuple(map(filled, value))
             return next(numbers[type(value)]) if type(value) in numbers else value
 
-        return {name: filled(value) for name, value in ast.literal_eval(self.text).items()}
+        return {name: filled(value) for name, value in _parsed(self.text).items()}
 
 
 def pack(values: Mapping[str, Any]) -> tuple[str, list[Any], list[float]]:

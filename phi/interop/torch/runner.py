@@ -54,13 +54,13 @@ class Runner:
             from phi.kernels.gpu.runtime import cupy_internals
 
             self.cupy = cupy_internals
-        self.outputs, self.output_views = [], []
+        self.outputs = []
         for number, spec in enumerate(report.plan.outputs):
             strides = result_strides(report.plan, number, spec.shape)
             dtype = getattr(torch, spec.dtype)
-            self.outputs.append((spec.shape[unbatched:], strides[unbatched:], dtype))
+            output = spec.shape[unbatched:], strides[unbatched:], dtype
             view = _viewer(self.gpu, spec.shape, strides, spec.dtype)
-            self.output_views.append(_no_view if number in report.plan.unwanted else view)
+            self.outputs.append((output, _no_view if number in report.plan.unwanted else view))
         one = (1,) * unbatched
         self.stand_ins = [None if isinstance(value, Tensor) else value for value in inputs]
         self.input_views = [
@@ -79,7 +79,7 @@ class Runner:
             with torch.cuda.device(gpu):
                 return self(inputs)
         results, targets = [], []
-        for output, view in zip(self.outputs, self.output_views, strict=True):
+        for output, view in self.outputs:
             results.append(result := self.empty(*output))
             targets.append(view(result.data_ptr()))
         if gpu < 0:

@@ -193,7 +193,7 @@ def test_bad_calls(torch, bridge):
         (phi.NotFoundError, "Did you mean pool2d", "pool2", [x], {}),
         (ValueError, "pool2d: kernel_size must be an int", "pool2d", [x.double(), 2.0], {}),
         (ValueError, "x must be a tensor, got a ndarray", "pool2d", [x.numpy(), 2], {}),
-        (ValueError, "multiple values", "pool2d", [x, 2], {"kernel_size": 2}),
+        (ValueError, "multiple values for argument 'strides'", "pool2d", [x, 2, 2], {"strides": 2}),
         (ValueError, "the inputs are x, index", "gather_nd", [x], {}),
         (ValueError, "kernel_size must be made of numbers", "pool2d", [x, object()], {}),
         (phi.NotFoundError, "no kernel for complex64", "pool2d", [x.cfloat(), 2], {}),
