@@ -1,10 +1,11 @@
 """Each family's main workloads, and other kinds of problem that keep the tuning general."""
 
+from benchmarks.scatter_sweep import SCATTER_SWEEP
 from benchmarks.sweep import SWEEP
 from phi.testing.kit import all_suites
 from phi.testing.pool.workloads import pooling
 from phi.testing.resize.workloads import resizing
-from phi.testing.scatter.workloads import scatter
+from phi.testing.scatter.workloads import along, scatter
 
 SUITES = {
     **all_suites(),
@@ -24,11 +25,22 @@ SUITES = {
         pooling("max", (5, 1, 2), (256, 512, 20, 20)),
         pooling("max", (2, 2, 0), (16, 32, 64, 64, 64)),
     ],
+    "narrow": [
+        workload
+        for skew in (1, 8)
+        for workload in (
+            scatter("add", 2**25, (2**23,), skew),
+            scatter("add", 2**24, (2**22, 3), skew),
+            scatter("add", 2**23, (169_343, 8), skew),
+            scatter("add", 2**22, (1000, 33), skew),
+            scatter("add", 2**22, (2**19, 33), skew),
+            along("add", 32768, (32, 64, 4096), 2, skew=skew),
+        )
+    ],
+    "scatter-sweep": SCATTER_SWEEP,
     "scatter-kinds": [
         scatter("gather", 2**17, (50257, 768), skew=4, gradient=True),
         scatter("gather", 2**25, (2**23,)),
-        scatter("add", 2**24, (2**22, 3)),
-        scatter("add", 2**22, (1000, 33)),
         scatter("add", 2**25, (4096,), skew=2),
         scatter("mean", 2**21, (2**18, 128), skew=2, gradient=True),
         scatter("max", 2**21, (2**18, 128), skew=2, gradient=True),

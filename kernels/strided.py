@@ -66,14 +66,26 @@ def strides_of(spec: ArraySpec, itemsize: int) -> tuple[int, ...]:
 
 
 class StridedDevice(Device):
-    """A device whose arrays have NumPy's `strides`. Subclasses override `allocator`."""
+    """A device whose arrays have NumPy's `strides`. Subclasses override `allocator`.
+
+    In `copy`, a source of None stands for zeros.
+    """
 
     @abstractmethod
     def address(self, array: Any) -> tuple[Hashable, int]:
         """The array's address space, and where in it the first element lies."""
 
+    @abstractmethod
+    def view(self, array: Any, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
+        """The memory from the array's first element on, with these strides in bytes."""
+
     def empty(self, spec: ArraySpec, like: Any) -> Any:
         return self.allocator(spec)(like)
+
+    def row_major(self, array: Any) -> Any:
+        """A dense copy, in the native byte order."""
+        self.copy(dense := self.empty(ArraySpec(array.shape, array.dtype.name), array), array)
+        return dense
 
     def layout(self, array: Any) -> Layout:
         layout = Layout.STRIDED

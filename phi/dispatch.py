@@ -133,6 +133,7 @@ class PreparedCall:
         self.is_idle = self.plan.is_idle or len(self.plan.unwanted) == len(self.plan.outputs)
         self.inputs = len(self.op.inputs)
         self.runner: Run | None = None
+        self.into_new: Run | None = None  # for results that nobody sees if it raises
         self.plain_runner: Run | None = None  # the same, if it has one result and nothing to pack
 
     def run(self, args: Sequence[Any]) -> Any:
@@ -141,7 +142,7 @@ class PreparedCall:
             self.plain_runner(*args[: self.inputs], result := self.allocators[0](like))
             return result
         results = [allocate(like) for allocate in self.allocators]
-        self.run_into(args, results)
+        self.run_into(args, results, are_new=True)
         return results[0] if len(results) == 1 else tuple(results)
 
     def run_to(self, args: Sequence[Any], out: Any) -> Any:
@@ -163,7 +164,7 @@ class PreparedCall:
                 self.device.copy(result, target)
         return results[0] if len(results) == 1 else tuple(results)
 
-    def run_into(self, args: Sequence[Any], targets: Sequence[Any]) -> None:
+    def run_into(self, args: Sequence[Any], targets: Sequence[Any], are_new: bool = False) -> None:
         """Fill arrays that are known to be as the plan's outputs describe them."""
         if self.is_idle:
             return
@@ -173,10 +174,11 @@ class PreparedCall:
         if self.plan.unwanted and not self.kernel.skips_unwanted:
             targets = self._with_spares(targets, args[self.first_array])
         # Built after the outputs exist, so that an impossible size fails before any table.
-        if self.runner is None:
+        if self.runner is None or self.into_new is None:
             self.runner = self.kernel.build(self.plan, self.plan.dtype)
-            self.plain_runner = None if self.to_pack or len(targets) > 1 else self.runner
-        self.runner(*inputs, *targets)
+            self.into_new = getattr(self.runner, "into_new", self.runner)
+            self.plain_runner = None if self.to_pack or len(targets) > 1 else self.into_new
+        (self.into_new if are_new else self.runner)(*inputs, *targets)
 
     def _with_spares(self, targets: Sequence[Any], like: Any) -> list[Any]:
         pairs = zip(targets, self.plan.outputs, strict=True)

@@ -53,9 +53,14 @@ def resizings(rng):
 def scatters(rng):
     kind, dtype = pick(rng, [*REDUCTIONS, "gather"]), pick(rng, FLOATS + INTEGERS[::3])
     depth, row = int(rng.integers(1, 3)), rng.integers(1, 9, rng.integers(3)).tolist()
+    axis = pick(rng, [None, None, 0, -1])
     while True:
         shape = (*rng.integers(1, 9, depth).tolist(), *row)
         sample = scatter_samples.Sample(str(shape), shape, (int(rng.integers(1, 60)), depth))
+        if axis is not None:
+            spans = [size if rng.random() < 0.6 else 1 for size in shape]
+            spans[axis] = int(rng.integers(1, 20))
+            sample = scatter_samples.Along(str(shape), shape, tuple(spans), axis)
         yield sample.cases(kind, numpy_dtype(dtype), strays=bool(rng.integers(2)))
 
 

@@ -14,8 +14,9 @@ from phi.plans.dtypes import ALL_DTYPES, FLOATS, NUMBERS, numpy_dtype
 from phi.plans.scatter import BOOL_REDUCTIONS, REDUCTIONS
 from phi.testing.case import Case, assert_identical, channels_last
 from phi.testing.scatter.cases import WORKED
-from phi.testing.scatter.samples import BATCHED, SAMPLES, Sample, values
+from phi.testing.scatter.samples import ALONG, BATCHED, SAMPLES, Sample, values
 from tests.helpers import bits, check_repeats, random
+from tests.kernels.scatter_methods import using
 
 BY_TITLE = {sample.title: sample for sample in SAMPLES + BATCHED}
 
@@ -30,18 +31,24 @@ VALID = [combination for combination in EVERY if is_valid(*combination)]
 
 
 def small_set():
-    for title, kind, dtype in [
-        ("long runs", "add", "bfloat16"),
-        ("long runs", "mul", "float32"),
-        ("long runs", "mean", "int16"),
-        ("rows", "max", "float64"),  # wide, so that the copy of x is spared
-        ("scalars", "add", "float16"),
-        ("cells of a volume", "mean", "float16"),
-        ("few among many", "assign", "float32"),
-        ("scalars", "assign", "bool"),
-        ("batched rows", "gather", "float32"),
+    """Each case is to be run before the next is drawn, while its method is in force."""
+    by_title = BY_TITLE | {sample.title: sample for sample in ALONG}
+    for method, title, kind, dtype in [
+        ("sorted", "long runs", "add", "bfloat16"),
+        ("sorted", "long runs", "mean", "int16"),
+        ("sorted", "rows", "max", "float64"),  # wide, so that the copy of x is spared
+        ("sorted", "scalars", "mul", "float32"),
+        ("sorted", "few among many", "assign", "float32"),
+        ("as chosen", "batched rows", "gather", "float32"),
+        ("as chosen", "scalars", "assign", "bool"),
+        ("split", "long runs", "add", "float64"),
+        ("split", "layers that share an index", "min", "int64"),
+        ("grouped", "scalars", "add", "float16"),
+        ("grouped", "rows, by a broadcast index", "add", "float32"),
+        ("grouped", "narrow rows", "max", "bfloat16"),
     ]:
-        yield from BY_TITLE[title].cases(kind, numpy_dtype(dtype), True, strays=True)
+        with using(method):
+            yield from by_title[title].cases(kind, numpy_dtype(dtype), True, strays=True)
 
 
 def busy_set(seed, strays):
@@ -227,13 +234,14 @@ def test_out_may_be_x_but_not_overlap_it_otherwise(device):
 
 
 @pytest.mark.slice(1)
-@pytest.mark.usefixtures("scope")
+@pytest.mark.parametrize("method", ["split", "grouped", "sorted"])
 @pytest.mark.parametrize("kind", ["assign", "add"])
-def test_64_bit_indices(kind, device, monkeypatch):
+def test_64_bit_indices(kind, method, device, monkeypatch):
     monkeypatch.setattr(launch, "INT32_LIMIT", 0)
     monkeypatch.setattr(passes, "INT32_LIMIT", 0)
     for title in ("few among many", "long runs"):
-        next(BY_TITLE[title].cases(kind, "float32", strays=True)).check(device)
+        with using(method):
+            next(BY_TITLE[title].cases(kind, "float32", strays=True)).check(device)
 
 
 @pytest.mark.parametrize(
@@ -287,5 +295,6 @@ def test_wide_rows_that_no_entry_names_are_copied(strays, device):
     sample = Sample("half named", (300, 32), (400, 1), skew=4)
     for kind in ("add", "gather"):
         for case in sample.cases(kind, "float32", strays=strays):
-            case.check(device)
-            check_repeats(case, device, runs=1)
+            with using("sorted"):
+                case.check(device)
+                check_repeats(case, device, runs=1)

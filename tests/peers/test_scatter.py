@@ -42,6 +42,68 @@ def test_torch_scatter_reduce(reduce, seed, device, need):
     check(device, "scatter_nd_grad", (x, index, updates, dy), options, expected)
 
 
+def seeded_along(seed, reduce="add"):
+    """x, an index, updates and an axis. PyTorch and Paddle take no negative index here."""
+    rng = np.random.default_rng(seed)
+    shape, axis = tuple(rng.integers(2, 9, 3).tolist()), seed % 3
+    named = (*shape[:axis], int(rng.integers(1, 30)), *shape[axis + 1 :])
+    x, updates = (np.nan_to_num(values(rng, s, "float32", reduce)) + 0 for s in (shape, named))
+    return x, rng.integers(0, shape[axis], named), updates, axis
+
+
+def with_gradients(op, inputs, attributes, function, leaf, gradients_of):
+    """The cases of an op and its gradient, with a peer's results in float64."""
+    leaves = [leaf(array.astype("float64")) for array in inputs if array.dtype.kind == "f"]
+    y = function(*leaves)
+    dy = random(*y.shape)
+    gradients = tuple(each.numpy() for each in gradients_of(y, leaves, leaf(dy.astype("float64"))))
+    yield Case("peer", op, inputs, attributes, y.detach().numpy())
+    yield Case("peer", f"{op}_grad", (*inputs, dy), attributes, gradients)
+
+
+@pytest.mark.slice(3)
+@pytest.mark.parametrize("include_self", [False, True])
+@pytest.mark.parametrize("reduce", TORCH_NAMES)
+def test_torch_along_an_axis(reduce, include_self, seed, device, need):
+    torch = need("torch")
+    x, index, updates, axis = seeded_along(seed, reduce)
+    if not include_self and reduce in ("min", "max"):
+        x += 0.5  # PyTorch lets a cell that is left out share in a tie
+    places, options = (
+        torch.tensor(index),
+        {"reduce": TORCH_NAMES[reduce], "include_self": include_self},
+    )
+    for case in with_gradients(
+        "put_along_axis",
+        (x, index, updates),
+        {"axis": axis, "reduce": reduce, "include_self": include_self},
+        lambda x, updates: x.scatter_reduce(axis, places, updates, **options),
+        lambda array: torch.tensor(array, requires_grad=True),
+        torch.autograd.grad,
+    ):
+        case.check(device)
+
+
+@pytest.mark.slice(2)
+def test_paddle_along_an_axis(seed, device, need):
+    paddle = need("paddle")
+    x, index, updates, axis = seeded_along(seed)
+    slices, given = np.moveaxis(index, axis, 0)[:, 0, 0].copy(), {"axis": axis}
+    cells, picks = paddle.to_tensor(index), paddle.to_tensor(slices)
+    for call in (
+        ("index_select", (x, slices), given, lambda x: paddle.index_select(x, picks, axis)),
+        ("index_add", (x, slices, updates), given,
+         lambda x, u: paddle.index_add(x, picks, axis, u)),
+        ("take_along_axis", (x, index), given, lambda x: paddle.take_along_axis(x, cells, axis)),
+        ("put_along_axis", (x, index, updates), given | {"reduce": "add"},
+         lambda x, u: paddle.put_along_axis(x, cells, u, axis, "add", broadcast=False)),
+    ):  # fmt: skip
+        for case in with_gradients(
+            *call, lambda a: paddle.to_tensor(a, stop_gradient=False), paddle.grad
+        ):
+            case.check(device)
+
+
 def test_torch_unpool(seed, device, need):
     functional = need("torch").nn.functional
     rank = seed % 3 + 1
@@ -97,3 +159,24 @@ def test_onnx_node_tests(device, need):
             np.testing.assert_array_equal(phi.to_numpy(found), expected, test.name, strict=True)
             ran += 1
     assert ran == 14
+
+
+def test_onnx_node_tests_along_an_axis(device, need):
+    """The index of ONNX's Gather may have any rank."""
+    need("onnx")
+    ran = 0
+    for op_type in ("Gather", "GatherElements", "ScatterElements"):
+        for test, given, (x, index, *updates), (expected,) in onnx_node_tests(op_type):
+            axis, reduce = given.get("axis", 0), given.get("reduction", b"assign").decode()
+            x, index, *updates = (
+                phi.to_device(np.asarray(a), device) for a in (x, index, *updates)
+            )
+            if op_type == "Gather":
+                found = phi.index_select(x, index.reshape(-1), axis).reshape(expected.shape)
+            elif updates:
+                found = phi.put_along_axis(x, index, *updates, axis, reduce)
+            else:
+                found = phi.take_along_axis(x, index, axis)
+            np.testing.assert_array_equal(phi.to_numpy(found), expected, test.name, strict=True)
+            ran += 1
+    assert ran == 16

@@ -20,9 +20,10 @@ def filling(value):
 def test_every_op_has_its_dtypes_on_every_device():
     floats = {"float16", "bfloat16", "float32", "float64"}
     integers = {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
-    more = {"scatter_nd_add": integers}
+    more = {"scatter_nd_add": integers, "index_add": integers}
+    indexing = "scatter_nd", "gather_nd", "index_select", "take_along_axis", "put_along_axis"
     pools = [op for op in registry.list_ops() if "pool" in op and "grad" not in op]
-    for op in ("scatter_nd", "gather_nd", "nearest_interp", "pad", *pools):
+    for op in (*indexing, "nearest_interp", "pad", *pools):
         more[op] = integers | {"bool"}
     assert {"pool1d", "pool3d_grad", "max_pool2d_with_index_grad"} <= set(registry.list_ops())
     assert {(k.op, k.device, k.dtype) for k in registry.list_kernels()} == {

@@ -36,7 +36,12 @@ class Cpu(StridedDevice):
     def address(self, array: NDArray[Any]) -> tuple[Hashable, int]:
         return None, array.ctypes.data
 
-    def copy(self, target: NDArray[Any], source: NDArray[Any]) -> None:
+    def view(self, array: Any, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
+        return np.lib.stride_tricks.as_strided(array, shape, strides)
+
+    def copy(self, target: NDArray[Any], source: NDArray[Any] | None) -> None:
+        if source is None:
+            source = np.broadcast_to(np.zeros((), target.dtype), target.shape)
         if target.nbytes < BYTES_PER_SHARE:
             target[...] = source
             return

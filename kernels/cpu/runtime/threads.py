@@ -71,6 +71,15 @@ def share_out(work: Callable[[int, int], None], units: int, cost: int) -> None:
         job.close()
 
 
+def share_and_sum(work: Callable[[int, int], int], units: int, cost: int) -> int:
+    """`share_out`, for work that counts something."""
+    if is_inline(cost):
+        return work(0, units)
+    counts: list[int] = []
+    share_out(lambda start, stop: counts.append(work(start, stop)), units, cost)
+    return sum(counts)
+
+
 class _Job:
     """One call's shares. Any thread may claim the next."""
 

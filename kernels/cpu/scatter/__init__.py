@@ -1,9 +1,10 @@
 """The scatter and gather kernels of `cpu`. Each imports Numba only when it is first built.
 
-The compiled code takes dense tables. Of any other array, it gets a copy of the rows that the index
-names, so that the cost still follows the updates.
+The compiled code takes dense tables. Of any other array it gets a copy: of the rows that the index
+names, if they are few, so that the cost still follows the updates.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -11,9 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phi.kernels.cpu.runtime.device import CPU
-from phi.plans.dtypes import ALL_DTYPES, FLOATS, NUMBERS, numpy_dtype
-from phi.plans.scatter import ScatterPlan, exact_mean_limit
-from phi.registry import register_kernel
+from phi.kernels.cpu.runtime.threads import threads_for
+from phi.kernels.scatter import Backend, register_kernels
+from phi.plans.dtypes import numpy_dtype
+from phi.plans.scatter import Axes, ScatterPlan
+from phi.registry import ArraySpec
 from phi.registry.records import Run
 
 Array = NDArray[Any]
@@ -22,131 +25,186 @@ Array = NDArray[Any]
 CELLS_PER_ENTRY = 16
 
 
-@register_kernel("scatter_nd", "cpu", ALL_DTYPES, limits=exact_mean_limit)
-@register_kernel("scatter_nd_add", "cpu", NUMBERS)
-def scatter(plan: ScatterPlan, dtype: str) -> Run:
+def check(plan: ScatterPlan) -> Run:
+    from phi.kernels.cpu.scatter.walk import Walk
+
+    walk = Walk(plan)
+    return lambda index: walk.count_strays(np.asarray(index))  # type: ignore[return-value]
+
+
+def gather(plan: ScatterPlan) -> Run:
     from phi.kernels.cpu.scatter import passes
 
-    locate = passes.locator(plan)
-    combine = (passes.assigner if plan.reduce == "assign" else passes.reducer)(plan, gradient=False)
+    move, tables, named = _for_threads(passes.gatherer, plan), *_orders(plan)
 
-    def run(x: Array | None, index: Array, updates: Array, y: Array) -> None:
-        updates = _table(updates, plan.count, plan)
-        _update(plan, lambda *tables: combine(*tables, updates), locate(index), x, y)
+    def work(x: Array, index: Array, y: Array, is_new: bool) -> None:
+        if _names_few(plan) and not tables.is_dense(x):
+            few = NamedRows(plan, index)
+            CPU.copy(rows := few.empty_updates(y), None)
+            if few.plan.rows:
+                gather(few.plan)(few.take(x), few.index, rows, True)
+            return few.give_updates(y, rows)
+        cells = named.room_for(y)
+        move()(tables.flat(x), np.asarray(index), cells, is_new)
+        return named.give_back(y, cells)
 
-    return run
+    return work
 
 
-@register_kernel(["scatter_nd_grad", "scatter_nd_add_grad"], "cpu", FLOATS, skips_unwanted=True)
-def scatter_grad(plan: ScatterPlan, dtype: str) -> Run:
+def scatter(plan: ScatterPlan, splits: bool = True) -> Run:
     from phi.kernels.cpu.scatter import passes
+    from phi.kernels.cpu.scatter.walk import Tables
 
-    locate = passes.locator(plan)
-    # An update's gradient is then just its row of dy.
-    gathers = plan.reduce == "add" or (plan.reduce == "assign" and not plan.wants_dx)
-    if gathers:
-        gather = passes.gatherer(plan)
-    else:
-        spread = (passes.assigner if plan.reduce == "assign" else passes.reducer)(plan, True)
+    reducer = functools.partial(passes.reducer, splits=splits)
+    combine = _for_threads(passes.assigner if plan.reduce == "assign" else reducer, plan)
+    (tables, named), none = _orders(plan), np.empty(0, numpy_dtype(plan.dtype))
 
-    def run(*arrays: Any) -> None:
-        *_, index, updates, dy, dx, dupdates = arrays
-        targets = locate(index) if plan.needs_targets else index
-        # A table with no rows tells the compiled code that it is not wanted.
-        rows = plan.count if plan.wants_dupdates else 0
-        dupdates = _table(dupdates if rows else np.empty(0), rows, plan)
-        if gathers:
-            if dx is not None:
-                CPU.copy(dx, dy)
-            targets = targets if plan.reduce == "add" else _winners(targets, plan.rows)
-            _gather(plan, gather, targets, dy, dupdates)
-            return
-        if len(dupdates) and not plan.check_indices:
-            dupdates[targets == plan.rows] = 0
-        if plan.reduce == "assign":
-            _update(plan, lambda *tables: spread(*tables, dupdates), targets, dy, dx)
-            return
-        x = arrays[0]
-        if plan.reduce == "mean":  # which only counts its values, so any of their shape will do
-            x, updates = dy, dupdates if rows else np.empty((plan.count, plan.width), dy.dtype)
-        values = _table(updates, plan.count, plan)
-        _update(plan, lambda *t: spread(*t[:-1], values, dupdates, t[-1]), targets, dy, dx, x)
+    def work(x: Array | None, index: Array, updates: Array, y: Array, is_new: bool) -> None:
+        if x is y and _names_few(plan) and not tables.is_dense(y):
+            few = NamedRows(plan, index)
+            if (rows := few.take(y)).size:
+                scatter(few.plan, False)(rows, few.index, few.updates(updates), rows, True)
+            return few.give(y, rows)
+        start = None if x is None else tables.flat(x)
+        cells = start if x is y else tables.room_for(y)
+        given, steps = named.stepped(updates)
+        combine()(np.asarray(index), Tables(start, given, cells, none, none, steps), is_new)
+        return tables.give_back(y, cells)
 
-    return run
+    return work
 
 
-@register_kernel("gather_nd", "cpu", ALL_DTYPES)
-def gather(plan: ScatterPlan, dtype: str) -> Run:
+def share(plan: ScatterPlan) -> Run:
     from phi.kernels.cpu.scatter import passes
+    from phi.kernels.cpu.scatter.walk import NO_STEPS, Tables
 
-    locate, move = passes.locator(plan), passes.gatherer(plan)
-    return lambda x, index, y: _gather(plan, move, locate(index), x, _table(y, plan.count, plan))
+    build = passes.assigner if plan.reduce == "assign" else passes.reducer
+    spread = _for_threads(functools.partial(build, gradient=True), plan)
+    tables, named = _orders(plan)
 
+    def work(x: Any, index: Array, updates: Any, dy: Array, dx: Any, dupdates: Any) -> None:
+        start = tables.flat(dy)
+        own = start[:0] if dx is None else tables.room_for(dx)
+        shares = start[:0] if dupdates is None else named.room_for(dupdates)
+        # A mean only counts its values, so any will do.
+        given, steps = (start, NO_STEPS) if updates is None else named.stepped(updates)
+        values = start if x is None else tables.flat(x)
+        spread()(np.asarray(index), Tables(start, given, own, values, shares, steps), False)
+        for order, result, cells in ((tables, dx, own), (named, dupdates, shares)):
+            if result is not None:
+                order.give_back(result, cells)
 
-@register_kernel("gather_nd_grad", "cpu", FLOATS)
-def gather_grad(plan: ScatterPlan, dtype: str) -> Run:
-    add = scatter(plan, dtype)
-    return lambda x, index, dy, dx: add(None, index, dy, dx)
-
-
-def _table(array: Array, rows: int, plan: ScatterPlan) -> Array:
-    """The array as a dense table. It is a copy only if the array is not dense and row-major."""
-    dense = np.asarray(array, numpy_dtype(plan.dtype), order="C")
-    return (dense if dense.flags.aligned else dense.copy()).reshape(rows, plan.width)
-
-
-def _is_table(array: Array) -> bool:
-    return array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative
-
-
-def _gather(
-    plan: ScatterPlan, move: Callable[..., None], targets: Array, x: Array, y: Array
-) -> None:
-    if y.size:
-        where, rows, targets = _named_rows(plan, targets, _is_table(x))
-        move(targets, _table(np.asarray(x)[where], rows, plan), y)
+    return work
 
 
-def _winners(targets: Array, rows: int) -> Array:
-    """The targets, with all but the last of equal ones skipped. It touches only the named rows."""
-    last, entries = np.empty(rows + 1, targets.dtype), np.arange(len(targets), dtype=targets.dtype)
-    last[targets] = entries
-    return np.where(last[targets] == entries, targets, rows)
+def _for_threads(build: Callable[..., Run], plan: ScatterPlan) -> Callable[[], Run]:
+    """The pass for as many threads as there are at the time of the call."""
+    from phi.kernels.cpu.scatter.method import cost_of
+
+    built, cost = functools.cache(functools.partial(build, plan)), cost_of(plan)
+    return lambda: built(threads_for(cost))
 
 
-def _update(
-    plan: ScatterPlan, work: Callable[..., None], targets: Array, start: Any, y: Array | None,
-    *others: Array,
-) -> None:  # fmt: skip
-    """Make `y` a copy of `start`, or zeros, and let `work` change its named rows.
+class Order:
+    """Brings arrays of one shape to the order of batches, layers, rows and columns, and back."""
 
-    `work` gets the targets, and tables of `start`, `y` and `others`, which are laid out as `y` is.
-    With no `y`, it gets `start` in its place, and must only read it.
-    """
-    is_wanted, y = y is not None, start if y is None else y
-    if not y.size:
-        return
-    if start is not None and start is not y and not (_is_table(start) and _is_table(y)):
-        CPU.copy(y, start)
-        start = y
-    if start is None and not _is_table(y):
-        y[...], start = 0, y
-    where, rows, targets = _named_rows(plan, targets, _is_table(y))
-    table, *more = (_table(np.asarray(array)[where], rows, plan) for array in (y, *others))
-    if rows:
-        first = table if start is y else None if start is None else _table(start, rows, plan)
-        work(targets, first, table, *more)
-    if is_wanted and not _is_table(y):
-        shape = y.shape if where is ... else (rows, *y.shape[plan.lead :])
-        np.asarray(y)[where] = table.reshape(shape)
+    def __init__(self, axes: Axes, shape: tuple[int, ...]) -> None:
+        self.axes, self.extent = axes, axes.sizes(shape)
+        self.order = [axis for group in axes for axis in group]
+        long = [axis for axis in self.order if shape[axis] != 1]
+        self.is_natural = long == sorted(long)
+
+    def is_dense(self, array: Array) -> bool:
+        flags = (array if self.is_natural else self._turned(array)).flags
+        return flags.c_contiguous and flags.aligned and array.dtype.isnative
+
+    def flat(self, array: Array) -> Array:
+        """It is a copy only if the array is not dense in this order."""
+        if not self.is_dense(array):
+            return CPU.row_major(self._turned(array)).ravel()  # type: ignore[no-any-return]
+        return np.asarray(array).ravel() if self.is_natural else self._turned(array).ravel()
+
+    def room_for(self, result: Array) -> Array:
+        return self.flat(result) if self.is_dense(result) else np.empty(result.size, result.dtype)
+
+    def give_back(self, result: Array, cells: Any) -> None:
+        if not self.is_dense(result):
+            turned = self._turned(result)
+            CPU.copy(turned, cells.reshape(turned.shape))
+
+    def stepped(self, updates: Array) -> tuple[Array, tuple[int, int, int]]:
+        """Flat, with the strides of batches, layers and rows. What only repeats is not copied."""
+        _, layers, rows, columns = self.extent
+        if self.is_dense(updates):
+            return self.flat(updates), (layers * rows * columns, rows * columns, columns)
+        repeats = [not any(updates.strides[axis] for axis in group) for group in self.axes[:3]]
+        cut = [
+            axis for group, cuts in zip(self.axes, repeats, strict=False) if cuts for axis in group
+        ]
+        kept = np.asarray(updates)[
+            (*(slice(1 if a in cut else None) for a in range(updates.ndim)), ...)
+        ]
+        _, layers, rows, columns = self.axes.sizes(kept.shape)
+        steps = layers * rows * columns, rows * columns, columns
+        batch, layer, row = (0 if cuts else step for cuts, step in zip(repeats, steps, strict=True))
+        return self.flat(kept), (batch, layer, row)
+
+    def _turned(self, array: Array) -> Array:
+        return np.asarray(array).transpose(self.order)
 
 
-def _named_rows(plan: ScatterPlan, targets: Array, is_table: bool) -> tuple[Any, int, Array]:
-    """Which rows to work on, as a NumPy index; how many they are; and the targets among them."""
-    few = plan.rows * plan.width <= plan.count * (plan.width + CELLS_PER_ENTRY)
-    if is_table or few or not plan.lead:
-        return ..., plan.rows, targets
-    named, renumbered = np.unique(targets, return_inverse=True)
-    named = named[named < plan.rows]  # a skipped entry keeps the number after the last
-    where = np.unravel_index(named, plan.shape[: plan.lead])
-    return where, len(named), renumbered.astype(targets.dtype)
+def _orders(plan: ScatterPlan) -> tuple[Order, Order]:
+    return Order(plan.table_axes, plan.shape), Order(plan.named_axes, plan.named_shape)
+
+
+def _names_few(plan: ScatterPlan) -> bool:
+    return plan.rows * plan.width > plan.count * (plan.width + CELLS_PER_ENTRY)
+
+
+class NamedRows:
+    """The rows that an index names, as a table of their own, with its `plan` and `index`."""
+
+    def __init__(self, plan: ScatterPlan, index: Array) -> None:
+        from phi.kernels.cpu.scatter.walk import Walk
+
+        walk = Walk(plan)
+        targets = np.empty((plan.table.batches, plan.per_batch), walk.word)
+        walk.count_strays(np.asarray(index), targets.ravel())
+        firsts = np.arange(plan.table.batches)[:, None] * plan.table.rows
+        numbers = np.where(targets < plan.table.rows, targets + firsts, plan.rows)
+        named, renumbered = np.unique(numbers, return_inverse=True)
+        named = named[named < plan.rows]  # a skipped entry keeps the number after the last
+        lead = plan.table_axes.batches + plan.table_axes.rows
+        self.where = np.unravel_index(named, [plan.shape[axis] for axis in lead])
+        self.orders = [
+            (*a.batches, *a.rows, *a.layers, *a.columns) for a in (plan.table_axes, plan.named_axes)
+        ]
+        self.index, shape = renumbered.reshape(-1, 1), (len(named), plan.width)
+        self.plan = ScatterPlan(
+            outputs=(ArraySpec(shape, plan.dtype),),
+            shape=shape,
+            index=ArraySpec(self.index.shape, self.index.dtype.name),
+            reduce=plan.reduce,
+            include_self=plan.include_self,
+            check_indices=False,
+        )
+
+    def take(self, table: Array) -> Array:
+        return np.asarray(table).transpose(self.orders[0])[self.where].reshape(self.plan.shape)
+
+    def give(self, table: Array, rows: Array) -> None:
+        turned = np.asarray(table).transpose(self.orders[0])
+        turned[self.where] = rows.reshape(len(rows), *turned.shape[len(self.where) :])
+
+    def updates(self, updates: Array) -> Array:
+        return np.asarray(updates).transpose(self.orders[1]).reshape(self.plan.named_shape)
+
+    def empty_updates(self, like: Array) -> Array:
+        return np.empty(self.plan.named_shape, like.dtype)
+
+    def give_updates(self, result: Array, rows: Array) -> None:
+        turned = np.asarray(result).transpose(self.orders[1])
+        turned[...] = rows.reshape(turned.shape)
+
+
+register_kernels("cpu", Backend(CPU, check, gather, scatter, share))

@@ -1,103 +1,165 @@
 """Gathering and assigning, which move rows as bytes and so serve every dtype.
 
-A row moves in the widest vectors that fit in it. The last one overlaps the one before.
+Each kernel takes a range of units, and returns how many stray entries it met.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from phi.kernels.cpu.runtime.jit import compiled
-from phi.kernels.cpu.scatter.locating import BLOCK_ENTRIES, pick_owned
-from phi.kernels.cpu.simd.memory import Flat, item, load_padded, prefetch, store_padded
+from phi.kernels.cpu.scatter.locating import (
+    KEEP,
+    Job,
+    Source,
+    Unit,
+    begin_rows,
+    copy_bytes,
+    entry_at,
+    is_stray,
+    length_of,
+    open_run,
+    row_start,
+    runs_of,
+    share_start,
+    target_at,
+    unit_of,
+    update_start,
+)
+from phi.kernels.cpu.simd.memory import Flat, item, load_padded, prefetch, set_item, store_padded
 from phi.kernels.cpu.simd.vectors import full, keep_loops_rolled
 
 Bytes: Any = None
 STEP = 64  # the lanes of Bytes
-WIDTH = 0  # of a row that is one vector; 0 for any other
 LINE = 64  # the cells in a cache line
-CLAIMS = False  # whether `assign` runs backwards, as its own gradient
+FETCHES = True  # whether rows are asked for ahead, since the cache does not hold them
+GRADIENT = False
 
 FETCHED_LINES = 8  # of each row; the processor's own prefetcher has caught on by then
 AHEAD = 32  # rows
-STREAM_AHEAD = 1024  # narrow rows that are read in order
-
-
-class Share(NamedTuple):
-    """One thread's part of a table `width` wide: rows `first:last` and columns `left:right`."""
-
-    width: int
-    first: int
-    last: int
-    left: int
-    right: int
 
 
 @compiled
-def start_of(row: int, share: Share) -> int:
-    return row * WIDTH if WIDTH else row * share.width + share.left
-
-
-@compiled
-def length_of(share: Share) -> int:
-    return WIDTH if WIDTH else share.right - share.left
-
-
-@compiled
-def fetch_row(table: Flat, row: int, share: Share) -> None:
-    start, length = start_of(row, share), min(length_of(share), FETCHED_LINES * LINE)
+def fetch_row(table: Flat, start: int, unit: Unit) -> None:
+    length = min(length_of(unit), FETCHED_LINES * LINE)
     for column in range(0, length - 1 if length > LINE // 4 else 0, LINE):
         prefetch(table, start + column)
     prefetch(table, start + length - 1)
 
 
 @compiled
-def copy_row(target: Flat, to: int, source: Flat, row: int, share: Share) -> None:
-    to, start, last = start_of(to, share), start_of(row, share), length_of(share) - STEP
-    for column in range(0, last, STEP):
-        store_padded(target, to + column, load_padded(Bytes, source, start + column))
-    store_padded(target, to + last, load_padded(Bytes, source, start + last))
-
-
-@compiled
-def clear_row(target: Flat, row: int, share: Share) -> None:
-    start, last = start_of(row, share), length_of(share) - STEP
+def copy_or_clear(target: Flat, to: int, source: Flat, start: int, unit: Unit, copies: int) -> None:
+    """A short row is masked, since a branch would be mispredicted."""
+    last = length_of(unit) - STEP
+    if last >= STEP and not copies:
+        for column in range(0, last + STEP, STEP):
+            store_padded(target, to + min(column, last), full(Bytes, 0))
+        return
     for column in range(0, last + STEP, STEP):
-        store_padded(target, start + min(column, last), full(Bytes, 0))
+        cells = load_padded(Bytes, source, start + min(column, last))
+        store_padded(target, to + min(column, last), cells & -copies)
 
 
 @compiled
-def gather(targets: Flat, x: Flat, y: Flat, rows: int, share: Share) -> None:
-    """Here the share is of the result."""
+def gather(s: Source, x: Flat, y: Flat, job: Job, start: int, stop: int) -> int:
     keep_loops_rolled()
-    for entry in range(share.first, share.last):
-        fetch_row(x, item(targets, min(entry + AHEAD, share.last - 1)), share)
-        if item(targets, entry) < rows:
-            copy_row(y, entry, x, item(targets, entry), share)
-        else:
-            clear_row(y, entry, share)
+    strays = 0
+    for number in range(start, stop):
+        unit = unit_of(job, number)
+        first, last = open_run(s, job, unit, 0)
+        for place in range(first, last):
+            if FETCHES:
+                coming = target_at(s, job, min(place + AHEAD, last - 1))
+                fetch_row(x, row_start(job, unit, coming), unit)
+            row, to = (
+                target_at(s, job, place),
+                share_start(job, unit, entry_at(s, job, unit, place)),
+            )
+            if is_stray(job, row):
+                copy_or_clear(y, to, x, 0, unit, 0)
+                strays += 1
+            else:
+                copy_bytes(y, to, x, row_start(job, unit, row), length_of(unit))
+    return strays
 
 
 @compiled
-def assign(targets: Flat, updates: Flat, y: Flat, picked: Flat, share: Share) -> None:
-    """Write the updates in order, so that the last wins.
+def overwrite(s: Source, x: Flat, updates: Flat, y: Flat, job: Job, start: int, stop: int) -> int:
+    """Write every update in order, so that the last stays. It suits short rows."""
+    keep_loops_rolled()
+    strays = 0
+    for number in range(start, stop):
+        unit = unit_of(job, number)
+        begin_rows(y, x, job, unit, unit.first, unit.last)
+        for run in range(*runs_of(s, job, unit)):
+            first, last = open_run(s, job, unit, run)
+            for place in range(first, last):
+                if FETCHES:
+                    coming = min(place + AHEAD, last - 1)
+                    fetch_row(y, row_start(job, unit, target_at(s, job, coming)), unit)
+                    fetch_row(
+                        updates, update_start(job, unit, entry_at(s, job, unit, coming)), unit
+                    )
+                row = target_at(s, job, place)
+                if is_stray(job, row):
+                    strays += 1
+                else:
+                    own = update_start(job, unit, entry_at(s, job, unit, place))
+                    copy_bytes(y, row_start(job, unit, row), updates, own, length_of(unit))
+    return strays
 
-    For the gradient, `y` holds dy and `updates` is to be filled. From the last to the first, each
-    update takes its row and leaves zeros, so that only the winner gets anything.
+
+@compiled
+def claim(
+    s: Source, x: Flat, updates: Flat, y: Flat, seen: Flat, job: Job, start: int, stop: int
+) -> int:
+    """From the last entry to the first, so that only a winner's row moves. `seen` stays zeros.
+
+    The gradient has `dy` for `x` and `dx` for `y`, and fills `updates` unless that is empty.
     """
     keep_loops_rolled()
-    blocks = -(-targets.size // BLOCK_ENTRIES)
-    for block in range(blocks):
-        start = (blocks - 1 - block if CLAIMS else block) * BLOCK_ENTRIES
-        stop = min(start + BLOCK_ENTRIES, targets.size)
-        count = pick_owned(targets, start, stop, share.first, share.last, picked)
-        for turn in range(count):
-            later = min(turn + AHEAD, count - 1)
-            coming = item(picked, count - 1 - later if CLAIMS else later)
-            fetch_row(y, item(targets, coming), share)
-            fetch_row(updates, coming + STREAM_AHEAD if 0 < WIDTH <= 16 else coming, share)
-            entry = item(picked, count - 1 - turn if CLAIMS else turn)
-            if CLAIMS:
-                if updates.size:
-                    copy_row(updates, entry, y, item(targets, entry), share)
-                clear_row(y, item(targets, entry), share)
-            else:
-                copy_row(y, item(targets, entry), updates, entry, share)
+    strays = 0
+    for number in range(start, stop):
+        unit = unit_of(job, number)
+        first_run, last_run = runs_of(s, job, unit)
+        for run in range(last_run - 1, first_run - 1, -1):
+            first, last = open_run(s, job, unit, run)
+            for place in range(last - 1, first - 1, -1):
+                coming = max(place - AHEAD // 4, first)
+                if FETCHES and not item(seen, target_at(s, job, coming) - unit.first):
+                    if GRADIENT:
+                        fetch_row(x, row_start(job, unit, target_at(s, job, coming)), unit)
+                    else:
+                        fetch_row(
+                            updates, update_start(job, unit, entry_at(s, job, unit, coming)), unit
+                        )
+                row = target_at(s, job, place)
+                if is_stray(job, row):
+                    strays += 1
+                    continue
+                entry, wins = entry_at(s, job, unit, place), 1 - item(seen, row - unit.first)
+                set_item(seen, row - unit.first, 1)
+                if GRADIENT and updates.size:
+                    to = share_start(job, unit, entry)
+                    copy_or_clear(updates, to, x, row_start(job, unit, row), unit, wins)
+                elif not GRADIENT and wins:
+                    own = update_start(job, unit, entry)
+                    copy_bytes(y, row_start(job, unit, row), updates, own, length_of(unit))
+        finish_claims(s, x, y, seen, job, unit)
+    return strays
+
+
+@compiled
+def finish_claims(s: Source, x: Flat, y: Flat, seen: Flat, job: Job, unit: Unit) -> None:
+    """Write the rows that no winner has written, and forget the claims."""
+    if job.begins == KEEP:  # so the cost must follow the entries
+        for run in range(*runs_of(s, job, unit)):
+            first, last = open_run(s, job, unit, run)
+            for place in range(first, last):
+                set_item(seen, target_at(s, job, place) - unit.first, 0)
+        return
+    for row in range(unit.first, unit.last):
+        is_unnamed, at = 1 - item(seen, row - unit.first), row_start(job, unit, row)
+        set_item(seen, row - unit.first, 0)
+        if GRADIENT:
+            copy_or_clear(y, at, x, at, unit, is_unnamed)
+        elif is_unnamed:
+            copy_bytes(y, at, x, at, length_of(unit))

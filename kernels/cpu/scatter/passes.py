@@ -1,126 +1,88 @@
-"""Sets up the scatter kernels for a plan, and shares their work among threads.
-
-Here every array is a dense table of rows.
-"""
+"""Sets up the scatter kernels for a plan and a count of threads."""
 
 import functools
-import itertools
-from collections.abc import Callable
 from typing import Any
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
 
-from phi.kernels.cpu.primitives import passes
-from phi.kernels.cpu.primitives.passes import RANGE, Pass
-from phi.kernels.cpu.runtime.jit import specialise
-from phi.kernels.cpu.runtime.threads import share_out, threads_for
-from phi.kernels.cpu.scatter import locating, moves, reducing
-from phi.kernels.cpu.scatter.locating import BLOCK_ENTRIES, PICK_LANES
-from phi.kernels.cpu.scatter.moves import Share
-from phi.kernels.cpu.simd.memory import element_type, flat_array
+from phi.kernels.cpu.primitives.passes import Pass
+from phi.kernels.cpu.runtime.threads import share_out
+from phi.kernels.cpu.scatter import method, moves, reducing
+from phi.kernels.cpu.scatter.locating import LINE_BYTES
+from phi.kernels.cpu.scatter.sorting import room_to_sort
+from phi.kernels.cpu.scatter.walk import BYTES, NO_STEPS, Tables, Walk, byte_vectors
+from phi.kernels.cpu.simd.memory import Flat, element_type, flat_array
 from phi.kernels.cpu.simd.vectors import Vector
-from phi.plans.dtypes import FLOATS, numpy_dtype, sum_dtype
+from phi.plans.dtypes import FLOATS, numpy_dtype, sum_dtype, value_range
 from phi.plans.scatter import Reduction, ScatterPlan
 
-Table = NDArray[Any]
-
-SHARE = numba.typeof(Share(0, 0, 0, 0, 0))
-BYTES = flat_array("uint8")
-TILE_BYTES = 8192  # wider rows are also split by columns, which no skew can unbalance
-LINE_BYTES = 64
-MOST_DIGIT_BITS = 16  # the counters of a sort's pass must stay in the cache
-SAMPLE_SIZE = 512
+CLAIMED_BYTES = 64  # from here on, to skip a loser's row saves more than the branch costs
+CACHED_BYTES = 256 << 10
 
 
-def target_dtype(plan: ScatterPlan) -> str:
-    return "int32" if max(plan.rows, plan.count) < passes.INT32_LIMIT else "int64"
+def gatherer(plan: ScatterPlan, threads: int) -> Pass:
+    walk = Walk(plan, method.gathering_method(plan, threads))
+    kernel, job = walk.kernel(moves.gather, BYTES, BYTES, **_moving(walk)), walk.job(NO_STEPS)
 
-
-def locator(plan: ScatterPlan) -> Callable[[Table], Table]:
-    """The function from an index to its targets. It raises if the plan checks and one is stray."""
-    dtype, sizes = target_dtype(plan), np.array(plan.indexed_sizes, np.int64)
-    kernel = specialise(
-        locating.locate,
-        (*map(flat_array, (plan.index.dtype, "int64", dtype)), *RANGE, *RANGE),
-        DEPTH=len(sizes),
-        SIGNED=plan.index.dtype.startswith("int"),
-    )
-    count, per_batch, rows = plan.count, max(plan.per_batch, 1), plan.rows
-
-    def locate(index: Table) -> Table:
-        flat, targets, strays = np.ravel(index), np.empty(count, dtype), []
-        work = functools.partial(kernel, flat, sizes, targets, per_batch, rows)
-        share_out(lambda *part: strays.append(work(*part)), count, flat.nbytes + targets.nbytes)
-        if plan.check_indices and any(strays):
-            raise plan.stray_entry(np.asarray(index))
-        return targets
-
-    return locate
-
-
-def gatherer(plan: ScatterPlan) -> Pass:
-    kernel = _mover(moves.gather, plan, numba.int64)
-    tiles = _tiles(plan.width * numpy_dtype(plan.dtype).itemsize, 1)
-
-    def gather(targets: Table, x: Table, y: Table) -> None:
-        arguments, count, width = (targets, _bytes(x), _bytes(y), len(x)), len(y), y[0].nbytes
-
-        def work(start: int, stop: int) -> None:
-            for tile in range(start // count, -(-stop // count)):
-                first, last = max(start - tile * count, 0), min(stop - tile * count, count)
-                kernel(*arguments, (width, first, last, *tiles[tile]))
-
-        share_out(work, len(tiles) * count, count * (2 * width + LINE_BYTES))
+    def gather(x: Flat, index: Any, y: Flat, is_new: bool) -> None:
+        if plan.check_indices and not is_new:
+            walk.count_strays(index)
+        arguments = walk.direct(index), x.view(np.uint8), y.view(np.uint8), job
+        walk.share_units(functools.partial(kernel, *arguments), index)
 
     return gather
 
 
-def assigner(plan: ScatterPlan, gradient: bool) -> Pass:
-    dtype, size = target_dtype(plan), numpy_dtype(plan.dtype).itemsize
-    kernel = _mover(moves.assign, plan, flat_array(dtype), CLAIMS=gradient)
+def assigner(plan: ScatterPlan, threads: int, gradient: bool = False) -> Pass:
+    row_bytes = method.row_bytes(plan)
+    claims = gradient or row_bytes >= CLAIMED_BYTES
+    walk = Walk(plan, method.method_for(plan, row_bytes, threads), may_carry=not claims)
+    entry, types = (moves.claim, [BYTES] * 4) if claims else (moves.overwrite, [BYTES] * 3)
+    kernel = walk.kernel(entry, *types, GRADIENT=gradient, **_moving(walk))
 
-    def assign(targets: Table, start: Table | None, y: Table, updates: Table) -> None:
-        def work(share: Share) -> None:
-            width, first, last, left, right = share
-            in_bytes = width * size, first, last, left * size, right * size
-            kernel(targets, _bytes(updates), _bytes(y), _block(dtype), in_bytes)
+    def arguments(t: Tables, largest: int) -> list[Flat]:
+        arrays = [a.view(np.uint8) for a in (t.x, t.dupdates if gradient else t.updates, t.y)]
+        return [*arrays, np.zeros(walk.unit_rows + 1, np.uint8)] if claims else arrays
 
-        _in_shares(work, targets, start, y, visits_rows=start is not y)
-
-    return assign
+    return functools.partial(walk.run, kernel, arguments)
 
 
-def reducer(plan: ScatterPlan, gradient: bool) -> Pass:
-    reduction, index = plan.reduction(gradient), target_dtype(plan)
-    real, constants = _form(reduction, plan.width)
-    constants["Entries"] = _entries(index)
-    dtypes = index, index, real, *[reduction.dtype] * 5
+def reducer(plan: ScatterPlan, threads: int, gradient: bool = False, splits: bool = True) -> Pass:
+    """Unless it `splits` the entries into slabs, every sum is in order of position."""
+    reduction = plan.reduction(gradient)
+    real, constants = _form(reduction, plan.table.columns)
+    lanes, tiles = constants["LANES"], method.tiles_of(plan)
+    pitch = -(-plan.table.columns // (tiles * lanes)) * lanes * constants["PARTS"]
+    total_bytes = pitch * tiles * numpy_dtype(real).itemsize
+    tabled = not gradient and method.uses_table(plan)
+    slabs = method.slabs_of(plan, total_bytes) if tabled and splits else 1
+    how = method.method_for(plan, total_bytes if tabled else method.row_bytes(plan), threads, slabs)
+    walk = Walk(plan, how, numpy_dtype(plan.dtype).itemsize, may_carry=not gradient)
+    marks = "uint8" if tabled else walk.word.name
+    dtypes = *[reduction.dtype] * 5, real, marks
     types = numba.types.BaseTuple.from_types(list(map(flat_array, dtypes)), reducing.Arrays)
-    kernel_of = functools.cache(lambda entry: specialise(entry, (types, SHARE), **constants))
-    lanes, parts = constants["LANES"], constants["PARTS"]
+    constants["EXCLUDES"] = not plan.include_self
+    entry = reducing.through_table if tabled else reducing.through_segments
+    kernel = walk.kernel(entry, types, **constants)
 
-    def reduce(
-        targets: Table, start: Table | None, y: Table, updates: Table, *saved: Table
-    ) -> None:
-        """For a gradient, `saved` is dupdates and x."""
-        tabled = not gradient and len(y) * max(plan.width, lanes) * parts <= 2 * len(targets)
-        # A table is compared with what it began from, which in place must be kept aside.
-        dupdates, x = saved or (y, y.copy() if tabled and start is y else y)
-        dx = y if plan.wants_dx else y[:0]
-        cells = [table.reshape(-1) for table in (x, updates, y, dx, dupdates)]
-        kernel = kernel_of(reducing.through_table if tabled else reducing.through_segments)
+    def scratch(largest: int) -> tuple[Flat, Flat]:
+        if not tabled:
+            return np.empty(pitch, real), np.empty(room_to_sort(largest), marks)
+        rows = walk.unit_rows * (walk.units if slabs > 1 else 1)
+        return np.empty(rows * pitch, real), np.empty(0 if plan.include_self else rows, marks)
 
-        def work(share: Share) -> None:
-            entries = _block(index) if tabled else _sorted(targets, share)
-            pitch = -(-(share.right - share.left) // lanes) * lanes * parts
-            totals = np.empty((share.last - share.first if tabled else 1) * pitch, real)
-            kernel((targets, entries, totals, *cells), share)
+    if slabs == 1:
+        return functools.partial(walk.run, kernel, lambda t, most: [(*t[:5], *scratch(most))])
+    join = walk.kernel(reducing.join_slabs, types, **constants)
 
-        _in_shares(work, targets, start, y, visits_rows=tabled or start is not y)
+    def reduce_slabs(index: Any, tables: Tables, is_new: bool) -> None:
+        totals, named = scratch(0)
+        walk.run(kernel, lambda t, most: [(*t[:5], totals, named)], index, tables, is_new)
+        arguments = walk.direct(index), (*[tables.y] * 5, totals, named), walk.job(NO_STEPS)
+        share_out(functools.partial(join, *arguments), method.planes_of(plan), totals.nbytes)
 
-    return reduce
+    return reduce_slabs
 
 
 def _form(reduction: Reduction, width: int) -> tuple[str, dict[str, Any]]:
@@ -133,7 +95,9 @@ def _form(reduction: Reduction, width: int) -> tuple[str, dict[str, Any]]:
         real = sum_dtype(dtype) if name in ("min", "max") and not gradient else "float64"
     compensates = adds and dtype == "float64" and not gradient
     parts = 3 if name == "mean" else 4 if gradient and name == "mul" else 1 + gradient + compensates
-    lanes = 1 if width == 1 else 4 if width <= 4 else 16
+    lanes = 1 if width == 1 else 4 if width <= 4 else 8 if width <= 8 else 16
+    lowest, highest = value_range(dtype)
+    neutral = {"max": lowest, "min": highest, "mul": 1}.get(name, -0.0 if is_float else 0)
     return real, {
         "Reals": Vector(element_type(real), lanes),
         "LANES": lanes,
@@ -149,85 +113,12 @@ def _form(reduction: Reduction, width: int) -> tuple[str, dict[str, Any]]:
         "COMPENSATES": compensates,
         "HALVES_INTEGERS": name == "mean" and not is_float,
         "SIGNED": not dtype.startswith("uint"),
+        "NEUTRAL": numpy_dtype(real).type(neutral),
     }
 
 
-def _mover(entry: Any, plan: ScatterPlan, fourth: Any, **constants: Any) -> Pass:
-    row_bytes, index = plan.width * numpy_dtype(plan.dtype).itemsize, target_dtype(plan)
-    step = 1 << min(max(row_bytes, 1), LINE_BYTES).bit_length() - 1
-    constants |= {"Bytes": Vector(numba.uint8, step), "STEP": step, "Entries": _entries(index)}
-    constants["WIDTH"] = step if row_bytes == step else 0
-    return specialise(entry, (flat_array(index), BYTES, BYTES, fourth, SHARE), **constants)
-
-
-def _entries(dtype: str) -> Vector:
-    return Vector(element_type(dtype), PICK_LANES)
-
-
-def _block(dtype: str) -> Table:
-    return np.empty(BLOCK_ENTRIES + PICK_LANES, dtype)
-
-
-def _bytes(table: Table) -> Table:
-    return table.reshape(-1).view(np.uint8)
-
-
-def _tiles(width: int, itemsize: int) -> list[tuple[int, int]]:
-    count = -(-width * itemsize // TILE_BYTES)
-    return [(width * tile // count, width * (tile + 1) // count) for tile in range(count)]
-
-
-def _in_shares(
-    work: Callable[[Share], None], targets: Table, start: Table | None, y: Table, visits_rows: bool
-) -> None:
-    """Fill each share of `y` from `start`, or with zeros, and then call `work` on it."""
-    (rows, width), tiles = y.shape, _tiles(y.shape[1], y.itemsize)
-    cost = len(targets) * (y[0].nbytes + LINE_BYTES) + (2 * y.nbytes if visits_rows else 0)
-    edges = _row_edges(targets, rows, -(-threads_for(cost) // len(tiles)), visits_rows)
-    shares = [Share(width, *part, *tile) for part in itertools.pairwise(edges) for tile in tiles]
-
-    def run(begin: int, end: int) -> None:
-        for share in shares[begin:end]:
-            if start is not y:
-                own = np.s_[share.first : share.last, share.left : share.right]
-                y[own] = 0 if start is None else start[own]
-            work(share)
-
-    share_out(run, len(shares), cost)
-
-
-def _row_edges(targets: Table, rows: int, ranges: int, visits_rows: bool) -> list[int]:
-    """Where to cut the rows into ranges of about equal work, judged by a sample."""
-    if ranges == 1:
-        return [0, rows]
-    every_row = rows if visits_rows else 0
-    step = (len(targets) + every_row) // SAMPLE_SIZE | 1
-    sample = np.sort(np.concatenate([targets[::step], np.arange(0, every_row, step)]))
-    return sorted({0, *sample[np.arange(1, ranges) * len(sample) // ranges].tolist(), rows})
-
-
-def _sorted(targets: Table, share: Share) -> Table:
-    """The entries of the share's rows, by target and then by position."""
-    count_owned, pick_owned, sort_by_digit = _sorters(targets.dtype)
-    count = count_owned(targets, share.first, share.last)
-    order, spare = (np.empty(count + PICK_LANES, targets.dtype) for _ in range(2))
-    pick_owned(targets, 0, len(targets), share.first, share.last, order)
-    order, spare = order[:count], spare[:count]
-    bits = max(share.last - share.first - 1, 1).bit_length()
-    rounds = -(-bits // min(max(count.bit_length(), 10), MOST_DIGIT_BITS))
-    digit_bits = -(-bits // rounds)
-    for shift in range(0, bits, digit_bits):
-        counters = np.zeros(1 << digit_bits, targets.dtype)
-        sort_by_digit(targets, share.first, shift, order, spare, counters)
-        order, spare = spare, order
-    return order
-
-
-@functools.cache
-def _sorters(dtype: np.dtype[Any]) -> tuple[Pass, Pass, Pass]:
-    flat, entries = flat_array(dtype.name), _entries(dtype.name)
-    return (
-        specialise(locating.count_owned, (flat, *RANGE)),
-        specialise(locating.pick_owned, (flat, *RANGE, *RANGE, flat), Entries=entries),
-        specialise(locating.sort_by_digit, (flat, *RANGE, flat, flat, flat)),
-    )
+def _moving(walk: Walk) -> dict[str, Any]:
+    """The constants of moves.py."""
+    constants = byte_vectors(row_bytes := method.row_bytes(walk.plan))
+    constants["FETCHES"] = not walk.carried and walk.plan.table.rows * row_bytes > CACHED_BYTES
+    return constants | {"WIDTH": row_bytes if row_bytes == constants["STEP"] else 0}

@@ -29,6 +29,7 @@ GRADIENT = False
 COMPENSATES = False
 HALVES_INTEGERS = False
 SIGNED = True
+NEUTRAL: Any = 0  # the value that changes no result
 
 LOW_BITS = 2**32 - 1
 # An exponent counts factors of UNIT. Keeping them apart keeps a product from over- or underflow.
@@ -68,22 +69,38 @@ def total_of(cells: Lanes) -> Total:
 
 
 @compiled
+def empty_total() -> Total:
+    zeros = full(Reals, 0)
+    return full(Reals, NEUTRAL), zeros, zeros, zeros
+
+
+@compiled
 def joined(total: Total, cells: Lanes) -> Total:
     """The total with one more value."""
-    (first, second, third, fourth), new = total, total_of(cells)
+    return merged(total, total_of(cells))
+
+
+@compiled
+def merged(early: Total, late: Total) -> Total:
+    """`early` is of the values before those of `late`, and wins a tie."""
+    (first, second, third, fourth), cells = early, late[0]
     if COMPENSATES:
         added = first + cells
         taken = added - first
-        return added, second + ((first - (added - taken)) + (cells - taken)), third + 1, fourth
+        lost = (first - (added - taken)) + (cells - taken)
+        return added, second + late[1] + lost, third + late[2], fourth
     if ADDS:
-        return first + new[0], second + new[1], third + 1, fourth
+        return first + cells, second + late[1], third + late[2], fourth
     if GRADIENT and MULTIPLIES:
-        product, exponent = rescaled(first * new[0], second + new[1])
-        return product, exponent, third + new[2], fourth + new[3]
+        product, exponent = rescaled(first * cells, second + late[1])
+        return product, exponent, third + late[2], fourth + late[3]
     if MULTIPLIES:
         return first * cells, second, third, fourth
-    better = (cells > first if MAXIMISES else cells < first) | (cells != cells) & (first == first)
-    count = select(better, new[1], select(ties(cells, first), second + 1, second))
+    beats = cells > first if MAXIMISES else cells < first
+    if not GRADIENT:  # two selections are two instructions, and joined conditions are many
+        return select(cells != cells, cells, select(beats, cells, first)), second, third, fourth
+    better = beats | (cells != cells) & (first == first)
+    count = select(better, late[1], select(ties(cells, first), second + late[1], second))
     return select(better, cells, first), count, third, fourth
 
 

@@ -56,6 +56,12 @@ class _Access:
         if numba.config.BOUNDSCHECK:
             cgutils.do_boundscheck(self.context, self.builder, offset, self.size)
 
+    def span(self, offset: Any, count: Any) -> Any:
+        """The address of `count` elements, which are at least one."""
+        self.check(offset)
+        self.check(self.builder.add(offset, self.builder.sub(count, count.type(1))))
+        return self.at(offset)
+
     def decode(self, stored: Any, kind: Any) -> Any:
         if self.dtype in _HALF_TYPES.values():
             stored = halves.widen(self.builder, stored, self.dtype)
@@ -197,6 +203,30 @@ def store_padded(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
         builder.store(access.encode(values[2]), pointer, align=1)
 
     return types.void(array, types.intp, vector), lower
+
+
+@intrinsic
+def copy_items(typing: Any, target: Any, source: Any, start: Any, count: Any) -> Any:
+    """`target[start : start + count] = source[start : start + count]`, bit for bit."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        into, given = (_Access(context, builder, target, array) for array in values[:2])
+        ends = [each.span(*values[2:]) for each in (into, given)]
+        cgutils.raw_memcpy(builder, *ends, values[3], context.get_abi_sizeof(into.element))
+
+    return types.void(target, source, types.intp, types.intp), lower
+
+
+@intrinsic
+def clear_items(typing: Any, target: Any, start: Any, count: Any) -> Any:
+    """`target[start : start + count] = 0`."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        access = _Access(context, builder, target, values[0])
+        size = builder.mul(values[2], values[2].type(context.get_abi_sizeof(access.element)))
+        cgutils.memset(builder, access.span(*values[1:]), size, 0)
+
+    return types.void(target, types.intp, types.intp), lower
 
 
 @intrinsic

@@ -139,6 +139,16 @@ def keep_loops_rolled(typing: Any) -> Any:
 
 
 @intrinsic
+def unlikely(typing: Any, condition: Any) -> Any:
+    """The condition, for a branch that is to stay one, out of the way of its loop."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _call(builder, "llvm.expect.i1", values[0], cgutils.false_bit)
+
+    return types.boolean(types.boolean), lower
+
+
+@intrinsic
 def full(typing: Any, kind: Any, value: Any) -> Any:
     """A vector with `value` in every lane."""
     result = kind.instance_type

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phi.kernels.cpu.runtime.threads import share_out, threads_for
+from phi.kernels.cpu.runtime.threads import share_and_sum, threads_for
+from phi.kernels.runs import with_new
 from phi.plans.dtypes import ALL_DTYPES, FLOATS, bits_dtype
 from phi.plans.unpool import UNPOOL_GRAD_OPS, UNPOOL_OPS, UnpoolPlan
 from phi.registry import register_kernel
@@ -18,13 +19,13 @@ Array = NDArray[Any]
 @register_kernel(UNPOOL_OPS, "cpu", ALL_DTYPES)
 def unpool(plan: UnpoolPlan, dtype: str) -> Run:
     move = _mover(plan, gradient=False)
-    return lambda x, indices, y: move(indices, x, y)
+    return with_new(lambda x, indices, y, is_new: move(indices, x, y, is_new))
 
 
 @register_kernel(UNPOOL_GRAD_OPS, "cpu", FLOATS)
 def unpool_grad(plan: UnpoolPlan, dtype: str) -> Run:
     move = _mover(plan, gradient=True)
-    return lambda x, indices, dy, dx: move(indices, dx, dy)
+    return with_new(lambda x, indices, dy, dx, is_new: move(indices, dx, dy, is_new))
 
 
 def _mover(plan: UnpoolPlan, gradient: bool) -> Run:
@@ -38,29 +39,26 @@ def _mover(plan: UnpoolPlan, gradient: bool) -> Run:
     pooling, bits = plan.lower(), bits_dtype(plan.dtype)
     planes, cells, channels = pooling.planes, pooling.cells, pooling.channels
     types = tuple(map(flat_array, (plan.index_dtype, bits, bits, "int8")))
-    arguments = (*types, numba.typeof(code.Planes(0, 0, 0, 0)), *RANGE)
+    arguments = (*types, numba.typeof(code.Planes(0, 0, 0, 0, 0)), *RANGE)
     kernel = specialise(code.unpool, arguments, BY_CHANNEL=channels > 1, GRADIENT=gradient)
     count_outside = specialise(code.count_outside, (types[0], *RANGE, *RANGE))
     lowest = -1 if plan.index_dtype.startswith("int") else 0
 
-    def check(indices: Array) -> None:
-        count, strays = functools.partial(count_outside, indices.ravel("K"), lowest, cells), []
-        share_out(lambda *part: strays.append(count(*part)), indices.size, indices.nbytes)
-        if any(strays):
-            raise plan.stray_entry(indices)
-
-    def move(indices: Array, small: Array, large: Array) -> None:
-        if plan.check_indices:
-            check(indices)
+    def move(indices: Array, small: Array, large: Array, is_new: bool) -> None:
+        if plan.check_indices and not is_new:
+            count = functools.partial(count_outside, indices.ravel("K"), lowest, cells)
+            if share_and_sum(count, indices.size, indices.nbytes):
+                raise plan.stray_entry(indices)
         arrays = [array.ravel("K") for array in (indices, small, large)]
         cost = sum(array.nbytes for array in arrays)
         stretch = -(-cells // -(-threads_for(cost) // planes))
-        sizes = pooling.windows, cells, channels, stretch
+        sizes = pooling.windows, cells, channels, stretch, lowest
 
-        def work(start: int, stop: int) -> None:
-            unserved = np.empty(stretch * channels if gradient else 0, np.int8)
-            kernel(*arrays, unserved, sizes, start, stop)
+        def work(start: int, stop: int) -> int:
+            served = np.empty(stretch * channels if gradient else 0, np.int8)
+            return int(kernel(*arrays, served, sizes, start, stop))
 
-        share_out(work, planes * -(-cells // stretch), cost)
+        if share_and_sum(work, planes * -(-cells // stretch), cost) and plan.check_indices:
+            raise plan.stray_entry(indices)
 
     return move

@@ -9,10 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from phi.kernels.cpu.runtime.jit import compiled
-from phi.kernels.cpu.simd.memory import Flat, is_below, item, set_item
+from phi.kernels.cpu.simd.memory import Flat, clear_items, is_below, item, prefetch, set_item
+from phi.kernels.cpu.simd.vectors import unlikely
 
 BY_CHANNEL = False
 GRADIENT = False
+
+AHEAD = 1024  # cells of dy
 
 
 class Planes(NamedTuple):
@@ -22,6 +25,7 @@ class Planes(NamedTuple):
     cells: int
     channels: int
     stretch: int
+    lowest: int  # of the indices that are not stray
 
 
 @compiled
@@ -34,29 +38,37 @@ def count_outside(indices: Flat, lowest: int, cells: int, start: int, stop: int)
 
 @compiled
 def unpool(
-    indices: Flat, small: Flat, large: Flat, unserved: Flat, p: Planes, start: int, stop: int
-) -> None:
-    """`small` is x or dx, and `large` is y or dy."""
+    indices: Flat, small: Flat, large: Flat, served: Flat, p: Planes, start: int, stop: int
+) -> int:
+    """`small` is x or dx, and `large` is y or dy. It returns how many stray indices it met."""
     channels, stretches = p.channels if BY_CHANNEL else 1, -(-p.cells // p.stretch)
+    entries, step, strays = p.windows * channels, -1 if GRADIENT else 1, 0
     for unit in range(start, stop):
         plane, first = unit // stretches, unit % stretches * p.stretch
         length = min(p.stretch, p.cells - first)
         origin = (plane * p.cells + first) * channels
         if GRADIENT:
-            unserved[: length * channels] = -1  # a mask, since a branch would be mispredicted
+            clear_items(served, 0, length * channels)
         else:
-            large[origin : origin + length * channels] = 0
-        for turn in range(p.windows):
-            window = plane * p.windows + (p.windows - 1 - turn if GRADIENT else turn)
-            for channel in range(channels):
-                entry = window * channels + channel
-                cell = int(np.int64(item(indices, entry)))
-                place = (cell - first) * channels + channel
-                if is_below(cell - first, length):
-                    if GRADIENT:
-                        set_item(small, entry, item(large, origin + place) & item(unserved, place))
-                        set_item(unserved, place, 0)
-                    else:
-                        set_item(large, origin + place, item(small, entry))
-                elif GRADIENT and first == 0 and not is_below(cell, p.cells):
+            clear_items(large, origin, length * channels)
+        entry = plane * entries + (entries - 1) * GRADIENT
+        channel = (channels - 1) * GRADIENT
+        for _ in range(entries):
+            cell = int(np.int64(item(indices, entry)))
+            place = (cell - first) * channels + channel
+            if unlikely(not is_below(cell - first, length)):
+                strays += not is_below(cell - p.lowest, p.cells - p.lowest)
+                if GRADIENT and first == 0 and not is_below(cell, p.cells):
                     set_item(small, entry, 0)
+            elif GRADIENT:
+                prefetch(large, origin + place - AHEAD)
+                # A mask, since a branch would be mispredicted.
+                set_item(small, entry, item(large, origin + place) & item(served, place) - 1)
+                set_item(served, place, 1)
+            else:
+                set_item(large, origin + place, item(small, entry))
+            entry += step
+            if BY_CHANNEL:
+                channel += step
+                channel = channel if is_below(channel, channels) else (channels - 1) * GRADIENT
+    return strays

@@ -132,6 +132,9 @@ class Cuda(GpuDevice):
     def address(self, array: Any) -> tuple[Hashable, int]:
         return None, array.data.ptr
 
+    def view(self, array: Any, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
+        return sys.modules["cupy"].ndarray(shape, array.dtype, array.data, strides)
+
     def fingerprint(self, array: Any) -> Hashable:
         memory, dtype = array.data, array.dtype
         return array.shape, array.strides, dtype, memory.device_id, memory.ptr % dtype.alignment

@@ -14,6 +14,16 @@ from phi.kernels.strided import StridedDevice, dense_axes, dense_strides, memory
 from phi.registry import ArraySpec, InvalidArgumentError
 
 
+class Room(NamedTuple):
+    """The most that one block may have."""
+
+    shared_bytes: int
+    threads: int
+
+
+USUAL_ROOM = Room(48 << 10, 1024)
+
+
 class GpuDevice(StridedDevice):
     """A device that runs launches."""
 
@@ -39,7 +49,6 @@ class GpuDevice(StridedDevice):
         """Copy a dense array into these bytes on the host, and wait for it."""
 
     def copy(self, target: Any, source: Any) -> None:
-        """A `source` of None stands for zeros."""
         if target.size:
             read = target if source is None else source
             if not (target.dtype.isnative and read.dtype.isnative):
@@ -55,10 +64,14 @@ class GpuDevice(StridedDevice):
         return array
 
     def read_flag(self, flag: Any) -> int:
-        """The value of an array of one int32, once the kernels before have run."""
+        """The first word of an array of 32-bit integers, once the kernels before have run."""
         value = np.empty(1, np.int32)
         self.download(flag, value.view(np.uint8))
         return int(value[0])
+
+    def room(self, array: Any) -> Room:
+        """On the array's GPU, and never more than usual."""
+        return USUAL_ROOM
 
     def table_key(self, array: Any) -> Hashable:
         """Equal for the arrays whose launches may share one uploaded copy of a table."""
@@ -80,9 +93,7 @@ class GpuDevice(StridedDevice):
 
     def to_numpy(self, array: Any) -> NDArray[Any]:
         if (axes := dense_axes(array)) is None:
-            dense = self.empty(ArraySpec(array.shape, array.dtype.name), array)
-            self.copy(dense, array)
-            return self.to_numpy(dense)
+            return self.to_numpy(self.row_major(array))
         strides = dense_strides(array.shape, array.dtype.itemsize, axes)
         result: NDArray[Any] = np.ndarray(array.shape, array.dtype, strides=strides)
         if array.size:

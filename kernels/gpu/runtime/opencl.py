@@ -13,12 +13,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phi.kernels.gpu.runtime.device import GpuDevice
+from phi.kernels.gpu.runtime.device import USUAL_ROOM, GpuDevice, Room
 from phi.kernels.gpu.runtime.launch import WIDEST_ACCESS, Launch
 from phi.kernels.gpu.runtime.sources import Program
 from phi.kernels.strided import strides_of
 from phi.plans.dtypes import numpy_dtype
 from phi.registry import ArraySpec, InvalidArgumentError, UnimplementedError, register_device
+
+SPARE_BYTES = 64  # of shared memory, of which NVIDIA's driver takes a few for itself
 
 _starting = threading.Lock()
 _launching = threading.Lock()  # a Kernel object holds its arguments, so it is not thread-safe
@@ -90,6 +92,12 @@ def _load(program: Program, context: Any, device: Any, aligned: bool, arrays: in
     return kernel
 
 
+@functools.cache
+def _room_of(device: Any) -> Room:
+    shared = device.local_mem_size - SPARE_BYTES
+    return Room(*map(min, USUAL_ROOM, (shared, device.max_work_group_size)))
+
+
 def _queue_of(array: Any) -> Any:
     if array.queue is None:
         raise InvalidArgumentError("a PyOpenCL array must have a queue; pass a.with_queue(queue)")
@@ -112,6 +120,9 @@ class OpenCl(GpuDevice):
     def place(self, array: Any) -> Hashable:
         return f"OpenCL context {_queue_of(array).context.int_ptr:#x}"
 
+    def room(self, array: Any) -> Room:
+        return _room_of(_queue_of(array).device)
+
     def table_key(self, array: Any) -> Hashable:
         queue: Hashable = array.queue  # shared tables would make the queues wait for each other
         return queue
@@ -121,6 +132,13 @@ class OpenCl(GpuDevice):
         if hasattr(memory, "svm_ptr"):
             return None, memory.svm_ptr + array.offset
         return memory and memory.int_ptr, array.offset
+
+    def view(self, array: Any, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
+        shared = {"data": array.base_data, "offset": array.offset, "events": array.events}
+        kind = sys.modules["pyopencl.array"].Array
+        return kind(
+            array.queue, shape, array.dtype, allocator=array.allocator, strides=strides, **shared
+        )
 
     def fingerprint(self, array: Any) -> Hashable:
         context = array.queue and array.context.int_ptr

@@ -17,6 +17,8 @@ typedef long long i64;
 #define BLOCK_IN_GRID blockIdx.x
 #define BLOCKS_IN_GRID gridDim.x
 #define INFINITY __int_as_float(0x7f800000)
+#define NAN __int_as_float(0x7fc00000)
+#define HALT(message) assert(!message)
 
 // An array argument, and the statement that points it at its first element.
 #define ARRAY(type, name) type* __restrict__ name
@@ -24,7 +26,10 @@ typedef long long i64;
 
 #define as_float __uint_as_float
 #define as_uint __float_as_uint
+#define as_double(bits) __longlong_as_double((i64)(bits))
+#define as_ulong(value) ((u64)__double_as_longlong(value))
 #define popcount __popc
+#define clz __clz
 #define atomic_add atomicAdd
 #define atomic_or atomicOr
 #define atomic_max atomicMax

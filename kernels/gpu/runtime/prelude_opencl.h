@@ -18,6 +18,7 @@ typedef long i64;
 #define IN_SHARED __local
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 #define WARP_BARRIER() BARRIER()  // for 32 threads, but every thread of the block must reach it
+#define HALT(message)  // a kernel cannot
 #define THREAD_IN_BLOCK get_local_id(0)
 #define BLOCK_IN_GRID get_group_id(0)
 #define BLOCKS_IN_GRID get_num_groups(0)

@@ -1,97 +1,239 @@
 """The scatter and gather kernels of `cuda` and `opencl`.
 
-Each first turns the index into targets, which is also the check, and only then writes.
+A scatter goes by tiles where `tiling.py` says so. Otherwise it sorts its entries, or if it only
+assigns, finds their winners. A plan knows no strides, so launches are made as those are met.
 """
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from phi.kernels.gpu.runtime.cuda import CUDA
-from phi.kernels.gpu.runtime.device import GpuDevice
+from phi.kernels.gpu.runtime.device import GpuDevice, Room
 from phi.kernels.gpu.runtime.opencl import OPENCL
-from phi.kernels.gpu.scatter.launches import Launcher
-from phi.plans.dtypes import ALL_DTYPES, FLOATS, NUMBERS, numpy_dtype
-from phi.plans.scatter import ScatterPlan, exact_mean_limit
-from phi.registry import ArraySpec, register_kernel
+from phi.kernels.gpu.scatter import links
+from phi.kernels.gpu.scatter.links import Strides
+from phi.kernels.gpu.scatter.rows import Rows
+from phi.kernels.gpu.scatter.tiles import Layouts, Tiles
+from phi.kernels.gpu.scatter.tiling import tiling_for
+from phi.kernels.scatter import Backend, register_kernels
+from phi.plans.dtypes import numpy_dtype
+from phi.plans.scatter import ScatterPlan
 from phi.registry.records import Run
 
-Worker = Callable[[GpuDevice, Launcher], Run]
+ByteStrides = tuple[int, ...]
 
 
-class Steps(NamedTuple):
-    """`work(targets, table, ...)` follows `locate(index)`. A reduction gets its targets sorted."""
+class Watch:
+    """The flag that a stray entry raises, if the plan checks."""
 
-    locate: Callable[..., Any]
-    work: Run
+    def __init__(self, device: GpuDevice, plan: ScatterPlan) -> None:
+        self.device, self.plan = device, plan
 
+    def flag(self, like: Any) -> Any:
+        return self.device.zeros(1, "uint32", like) if self.plan.check_indices else None
 
-def scatter(device: GpuDevice, plan: ScatterPlan, dtype: str, from_zero: bool = False) -> Run:
-    if plan.reduce == "assign":
-        steps_for = _steps(device, plan, _assigner)
-    else:
-        reducer = functools.partial(_reducer, from_zero=from_zero)
-        steps_for = _steps(device, plan, reducer, sorts=True, carries=plan.width == 1)
+    def wait(self, flag: Any, index: Any) -> None:
+        if self.plan.check_indices and self.device.read_flag(flag):
+            raise self.plan.stray_entry(self.device.to_numpy(index))
 
-    def run(x: Any, index: Any, updates: Any, y: Any) -> None:
-        table = y if _is_addressable(device, y) else _row_major(device, y)
-        locate, work = steps_for(table.strides)
-        targets, start = locate(index, updates), None if from_zero else x
-        if table.size and updates.size:
-            work(targets, table, updates, start)
+    @functools.cached_property
+    def _locate(self) -> Any:
+        return links.locate(self.plan)
+
+    def check(self, index: Any) -> None:
+        """By a pass of its own."""
+        self.device.run(self._locate, (index, None, flag := self.flag(index)))
+        self.wait(flag, index)
+
+    def around(self, work: Callable[[Any], None], index: Any, is_new: bool) -> None:
+        """For `work(flag)`, which checks as it writes."""
+        if self.plan.check_indices and not is_new:
+            self.check(index)
+            work(None)  # which raises no flag, since there are no strays
         else:
-            _fill(device, table, start)
+            work(flag := self.flag(index))
+            self.wait(flag, index)
+
+
+def check(device: GpuDevice, plan: ScatterPlan) -> Run:
+    return Watch(device, plan).check
+
+
+def gather(device: GpuDevice, plan: ScatterPlan) -> Run:
+    watch = Watch(device, plan)
+    launch_for = functools.lru_cache(4)(lambda x: links.gather(plan, _in_cells(plan, x)))
+
+    def work(x: Any, index: Any, y: Any, is_new: bool) -> None:
+        x = _addressable(device, x)
+        watch.around(
+            lambda flag: device.run(launch_for(x.strides), (y, x, index, flag)), index, is_new
+        )
+
+    return work
+
+
+def scatter(device: GpuDevice, plan: ScatterPlan) -> Run:
+    @functools.lru_cache(maxsize=4)
+    def method_for(room: Room, x: Any, updates: ByteStrides, y: ByteStrides, in_place: bool) -> Run:
+        start = None if x is None else _in_cells(plan, x)
+        layouts = Layouts(start, _in_cells(plan, updates), _in_cells(plan, y), in_place)
+        if cut := tiling_for(plan, room):
+            return _by_tiles(device, Tiles(plan, cut, room, layouts))
+        rows = Rows(plan, layouts.y, layouts.updates)
+        return (
+            _assigner(device, rows) if plan.reduce == "assign" else _reducer(device, rows, layouts)
+        )
+
+    def work(x: Any, index: Any, updates: Any, y: Any, is_new: bool) -> None:
+        start = None if x is None else _addressable(device, x)
+        table = start if x is y else y
+        updates = _addressable(device, updates)
+        strides = None if start is None else start.strides, updates.strides, table.strides
+        method_for(device.room(y), *strides, x is y)(start, index, updates, table, is_new)
         if table is not y:
             device.copy(y, table)
 
-    return run
+    return work
 
 
-def scatter_grad(device: GpuDevice, plan: ScatterPlan, dtype: str) -> Run:
-    workers: dict[str, Worker] = {
-        "add": _gatherer,
-        "assign": functools.partial(_assigner, gradient=True),
-    }
-    worker = workers.get(plan.reduce, _sharer)
-    steps_for = _steps(device, plan, worker, sorts=worker is _sharer)
+def share(device: GpuDevice, plan: ScatterPlan) -> Run:
+    @functools.lru_cache(maxsize=4)
+    def method_for(table: ByteStrides, updates: ByteStrides | None) -> Run:
+        rows = Rows(
+            plan, _in_cells(plan, table), None if updates is None else _in_cells(plan, updates)
+        )
+        return _claimer(device, rows) if plan.reduce == "assign" else _sharer(device, rows)
 
-    def run(*arrays: Any) -> None:
-        *_, index, updates, dy, dx, dupdates = arrays
+    def work(x: Any, index: Any, updates: Any, dy: Any, dx: Any, dupdates: Any) -> None:
         table = dy if dx is None else dx  # with no dx, the kernels only read it
-        locate, work = steps_for(table.strides)
-        targets = locate(index) if plan.needs_targets else None
-        _fill(device, table, dy)
-        if not (table.size and plan.count):
-            if dupdates is not None:
-                device.copy(dupdates, None)
-        elif worker is _sharer:
-            values = (None, None) if plan.reduce == "mean" else (updates, arrays[0])
-            work(targets, table, *values, dy, dupdates)
-        elif dupdates is not None or plan.reduce == "assign":
-            work(targets, table, dupdates)
+        method = method_for(table.strides, None if updates is None else updates.strides)
+        method(x, index, updates, dy, table, dupdates)
 
-    return run
+    return work
 
 
-def gather(device: GpuDevice, plan: ScatterPlan, dtype: str) -> Run:
-    steps_for = _steps(device, plan, _gatherer)
+def _by_tiles(device: GpuDevice, tiles: Tiles) -> Run:
+    watch = Watch(device, tiles.plan)
 
-    def run(x: Any, index: Any, y: Any) -> None:
-        if not _is_addressable(device, x):
-            device.copy(dense := _row_major(device, x), x)
-            x = dense
-        locate, work = steps_for(x.strides)
-        targets = locate(index)
-        if y.size:
-            work(targets, x, y)
+    def scanning(x: Any, index: Any, updates: Any, y: Any, is_new: bool) -> None:
+        reduce = functools.partial(tiles.reduce, device, x, index, updates, y)
+        watch.around(lambda flag: reduce(flag, None, None), index, is_new)
 
-    return run
+    def listing(x: Any, index: Any, updates: Any, y: Any, is_new: bool) -> None:
+        lists = tiles.group(device, index, updates)
+        if not is_new:
+            watch.wait(lists[0], index)
+        tiles.reduce(device, x, index, updates, y, *lists)
+        if is_new:
+            watch.wait(lists[0], index)
+
+    return listing if tiles.cut.listed else scanning
 
 
-def _is_addressable(device: GpuDevice, array: Any) -> bool:
-    """Whether all its cells lie on multiples of their size, in the native byte order."""
-    offsets = device.address(array)[1], *array.strides
-    return array.dtype.isnative and not any(offset % array.dtype.itemsize for offset in offsets)
+def _locator(device: GpuDevice, rows: Rows) -> Callable[[Any, Any], tuple[Any, Callable[[], None]]]:
+    """From the index to its targets, and the function that waits for their check."""
+    watch = Watch(device, rows.plan)
+
+    def locate(index: Any, like: Any) -> tuple[Any, Callable[[], None]]:
+        targets, flag = device.scratch(rows.padded, rows.index, like), watch.flag(like)
+        device.run(rows.locate, (index, targets, flag))
+        return targets, functools.partial(watch.wait, flag, index)
+
+    return locate
+
+
+def _winners(device: GpuDevice, rows: Rows, targets: Any) -> Any:
+    words = device.zeros(rows.board.words, rows.index, targets)
+    for launch in rows.drop_losers:
+        device.run(launch, (targets, words))
+    return targets
+
+
+def _assigner(device: GpuDevice, rows: Rows) -> Run:
+    locate, move = _locator(device, rows), rows.move(reads=False)
+
+    def work(x: Any, index: Any, updates: Any, y: Any, is_new: bool) -> None:
+        targets, wait = locate(index, y)
+        _winners(device, rows, targets)  # before the wait, so that the GPU has work meanwhile
+        wait()
+        _fill(device, y, x)
+        device.run(move, (targets, y, updates))
+
+    return work
+
+
+def _claimer(device: GpuDevice, rows: Rows) -> Run:
+    """The gradient of assigning: a winner takes its row of dy, and leaves zeros."""
+    locate, move = _locator(device, rows), rows.move(rows.plan.wants_dupdates, rows.plan.wants_dx)
+
+    def work(x: None, index: Any, updates: None, dy: Any, dx: Any, dupdates: Any) -> None:
+        targets, wait = locate(index, dy)
+        _winners(device, rows, targets)
+        wait()
+        _fill(device, dx, dy)
+        device.run(move, (targets, dx, dupdates))
+
+    return work
+
+
+def _reducer(device: GpuDevice, rows: Rows, layouts: Layouts) -> Run:
+    plan, carries, from_zero = rows.plan, rows.may_carry, layouts.x is None
+    # To look for a row costs less than to copy it only if it is wide, and likely to be named.
+    is_wide = plan.table.columns * numpy_dtype(plan.dtype).itemsize >= 128
+    is_alike = (from_zero or layouts.x == layouts.y) and not layouts.in_place
+    copy_unnamed = (
+        rows.copy_unnamed(from_zero) if is_wide and is_alike and plan.count >= plan.rows else None
+    )
+    segments = rows.segments(plan.reduction(), carries, from_zero, in_place=not copy_unnamed)
+    locate, sorter = _locator(device, rows), rows.sorter(carries)
+
+    def work(x: Any, index: Any, updates: Any, y: Any, is_new: bool) -> None:
+        targets, wait = locate(index, y)
+        keys, cargo = sorter(device, targets, updates if carries else None)
+        if not is_new:
+            wait()
+        if copy_unnamed:
+            device.run(copy_unnamed, (keys, y, x))
+        else:
+            _fill(device, y, x)
+        order, values = (None, cargo) if carries else (cargo, updates)
+        fragments, start = device.scratch(*segments.scratch, y), x if copy_unnamed else None
+        for launch in segments.launches:
+            device.run(launch, (keys, order, fragments, y, values, start, None, None))
+        if is_new:
+            wait()
+
+    return work
+
+
+def _sharer(device: GpuDevice, rows: Rows) -> Run:
+    """The gradient of a reduction other than a sum."""
+    segments = rows.segments(rows.plan.reduction(gradient=True), carries=False)
+    locate, sorter = _locator(device, rows), rows.sorter(carries=False)
+
+    def work(x: Any, index: Any, updates: Any, dy: Any, dx: Any, dupdates: Any) -> None:
+        targets, wait = locate(index, dy)
+        keys, order = sorter(device, targets)
+        wait()
+        _fill(device, dx, dy)
+        fragments = device.scratch(*segments.scratch, dx)
+        for launch in segments.launches:
+            device.run(launch, (keys, order, fragments, dx, updates, x, dy, dupdates))
+
+    return work
+
+
+def _in_cells(plan: ScatterPlan, strides: ByteStrides) -> Strides:
+    itemsize = numpy_dtype(plan.dtype).itemsize
+    return tuple(stride // itemsize for stride in strides)
+
+
+def _addressable(device: GpuDevice, array: Any) -> Any:
+    """A copy, unless all its cells lie on multiples of their size, in the native byte order."""
+    offsets, itemsize = (device.address(array)[1], *array.strides), array.dtype.itemsize
+    is_fine = array.dtype.isnative and not any(offset % itemsize for offset in offsets)
+    return array if is_fine else device.row_major(array)
 
 
 def _fill(device: GpuDevice, table: Any, start: Any) -> None:
@@ -100,108 +242,6 @@ def _fill(device: GpuDevice, table: Any, start: Any) -> None:
         device.copy(table, start)
 
 
-def _row_major(device: GpuDevice, like: Any) -> Any:
-    return device.empty(ArraySpec(like.shape, like.dtype.name), like)
-
-
-def _steps(
-    device: GpuDevice, plan: ScatterPlan, worker: Worker,
-    sorts: bool = False, carries: bool = False,
-) -> Callable[[tuple[int, ...]], Steps]:  # fmt: skip
-    """The steps for a table of given strides, which the plan does not know."""
-
-    @functools.lru_cache(maxsize=4)
-    def steps_for(strides: tuple[int, ...]) -> Steps:
-        itemsize = numpy_dtype(plan.dtype).itemsize
-        launcher = Launcher(plan, [stride // itemsize for stride in strides], carries)
-        return Steps(functools.partial(_locate, device, launcher, sorts), worker(device, launcher))
-
-    return steps_for
-
-
-def _locate(
-    device: GpuDevice, launcher: Launcher, sorts: bool, index: Any, updates: Any = None
-) -> Any:
-    if not launcher.padded:
-        return None
-    targets = device.scratch(launcher.padded, launcher.index, index)
-    flag = device.zeros(1, "int32", index) if launcher.plan.check_indices else None
-    device.run(launcher.locate, (targets, index, flag))
-    if sorts:  # before the wait for the flag, so that the GPU has work meanwhile
-        targets = launcher.sorter(device, targets, updates if launcher.carries else None)
-    if flag is not None and device.read_flag(flag):
-        raise launcher.plan.stray_entry(device.to_numpy(index))
-    return targets
-
-
-def _gatherer(device: GpuDevice, launcher: Launcher) -> Run:
-    move = launcher.move(reads=True)
-    return lambda *arrays: device.run(move, arrays)
-
-
-def _assigner(device: GpuDevice, launcher: Launcher, gradient: bool = False) -> Run:
-    """In the gradient, the winner takes its row of dy and leaves zeros."""
-    plan = launcher.plan
-    move = launcher.move(gradient and plan.wants_dupdates, clears=gradient and plan.wants_dx)
-
-    def work(targets: Any, table: Any, dense: Any, x: Any = None) -> None:
-        if not gradient:
-            _fill(device, table, x)
-        words = device.zeros(launcher.board.words, launcher.index, table)
-        for launch in launcher.drop_losers:
-            device.run(launch, (targets, words))
-        device.run(move, (targets, table, dense))
-
-    return work
-
-
-def _reducer(device: GpuDevice, launcher: Launcher, from_zero: bool) -> Run:
-    plan, reduction = launcher.plan, launcher.plan.reduction()
-    copy_unnamed = launcher.copy_unnamed(from_zero)
-    by_place = [launcher.segments(reduction, from_zero, in_place) for in_place in (False, True)]
-    # To look for a row costs less than to copy it only if it is wide, and likely to be named.
-    spares_copy = plan.width * numpy_dtype(plan.dtype).itemsize >= 128 and plan.count >= plan.rows
-
-    def work(targets: Any, y: Any, updates: Any, x: Any) -> None:
-        keys, cargo = targets
-        is_alike = x is None or (x.strides == y.strides and _is_addressable(device, x))
-        if spares_copy and is_alike and x is not y:
-            device.run(copy_unnamed, (keys, y, x))
-        else:
-            _fill(device, y, x)
-            x = None
-        segments = by_place[x is None]
-        fragments = device.scratch(*segments.scratch, y)
-        order, updates = (None, cargo) if launcher.carries else (cargo, updates)
-        for launch in segments.launches:
-            device.run(launch, (keys, order, fragments, y, updates, x, None, None))
-
-    return work
-
-
-def _sharer(device: GpuDevice, launcher: Launcher) -> Run:
-    """The gradient of a reduction other than a sum."""
-    segments = launcher.segments(
-        launcher.plan.reduction(gradient=True), from_zero=False, in_place=False
-    )
-
-    def work(targets: Any, dx: Any, updates: Any, x: Any, dy: Any, dupdates: Any) -> None:
-        keys, order = targets
-        fragments = device.scratch(*segments.scratch, dx)
-        for launch in segments.launches:
-            device.run(launch, (keys, order, fragments, dx, updates, x, dy, dupdates))
-
-    return work
-
-
 for _name, _device in (("cuda", CUDA), ("opencl", OPENCL)):
-    for _op, _dtypes, _build in (
-        ("scatter_nd", ALL_DTYPES, scatter),
-        ("scatter_nd_add", NUMBERS, scatter),
-        (["scatter_nd_grad", "scatter_nd_add_grad"], FLOATS, scatter_grad),
-        ("gather_nd", ALL_DTYPES, gather),
-        ("gather_nd_grad", FLOATS, functools.partial(scatter, from_zero=True)),
-    ):
-        _limits = exact_mean_limit if _op == "scatter_nd" else None
-        _register = register_kernel(_op, _name, _dtypes, limits=_limits, skips_unwanted=True)
-        _register(functools.partial(_build, _device))
+    _builders = (functools.partial(build, _device) for build in (check, gather, scatter, share))
+    register_kernels(_name, Backend(_device, *_builders))

@@ -10,8 +10,8 @@
 // SHARE. A gradient finds dy in `y`. `x` has the layout of `y`, and is absent where the two are
 // one.
 //
-// Constants: SECTION, GROUP, AT_ONCE, and CARRIED: the sort moved the updates, and not their
-// positions.
+// Constants: SECTION, GROUP, AT_ONCE; EXCLUDES, which leaves out the cell of x; and CARRIED: the
+// sort moved the updates, and not their positions.
 
 #include "scatter/rows.h"
 #include "scatter/totals.h"
@@ -21,7 +21,8 @@ enum { FRAGMENTS, JOIN, FINISH, SHARE };
 typedef struct {
   idx stage, threads, entries, sections, from_zero, in_place, wants_dx, wants_dupdates;
   idx level_start, level_count, level_span;  // of the fragments that JOIN reads
-  Table table;
+  Order order;
+  Table table, named, shares;  // the last two are the updates and their gradient
 } Sizes;
 
 typedef struct {
@@ -38,6 +39,7 @@ typedef struct {
   GLOBAL cell *y, *dupdates;
   GLOBAL Totals* fragments;
   idx packs;
+  Table named, shares;
 } Work;
 
 #define READS_VALUES (!GRADIENT || REDUCE != REDUCE_mean)
@@ -61,11 +63,11 @@ INLINE Keys entries_at(Work w, idx place) {
 }
 
 INLINE Cells update_of(Work w, idx entry) {
-  return READS_VALUES ? Cells_load(w.updates + entry * w.packs * PACK_SIZE) : Cells_filled(0);
+  return READS_VALUES ? Cells_load(w.updates + row_offset(w.named, entry)) : Cells_filled(0);
 }
 
 INLINE Cells x_of(Work w, Sizes s, idx key) {
-  if (!READS_VALUES || s.from_zero) return Cells_filled(0);
+  if (!READS_VALUES || EXCLUDES || s.from_zero) return Cells_filled(0);
   return Cells_load((s.in_place ? w.y : w.x) + row_offset(s.table, key));
 }
 
@@ -129,7 +131,7 @@ INLINE void share_out(Work w, Totals totals, Cells dy, idx key, idx place) {
   do {
     const idx entry = w.order[place];
     const Cells shares = gradients_of(totals, update_of(w, entry), dy);
-    Cells_store(w.dupdates + entry * w.packs * PACK_SIZE, shares);
+    Cells_store(w.dupdates + row_offset(w.shares, entry), shares);
   } while (++place % SECTION && w.keys[place] == key);
 }
 
@@ -139,7 +141,7 @@ INLINE void share_fragment(Work w, Sizes s, GLOBAL const cell* dy, idx section) 
   const idx first = section * SECTION, key = carried_into(w, s, first);
   for (idx place = first + SECTION - 1; place >= first && w.keys[place] == s.table.rows; place--)
     if (w.order[place] < s.entries)
-      Cells_store(w.dupdates + w.order[place] * w.packs * PACK_SIZE, Cells_filled(0));
+      Cells_store(w.dupdates + row_offset(w.shares, w.order[place]), Cells_filled(0));
   if (key < 0) return;
   idx low = 1, high = section;
   while (low < high) {
@@ -156,7 +158,8 @@ INLINE void close_segment(Work w, Sizes s, Totals totals, idx key, idx begun) {
 #if GRADIENT
   const Cells dy = Cells_load(row);
   if (s.wants_dupdates) share_out(w, totals, dy, key, begun);
-  if (s.wants_dx) Cells_store(row, gradients_of(totals, x_of(w, s, key), dy));
+  if (s.wants_dx)
+    Cells_store(row, EXCLUDES ? Cells_filled(0) : gradients_of(totals, x_of(w, s, key), dy));
 #else
   Cells cells;
   UNROLL for (int i = 0; i < PACK_SIZE; i++) cells.at[i] = result_of(totals.at[i]);
@@ -168,6 +171,7 @@ INLINE void finish_section(Work w, Sizes s, idx section) {
   const idx first = section * SECTION;
   idx previous = section ? w.keys[first - 1] : -1, key = -1, begun = 0;
   const idx carried = previous;
+  if (w.keys[first + SECTION - 1] == carried) return;
   Totals totals;
   NO_UNROLL for (idx place = first; place < first + SECTION; place += AT_ONCE) {
     const Keys keys = Keys_load(w.keys + place);
@@ -181,11 +185,13 @@ INLINE void finish_section(Work w, Sizes s, idx section) {
       previous = keys.at[j];
     }
     UNROLL for (int j = 0; j < AT_ONCE; j++) {
-      if (owned[j] && keys.at[j] != key) {
+      const bool begins = owned[j] && keys.at[j] != key;
+      if (begins) {
         if (key >= 0) close_segment(w, s, totals, key, begun);
         key = keys.at[j], begun = place + j, totals = totals_of(starts[j]);
       }
-      if (owned[j]) totals = all_joined(totals, totals_of(cells[j]));
+      if (EXCLUDES && begins) totals = totals_of(cells[j]);
+      else if (owned[j]) totals = all_joined(totals, totals_of(cells[j]));
     }
   }
   if (key < 0) return;
@@ -209,9 +215,10 @@ KERNEL void reduce_segments(ARRAY(const idx, keys), ARRAY(const idx, order),
   SEEK(cell, dupdates);
   idx section = THREAD_IN_GRID;
   if (section >= sizes.threads) return;
-  const idx pack = peel(&section, sizes.table.packs), column = pack_offset(sizes.table, pack);
-  const Work w = {keys, order, updates + pack * PACK_SIZE, x + column, y + column,
-                  dupdates + pack * PACK_SIZE, fragments + pack, sizes.table.packs.value};
+  const idx pack = peel_pack(&section, sizes.order), column = pack_offset(sizes.table, pack);
+  const Work w = {keys, order, updates + pack_offset(sizes.named, pack), x + column, y + column,
+                  dupdates + pack_offset(sizes.shares, pack), fragments + pack,
+                  sizes.table.packs.value, sizes.named, sizes.shares};
   if (sizes.stage == FRAGMENTS) make_fragment(w, sizes, section);
   else if (sizes.stage == JOIN) join_fragments(w, sizes, section);
   else if (sizes.stage == FINISH) finish_section(w, sizes, section);

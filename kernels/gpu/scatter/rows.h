@@ -1,5 +1,5 @@
 // An array of any strides, seen as a table of rows. Its leading axes number the rows, and the
-// others lie along each row. A thread moves a pack of PACK_SIZE cells, which must be contiguous.
+// trailing ones lie along each row. A thread moves a pack of PACK_SIZE cells, which must be contiguous.
 //
 // Constants: LEAD and TRAIL, how many axes of each kind are left once those that can be are merged.
 
@@ -17,7 +17,20 @@ typedef struct {
   Step lead[LEAD], trail[TRAIL];
 } Table;
 
+// Threads run along a row's columns, then through the items of their launch, then through layers.
+typedef struct {
+  Divisor columns, items;
+} Order;
+
 DEFINE_PACK(Cells, cell, PACK_SIZE)
+
+// Turns a thread's number into its item, and returns its pack of the row.
+INLINE idx peel_pack(idx* thread, Order order) {
+  idx layer = *thread;
+  const idx column = peel(&layer, order.columns);
+  *thread = peel(&layer, order.items);
+  return layer * order.columns.value + column;
+}
 
 INLINE idx row_offset(Table table, idx row) {
   idx offset = 0;

@@ -1,6 +1,6 @@
 // What each reduction keeps for a cell, how two such totals join, and what comes of one.
 //
-//   add, min, max           the result so far; so too mul of integers
+//   add, min, max, assign   the result so far; so too mul of integers
 //   mul                     the product, and its exponent, so that no section overflows by itself
 //   mean                    the sum, the count
 //   mean of integers        the sum of the high 32 bits, the count, the sum of the low 32 bits
@@ -16,6 +16,7 @@
 #define REDUCE_mul 2
 #define REDUCE_min 3
 #define REDUCE_max 4
+#define REDUCE_assign 5
 
 #define SCALES (REDUCE == REDUCE_mul && PARTS > 1)
 
@@ -69,6 +70,8 @@ INLINE Total joined(Total early, Total late) {
   total.part[1] += exponent;
 #elif REDUCE == REDUCE_mul
   total.part[0] = first * second;
+#elif REDUCE == REDUCE_assign
+  total = late;
 #elif REDUCE >= REDUCE_min
   const bool better = REDUCE == REDUCE_max ? second > first : second < first;
   total.part[0] = first;

@@ -1,7 +1,9 @@
 """The unpooling kernels of `cuda` and `opencl`: the launches of unpool.cl."""
 
 import functools
+import itertools
 import math
+import operator
 from typing import Any
 
 from phi.kernels.gpu.primitives.winners import Board
@@ -16,8 +18,11 @@ from phi.kernels.gpu.runtime.launch import (
 )
 from phi.kernels.gpu.runtime.opencl import OPENCL
 from phi.kernels.gpu.runtime.sources import Constant
+from phi.kernels.runs import with_new
+from phi.kernels.strided import dense_strides
 from phi.plans.dtypes import ALL_DTYPES, FLOATS, bits_dtype, numpy_dtype
 from phi.plans.unpool import UNPOOL_GRAD_OPS, UNPOOL_OPS, UnpoolPlan
+from phi.plans.windows import Pooling
 from phi.registry import register_kernel
 from phi.registry.records import Run
 
@@ -28,21 +33,28 @@ AT_ONCE = 8
 
 
 def unpool(device: GpuDevice, plan: UnpoolPlan, dtype: str, gradient: bool = False) -> Run:
-    (check, by_windows, *by_claims), scratch = launches_for(plan, gradient)
+    (check, collect, by_windows, *by_claims), scratch = launches_for(plan, gradient)
 
-    def run(*arrays: Any) -> None:
-        x, indices, *_, result = arrays
-        flag, source = device.zeros(1, "int32", indices), arrays[2] if gradient else x
-        device.run(check, (indices, flag, None, None, None))
-        # Where the host does not wait for the flag, the kernels read it.
+    def faults_after(launch: Launch, indices: Any, flag: Any, *arrays: Any) -> int:
+        """Where the host does not wait for the flag, the kernels read it."""
+        device.run(launch, (indices, flag, *arrays, None))
         faults = device.read_flag(flag) if plan.check_indices else ROAMS
         if faults & STRAYS:
             raise plan.stray_entry(device.to_numpy(indices))
+        return faults
+
+    def work(*arrays: Any, is_new: bool) -> None:
+        x, indices, *_, result = arrays
+        flag, source = device.zeros(1, "int32", indices), arrays[2] if gradient else x
+        if not gradient or (plan.check_indices and not is_new):
+            faults = faults_after(check, indices, flag, None, None)
+        if gradient:
+            faults = faults_after(collect, indices, flag, source, result)
         words = device.scratch(*scratch, indices) if faults else None
-        for launch in (by_windows, *by_claims) if faults else (by_windows,):
+        for launch in [by_windows, *by_claims] if faults else [by_windows] * (not gradient):
             device.run(launch, (indices, flag, source, result, words))
 
-    return run
+    return with_new(work)
 
 
 def launches_for(plan: UnpoolPlan, gradient: bool) -> tuple[list[Launch], tuple[int, str]]:
@@ -57,7 +69,9 @@ def launches_for(plan: UnpoolPlan, gradient: bool) -> tuple[list[Launch], tuple[
     columns = 1 if gradient or channels > 1 else min(2 * widest, 8)
     strips = -(-width.size // columns)
     threads = size // width.size // pack_size * strips
-    over_a_cell = math.prod(min(-(-a.kernel // a.stride), a.count) for a in pooling.axes)
+    over_a_cell = [min(-(-a.kernel // a.stride), a.count) for a in pooling.axes]
+    is_crowded = math.prod(over_a_cell) > MOST_WINDOWS
+    rivals = _rivals(pooling, over_a_cell) if gradient and not is_crowded else []
     constants: dict[str, Constant] = {
         **cell_constants(bits_dtype(plan.dtype)),
         "AT_ONCE": AT_ONCE,
@@ -65,7 +79,7 @@ def launches_for(plan: UnpoolPlan, gradient: bool) -> tuple[list[Launch], tuple[
         "RANK": pooling.rank,
         "CHANNELS_LAST": channels > 1,
         "GRADIENT": gradient,
-        "OVERLAPS": gradient and over_a_cell > 1,
+        "RIVALS": len(rivals),
         "PACK_SIZE": pack_size,
         "TW": columns,
         "WHOLE": width.size % columns == 0,
@@ -77,10 +91,12 @@ def launches_for(plan: UnpoolPlan, gradient: bool) -> tuple[list[Launch], tuple[
     ]
     sizes = {
         "threads": threads, "entries": entries, "cells": pooling.cells,
-        "crowded": over_a_cell > MOST_WINDOWS, "channels": channels, "packs": channels // pack_size,
+        "crowded": is_crowded, "channels": channels, "packs": channels // pack_size,
         "strips": strips, "per_plane": entries // planes, "axes": axes, "board": board,
+        "rivals": [*rivals, 0],
     }  # fmt: skip
     striped, claiming = -(-entries // AT_ONCE), min(entries, CLAIMING_THREADS)
+    counts = striped, striped, claiming if gradient else threads, claiming, claiming
     launches = [
         Launch.of(
             "unpool/unpool",
@@ -90,9 +106,17 @@ def launches_for(plan: UnpoolPlan, gradient: bool) -> tuple[list[Launch], tuple[
             index=index,
             sizes=sizes | {"stage": stage},
         )
-        for stage, count in enumerate([striped, striped if gradient else threads, *[claiming] * 2])
+        for stage, count in enumerate(counts)
     ]
     return launches, (board.words, index)
+
+
+def _rivals(pooling: Pooling, over_a_cell: list[int]) -> list[int]:
+    """How many entries on are the later windows that may share a cell with one."""
+    counts = [axis.count for axis in pooling.axes]
+    strides = dense_strides(counts, pooling.channels, range(len(counts)))
+    near = itertools.product(*(range(1 - over, over) for over in over_a_cell))
+    return sorted({far for steps in near if (far := sum(map(operator.mul, steps, strides))) > 0})
 
 
 for _name, _device in (("cuda", CUDA), ("opencl", OPENCL)):

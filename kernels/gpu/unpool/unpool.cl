@@ -2,16 +2,16 @@
 //
 // An index nearly always points into its own window, as a mask does. Then each cell of the result
 // need only look at the windows that cover it, and is written once. CHECK finds out whether that
-// holds. If not, the last of duplicates is found by CLAIM and PLACE, which else return at once.
+// holds, and so does COLLECT, which makes the gradient as if it did. If it does not, the last of
+// duplicates is found by CLAIM and PLACE, which else return at once.
 //
-// Constants: ENTRY (the indices' type), RANK, CHANNELS_LAST, GRADIENT, OVERLAPS, AT_ONCE, and of
-// what a thread writes, PACK_SIZE (channels), TW (cells of a row) and WHOLE (whether TW divides
-// it).
+// Constants: ENTRY (the indices' type), RANK, CHANNELS_LAST, GRADIENT, RIVALS, AT_ONCE, and of what
+// a thread writes, PACK_SIZE (channels), TW (cells of a row) and WHOLE (whether TW divides it).
 
 #include "runtime/cells.h"
 #include "primitives/winners.h"
 
-enum { CHECK, BY_WINDOWS, CLAIM, PLACE };
+enum { CHECK, COLLECT, BY_WINDOWS, CLAIM, PLACE };
 enum { ROAMS = 1, STRAYS = 2 };  // the flag's bits: outside its window, outside its plane
 
 typedef struct {
@@ -24,6 +24,7 @@ typedef struct {
   Divisor channels, packs, strips, per_plane;
   Axis axes[3];  // width, height, depth
   Board board;
+  idx rivals[RIVALS + 1];  // how far on the later windows that overlap one are; one to spare
 } Sizes;
 
 typedef struct {
@@ -114,22 +115,11 @@ INLINE void spread(GLOBAL const ENTRY* indices, GLOBAL const cell* x, GLOBAL cel
   }
 }
 
-INLINE bool is_last(GLOBAL const ENTRY* indices, Sizes s, idx entry, ENTRY given) {
-  const idx plane = divide(entry, s.per_plane);
-  const idx channel = CHANNELS_LAST ? modulo(entry, s.channels) : 0;
-  Span spans[3];
-  windows_over(s, (idx)given, 1, spans);
-  bool last = true;
-  FOR_WINDOWS(spans, d, h, w) {
-    const idx other = entry_of(s, plane, d, h, w) + channel;
-    if (other > entry) last &= indices[other] != given;
-  }
-  return last;
-}
-
-INLINE void collect(GLOBAL const ENTRY* indices, GLOBAL const cell* dy, GLOBAL cell* dx, Sizes s) {
+// Of entries that lie in their windows, only those of overlapping windows can be duplicates.
+INLINE int collect(GLOBAL const ENTRY* indices, GLOBAL const cell* dy, GLOBAL cell* dx, Sizes s) {
   ENTRY given[AT_ONCE];
   cell found[AT_ONCE];
+  int faults = 0;
   UNROLL for (int turn = 0; turn < AT_ONCE; turn++)
     given[turn] = indices[smaller(STRIPED(turn), s.entries - 1)];
   UNROLL for (int turn = 0; turn < AT_ONCE; turn++) {
@@ -137,11 +127,15 @@ INLINE void collect(GLOBAL const ENTRY* indices, GLOBAL const cell* dy, GLOBAL c
     found[turn] = in_plane(s, given[turn]) ? dy[target_of(s, entry, (idx)given[turn])] : 0;
   }
   UNROLL for (int turn = 0; turn < AT_ONCE; turn++) {
-    if (STRIPED(turn) >= s.entries) return;
-    const bool contested = OVERLAPS && in_plane(s, given[turn]);
-    const bool loses = contested && !is_last(indices, s, STRIPED(turn), given[turn]);
-    dx[STRIPED(turn)] = loses ? 0 : found[turn];
+    const idx entry = smaller(STRIPED(turn), s.entries - 1);
+    const idx left = s.per_plane.value - modulo(entry, s.per_plane);
+    bool loses = false;
+    UNROLL for (int rival = 0; rival < RIVALS; rival++)
+      if (s.rivals[rival] < left) loses |= indices[entry + s.rivals[rival]] == given[turn];
+    faults |= faults_of(s, entry, given[turn]);
+    if (STRIPED(turn) < s.entries) dx[entry] = loses ? 0 : found[turn];
   }
+  return faults;
 }
 
 // `source` is x or dy, and `result` is y or dx.
@@ -152,9 +146,10 @@ KERNEL void unpool(ARRAY(const ENTRY, indices), ARRAY(int, flag), ARRAY(const ce
   SEEK(const cell, source);
   SEEK(cell, result);
   SEEK(unsigned_idx, words);
-  if (sizes.stage == CHECK) {
+  if (sizes.stage <= COLLECT) {
     int faults = sizes.crowded && THREAD_IN_GRID == 0 ? ROAMS : 0;
-    UNROLL for (int turn = 0; turn < AT_ONCE; turn++) {
+    if (GRADIENT && sizes.stage == COLLECT) faults |= collect(indices, source, result, sizes);
+    else UNROLL for (int turn = 0; turn < AT_ONCE; turn++) {
       const idx entry = smaller(STRIPED(turn), sizes.entries - 1);
       faults |= faults_of(sizes, entry, indices[entry]);
     }
@@ -165,7 +160,6 @@ KERNEL void unpool(ARRAY(const ENTRY, indices), ARRAY(int, flag), ARRAY(const ce
   const idx everyone = (idx)BLOCKS_IN_GRID * BLOCK;
   if (sizes.stage == BY_WINDOWS) {
     if (!GRADIENT) spread(indices, source, result, sizes, !roams);
-    else if (!roams) collect(indices, source, result, sizes);
     for (i64 word = THREAD_IN_GRID; roams && word < sizes.board.words; word += everyone)
       words[word] = 0;
     return;

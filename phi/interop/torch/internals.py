@@ -21,6 +21,7 @@ count_dispatch_modes = _private("torch._C:_len_torch_dispatch_stack")
 is_tracing = _private("torch._C:_is_tracing")
 is_transforming = _private("torch._C:_are_functorch_transforms_active")
 
+share_storage = _private("torch._C:_is_alias_of")
 FakeTensor = _private("torch._subclasses:FakeTensor")
 decompositions = _private("torch._decomp.decompositions")
 suggest_memory_format = _private("torch._prims_common:suggest_memory_format")

@@ -17,13 +17,15 @@ from phi.arrays import usable_device
 from phi.interop.torch import internals
 from phi.interop.torch.aten import FAMILIES
 from phi.interop.torch.aten.shortcuts import close_shortcuts
-from phi.interop.torch.aten.translation import Declined, Family, Translator, aten
+from phi.interop.torch.aten.translation import Declined, Family, NotCovered, Translator, aten
 from phi.interop.torch.runner import PLAIN_TYPES, Runner, Tensor, dtype_name, fingerprint
 from phi.plan_cache import PlanCache
 from phi.plans.dtypes import FLOATS
 from phi.registry import InvalidArgumentError, NotFoundError, OutOfRangeError, UnimplementedError
 
 SERVED_KEYS, OTHER_KEYS = ("CPU", "CUDA"), ("Meta", "MPS", "XPU")
+REFUSALS = (Declined, InvalidArgumentError, NotFoundError, UnimplementedError)
+STRAY = "an index out of range"
 
 
 class Report(NamedTuple):
@@ -97,14 +99,16 @@ def report() -> Report:
 
 
 def _override_kernels(family: Family, library: Any) -> None:
-    for name, translate in family.translators.items():
+    ways = [(_serve, family.translators), (_serve_whole, family.kernels)]
+    for way, title, function in ((way, *item) for way, table in ways for item in table.items()):
+        name, _, overload = title.partition(".")
         if not hasattr(aten, name):  # an older PyTorch has no Lanczos filter
             continue
-        operator = getattr(aten, name).default
+        operator = getattr(getattr(aten, name), overload or "default")
         for key in SERVED_KEYS + OTHER_KEYS:
             if internals.has_kernel_for_key(operator.name(), key):
                 stock = torch.library.get_kernel(operator, key).call_boxed
-                serve = functools.partial(_serve, name, translate, stock)
+                serve = functools.partial(way, name, function, stock)
                 kernel = serve if key in SERVED_KEYS else functools.partial(_count, name, stock)
                 library.impl(operator, kernel, key, with_keyset=True, allow_override=True)
 
@@ -126,12 +130,30 @@ def _serve(name: str, translate: Translator, stock: Any, keys: Any, *args: Any) 
                 [None if place is None else args[place] for place in route.places]
             )
         except OutOfRangeError:
-            route = "an index out of range"
+            route = STRAY
         else:
             _report.served[name] += 1
             return results
     _report.passed_on[f"{name}: {route}"] += 1
     return stock(keys, *args)
+
+
+def _serve_whole(name: str, kernel: Any, stock: Any, keys: Any, *args: Any, **options: Any) -> Any:
+    try:
+        for value in args:
+            for each in value if type(value) is list else [value]:
+                if isinstance(each, Tensor) and type(each) not in PLAIN_TYPES:
+                    raise Declined(f"the tensor subclass {type(each).__name__}")
+        result = kernel(*args, **options)
+    except NotCovered:
+        pass
+    except (*REFUSALS, OutOfRangeError) as reason:
+        is_stray = isinstance(reason, OutOfRangeError)
+        _report.passed_on[f"{name}: {STRAY if is_stray else reason}"] += 1
+    else:
+        _report.served[name] += 1
+        return result
+    return stock(keys, *args, **options)
 
 
 def _find_route(translate: Translator, args: Sequence[Any]) -> _Route | str:
@@ -148,13 +170,13 @@ def _find_route(translate: Translator, args: Sequence[Any]) -> _Route | str:
     usable_device(tensors[0].device.type)  # with no CuPy, to go on would quietly lose repeatability
     try:
         explanation, places, unbatched = translate(*args)
-    except (Declined, InvalidArgumentError, NotFoundError, UnimplementedError) as reason:
+    except REFUSALS as reason:
         return str(reason)
     inputs = [None if place is None else args[place] for place in places]
     return _Route(Runner(explanation, inputs, unbatched), places)
 
 
-def _count(name: str, stock: Any, keys: Any, *args: Any) -> Any:
+def _count(name: str, stock: Any, keys: Any, *args: Any, **options: Any) -> Any:
     if not isinstance(args[0], internals.FakeTensor):  # which is a compiler at work, and no call
         _report.passed_on[f"{name}: device {args[0].device.type}"] += 1
-    return stock(keys, *args)
+    return stock(keys, *args, **options)

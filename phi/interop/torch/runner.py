@@ -45,9 +45,16 @@ def fingerprint(tensor: Tensor) -> tuple[Any, ...]:
 
 
 class Runner:
-    """For inputs laid out as these are. If `unbatched`, they lack the plan's batch axis."""
+    """For inputs laid out as these are. If `unbatched`, they lack the plan's batch axis.
 
-    def __init__(self, report: Explanation, inputs: Sequence[Any], unbatched: bool = False) -> None:
+    `in_place` makes the first input the result.
+    """
+
+    def __init__(
+        self, report: Explanation, inputs: Sequence[Any], unbatched: bool = False,
+        in_place: bool = False,
+    ) -> None:  # fmt: skip
+        self.in_place = in_place
         self.gpu = next(value for value in inputs if isinstance(value, Tensor)).get_device()
         self.empty = internals.empty_on_cpu if self.gpu < 0 else internals.empty_on_cuda
         if self.gpu >= 0:
@@ -78,15 +85,22 @@ class Runner:
         if gpu >= 0 and gpu != internals.current_gpu():
             with torch.cuda.device(gpu):
                 return self(inputs)
-        results, targets = [], []
-        for output, view in self.outputs:
-            results.append(result := self.empty(*output))
-            targets.append(view(result.data_ptr()))
-        if gpu < 0:
-            self.prepared.run_into(self._arrays(inputs), targets)
+        arrays, results, targets = self._arrays(inputs), [], []
+        if self.in_place:
+            results, targets = [inputs[0]], arrays[:1]
         else:
-            self._run_on_gpu(self._arrays(inputs), targets)
+            for output, view in self.outputs:
+                results.append(result := self.empty(*output))
+                targets.append(view(result.data_ptr()))
+        if gpu < 0:
+            self.prepared.run_into(arrays, targets, not self.in_place)
+        else:
+            self._run_on_gpu(arrays, targets)
         return results[0] if len(results) == 1 else tuple(results)
+
+    def may_write(self, inputs: Sequence[Any]) -> bool:
+        """Whether each cell of the first input has memory of its own."""
+        return self.prepared.device.is_writable(self._arrays(inputs)[0])
 
     def _arrays(self, inputs: Sequence[Any]) -> list[Any]:
         arrays = self.stand_ins.copy()
@@ -103,7 +117,7 @@ class Runner:
         earlier = self.cupy.get_thread_allocator()
         self.cupy.set_thread_allocator(_allocate)
         try:
-            self.prepared.run_into(arrays, targets)
+            self.prepared.run_into(arrays, targets, not self.in_place)
         finally:
             self.cupy.set_thread_allocator(earlier)
 

@@ -1,17 +1,21 @@
-"""The scatter and gather ops. Each body is the op's planner."""
+"""The scatter and gather ops whose index holds coordinates. Each body is the op's planner."""
 
+import functools
 from typing import Any
 
 from phi.ops.attributes import Input, required
 from phi.ops.declare import operator
-from phi.ops.scatter import rules, signatures
+from phi.ops.scatter import facts, rules, signatures
+from phi.ops.scatter.rules import by_coordinates
 from phi.plans.scatter import ScatterPlan
 
-FORWARD: dict[str, Any] = {"roles": {"index": "index"}, "kit": "phi.testing.scatter:KIT"}
-SCATTER = FORWARD | {"shapes": lambda x, *_, **given: [x.shape]}
 
-
-@operator(signatures.scatter, grad="scatter_nd_grad", tangent=rules.tangent, **SCATTER)
+@operator(
+    signatures.scatter,
+    grad="scatter_nd_grad",
+    tangent=functools.partial(rules.tangent, "scatter_nd", "gather_nd"),
+    **facts.SCATTER,
+)
 def scatter_nd(x: Input, index: Input, updates: Input, /, **given: Any) -> ScatterPlan:
     """`x`, with `updates` brought into the cells or slices that `index` names.
 
@@ -20,8 +24,9 @@ def scatter_nd(x: Input, index: Input, updates: Input, /, **given: Any) -> Scatt
     `index.shape[:-1] + x.shape[k:]`. Every duplicate counts.
 
     Args:
-        reduce: "assign", where the last duplicate wins, or "add", "mul", "min", "max" or "mean",
-            in which the cell of `x` takes part. For bool: "assign", "or" or "and".
+        reduce: "assign", where the last duplicate wins, or "add", "mul", "min", "max" or "mean".
+            For bool: "assign", "or" or "and".
+        include_self: With False, the cell of `x` is left out wherever an update lands.
         check_indices: Raise OutOfRangeError for an index outside its axis, which waits for a GPU.
             With False such an entry is skipped.
         out: An array to receive the result. With `out=x` only the named cells are touched.
@@ -29,15 +34,10 @@ def scatter_nd(x: Input, index: Input, updates: Input, /, **given: Any) -> Scatt
     >>> phi.scatter_nd(np.zeros(3), np.array([[2], [0], [2]]), np.array([7.0, 5.0, 6.0]), "max")
     array([5., 0., 7.])
     """
-    return rules.plan_scatter(x, index, updates, given)
+    return rules.plan_scatter(by_coordinates, x, index, updates, given)
 
 
-@operator(
-    signatures.scatter_grad,
-    outputs=["dx", "dupdates"],
-    roles={"x": "shape", "index": "index", "updates": "shape"},
-    reads=rules.gradient_reads,
-)
+@operator(signatures.scatter_grad, reads=rules.gradient_reads, **facts.SCATTER_GRAD)
 def scatter_nd_grad(
     x: Input, index: Input, updates: Input, dy: Input, /, **given: Any
 ) -> ScatterPlan:
@@ -51,17 +51,17 @@ def scatter_nd_grad(
     >>> phi.scatter_nd_grad(x, np.array([[0], [0]]), updates, np.array([6.0]), "max")
     (array([3.]), array([3., 0.]))
     """
-    return rules.plan_scatter_grad(x, index, updates, dy, given)
+    return rules.plan_scatter_grad(by_coordinates, x, index, updates, dy, given)
 
 
-@operator(signatures.scatter_add, grad="scatter_nd_add_grad", linear=True, **SCATTER)
+@operator(signatures.scatter_add, grad="scatter_nd_add_grad", linear=True, **facts.SCATTER)
 def scatter_nd_add(x: Input, index: Input, updates: Input, /, **given: Any) -> ScatterPlan:
     """`scatter_nd` with `reduce="add"`, under Paddle's name.
 
     >>> phi.scatter_nd_add(np.array([10, 20]), np.array([[1], [-1]]), np.array([3, 4]))
     array([10, 27])
     """
-    return rules.plan_scatter(x, index, updates, given | {"reduce": "add"})
+    return rules.plan_scatter(by_coordinates, x, index, updates, given | {"reduce": "add"})
 
 
 @operator(
@@ -79,12 +79,12 @@ def scatter_nd_add_grad(index: Input, updates: Input, dy: Input, /, **given: Any
     (None, array([7.]))
     """
     dy = required("dy", dy)
-    return rules.plan_scatter_grad(dy, index, updates, dy, given | {"reduce": "add"})
+    return rules.plan_scatter_grad(
+        by_coordinates, dy, index, updates, dy, given | {"reduce": "add"}
+    )
 
 
-@operator(
-    signatures.gather, grad="gather_nd_grad", shapes=rules.gathered_shapes, linear=True, **FORWARD
-)
+@operator(signatures.gather, grad="gather_nd_grad", shapes=rules.gathered_shapes, **facts.GATHER)
 def gather_nd(x: Input, index: Input, /, **given: Any) -> ScatterPlan:
     """The cells or slices of `x` that `index`, of shape (..., k), names.
 
@@ -99,14 +99,14 @@ def gather_nd(x: Input, index: Input, /, **given: Any) -> ScatterPlan:
     >>> phi.gather_nd(np.array([[1, 2], [3, 4]]), np.array([[1], [0]]), batch_dims=1)
     array([2, 3])
     """
-    return rules.plan_gather(x, index, given)
+    return rules.plan_gather(by_coordinates, x, index, given)
 
 
-@operator(signatures.gather_grad, outputs=["dx"], roles={"x": "shape", "index": "index"})
+@operator(signatures.gather_grad, **facts.GATHER_GRAD)
 def gather_nd_grad(x: Input, index: Input, dy: Input, /, **given: Any) -> ScatterPlan:
     """The gradient of `gather_nd`: `dy` added into zeros. A shape may stand for `x`.
 
     >>> phi.gather_nd_grad((3,), np.array([[2], [0], [-1]]), np.ones(3))
     array([1., 0., 2.])
     """
-    return rules.plan_gather_grad(x, index, dy, given)
+    return rules.plan_gather_grad(by_coordinates, x, index, dy, given)

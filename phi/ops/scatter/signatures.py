@@ -8,7 +8,7 @@ from phi.ops.attributes import ArrayT, Integer
 
 def scatter(
     x: ArrayT, index: Any, updates: ArrayT, /, reduce: str = "assign", *,
-    check_indices: bool = True, out: ArrayT | None = None,
+    include_self: bool = True, check_indices: bool = True, out: ArrayT | None = None,
 ) -> ArrayT:  # fmt: skip
     raise NotImplementedError
 
@@ -16,7 +16,7 @@ def scatter(
 def scatter_grad(
     x: ArrayT | Sequence[int], index: Any, updates: ArrayT | Sequence[int], dy: ArrayT, /,
     reduce: str = "assign", *,
-    check_indices: bool = True, wanted: Collection[str] | None = None,
+    include_self: bool = True, check_indices: bool = True, wanted: Collection[str] | None = None,
     out: tuple[ArrayT | None, ArrayT | None] | None = None,
 ) -> tuple[ArrayT, ArrayT]:  # fmt: skip
     raise NotImplementedError
@@ -48,4 +48,65 @@ def gather_grad(
     x: ArrayT | Sequence[int], index: Any, dy: ArrayT, /, batch_dims: Integer = 0, *,
     check_indices: bool = True, out: ArrayT | None = None,
 ) -> ArrayT:  # fmt: skip
+    raise NotImplementedError
+
+
+def select(
+    x: ArrayT, index: Any, /, axis: Integer = 0, *,
+    check_indices: bool = True, out: ArrayT | None = None,
+) -> ArrayT:  # fmt: skip
+    raise NotImplementedError
+
+
+def select_grad(
+    x: ArrayT | Sequence[int], index: Any, dy: ArrayT, /, axis: Integer = 0, *,
+    check_indices: bool = True, out: ArrayT | None = None,
+) -> ArrayT:  # fmt: skip
+    raise NotImplementedError
+
+
+def add(
+    x: ArrayT, index: Any, updates: ArrayT, /, axis: Integer = 0, *,
+    check_indices: bool = True, out: ArrayT | None = None,
+) -> ArrayT:  # fmt: skip
+    raise NotImplementedError
+
+
+def add_grad(
+    x: ArrayT | Sequence[int], index: Any, updates: ArrayT | Sequence[int], dy: ArrayT, /,
+    axis: Integer = 0, *,
+    check_indices: bool = True, wanted: Collection[str] | None = None,
+    out: tuple[ArrayT | None, ArrayT | None] | None = None,
+) -> tuple[ArrayT, ArrayT]:  # fmt: skip
+    raise NotImplementedError
+
+
+def take(
+    x: ArrayT, index: Any, /, axis: Integer, *,
+    check_indices: bool = True, out: ArrayT | None = None,
+) -> ArrayT:  # fmt: skip
+    raise NotImplementedError
+
+
+def take_grad(
+    x: ArrayT | Sequence[int], index: Any, dy: ArrayT, /, axis: Integer, *,
+    check_indices: bool = True, out: ArrayT | None = None,
+) -> ArrayT:  # fmt: skip
+    raise NotImplementedError
+
+
+def put(
+    x: ArrayT, index: Any, updates: ArrayT, /,
+    axis: Integer, reduce: str = "assign", include_self: bool = True, *,
+    check_indices: bool = True, out: ArrayT | None = None,
+) -> ArrayT:  # fmt: skip
+    raise NotImplementedError
+
+
+def put_grad(
+    x: ArrayT | Sequence[int], index: Any, updates: ArrayT | Sequence[int], dy: ArrayT, /,
+    axis: Integer, reduce: str = "assign", include_self: bool = True, *,
+    check_indices: bool = True, wanted: Collection[str] | None = None,
+    out: tuple[ArrayT | None, ArrayT | None] | None = None,
+) -> tuple[ArrayT, ArrayT]:  # fmt: skip
     raise NotImplementedError

@@ -19,11 +19,13 @@ def rows(*numbers: int, dtype: str = "int64") -> Array:
     return np.array(numbers, dtype).reshape(-1, 1)
 
 
-def _one_cell(title: str, reduce: str, values: list[Any], dtype: str, result: Any) -> Case:
+def _one_cell(
+    title: str, reduce: str, values: list[Any], dtype: str, result: Any, **more: bool
+) -> Case:
     """The first value is the cell of x, and the others are its updates."""
     given = np.array(values, dtype)
     inputs = given[:1], rows(*[0] * len(values[1:])), given[1:]
-    return Case(title, "scatter_nd", inputs, {"reduce": reduce}, np.array([result], dtype))
+    return Case(title, "scatter_nd", inputs, {"reduce": reduce, **more}, np.array([result], dtype))
 
 
 def _one_cell_gradient(title: str, reduce: str, values: list[float], shares: list[float]) -> Case:
@@ -82,6 +84,31 @@ WORKED = (
          (floats([2**-80]), rows(0, 0), floats([2**80, 2**80]), floats([2**-100])),
          {"reduce": "mul"}, (floats([2**60]), floats([2**-100, 2**-100]))),
     _one_cell_gradient("NaNs tie", "max", [nan, 7, nan], [0.5, 0, 0.5]),
+    _one_cell("a NaN that is left out", "add", [nan, 1, 2], "float32", 3, include_self=False),
+    _one_cell("a mean of the updates", "mean", [9, 1, 2], "int32", 1, include_self=False),
+    _one_cell("the lowest can win", "max", [5, -(2**63)], "int64", -(2**63), include_self=False),
+    _one_cell("the first of equal zeros", "min", [1, 0.0, -0.0, -0.0], "float64", 0.0),
+    _one_cell("opposite infinities", "add", [0, inf, 1, -inf], "float32", nan),
+    Case("a cell that is left out does not tie", "scatter_nd_grad",
+         (floats([4, 4]), rows(0, 0), floats([4, 1]), floats([6, 7])),
+         {"reduce": "max", "include_self": False}, (floats([0, 7]), floats([6, 0]))),
+    Case("slices from the end", "index_select",
+         (floats([[1, 2, 3], [4, 5, 6]]), np.array([-1, 0])), {"axis": -1},
+         floats([[3, 1], [6, 4]])),
+    Case("no slices to add into", "index_add",
+         (np.zeros((2, 0), "float32"), np.array([1]), floats([[1], [2]])),
+         {"axis": 1, "check_indices": False}, np.zeros((2, 0), "float32")),
+    Case("an index that is broadcast", "take_along_axis",
+         (floats([[1, 2], [3, 4]]), np.array([[1, 1, 0]])), {"axis": 1},
+         floats([[2, 2, 1], [4, 4, 3]])),
+    Case("a count", "put_along_axis",
+         (np.zeros(3, "int64"), np.array([2, 0, 2]), np.array(1)), {"axis": 0, "reduce": "add"},
+         np.array([1, 0, 2])),
+    Case("a broadcast update sums its gradients", "put_along_axis_grad",
+         ((2, 2), np.array([[1, 1]]), (2, 1), floats([[1, 2], [4, 8]])),
+         {"axis": 1, "reduce": "add"}, (floats([[1, 2], [4, 8]]), floats([[4], [16]]))),
+    Case("an update that goes nowhere", "put_along_axis_grad",
+         ((2,), np.zeros(0, int), (), floats([1, 2])), {"axis": 0}, (floats([1, 2]), floats(0))),
 )
 
 X, INDEX, UPDATES = np.zeros((2, 3), "float32"), rows(0, 1), np.zeros((2, 3), "float32")
@@ -108,6 +135,18 @@ ERRORS = (
     refused("gather_nd", (X, INDEX), {"batch_dims": True}, "batch_dims must be an int"),
     refused("gather_nd", (X, INDEX[:1]), {"batch_dims": 1}, "the batch axes of x, (2,), got"),
     refused("gather_nd_grad", (X.shape, INDEX, X[0]), {}, "result's shape, (2, 3), got (3,)"),
+    refused("scatter_nd", (X, INDEX, UPDATES), {"include_self": "no"}, "must be True or False"),
+    refused("index_select", (X, INDEX), {}, "index must have one axis, got shape (2, 1)"),
+    refused("index_select", (X, INDEX[:, 0]), {"axis": -3}, "axis must be from -2 to 1 for x of"),
+    refused("index_select", (floats(1), INDEX[:, 0]), {}, "x must have an axis to index"),
+    refused("index_select_grad", (X.shape, INDEX[0], X), {}, "result's shape, (1, 3), got (2, 3)"),
+    refused("index_add", (X, INDEX[:, 0], UPDATES), {"axis": 1},
+            "the index's size on axis 1, (2, 2), got (2, 3)"),
+    refused("take_along_axis", (X, INDEX[:, 0]), {"axis": 0}, "index must have the rank of x"),
+    refused("take_along_axis", (X, INDEX.T), {"axis": 0}, "x has shape (2, 3), got shape (1, 2)"),
+    refused("take_along_axis", (X, INDEX), {}, "missing a required argument: 'axis'"),
+    refused("put_along_axis", (X, INDEX, UPDATES[None]), {"axis": 0}, "updates must broadcast to"),
+    refused("put_along_axis", (X, INDEX, UPDATES), {"axis": 0.0}, "axis must be an int"),
 )
 
 # These depend on the data, so it is a kernel that finds them.
@@ -121,6 +160,10 @@ _STRAYS: tuple[tuple[str, tuple[Any, ...], dict[str, Any], str], ...] = (
     ("scatter_nd_add", (X[:0], INDEX, UPDATES), {}, "has size 0, so no index is valid"),
     ("scatter_nd_grad", (X, rows(-3, 5), UPDATES, X), {"reduce": "max"}, "index[0, 0] is -3;"),
     ("scatter_nd_add_grad", (rows(0, 7), UPDATES, X), {}, "index[1, 0] is 7;"),
+    ("index_select", (X, np.array([0, 3])), {"axis": 1}, "index[1] is 3; axis 1 of x has size 3"),
+    ("index_add", (X, np.array([-3, 0]), UPDATES), {}, "index[0] is -3; axis 0 of x has size 2"),
+    ("take_along_axis", (X, rows(0, 5)), {"axis": -1}, "index[1, 0] is 5; axis 1 of x"),
+    ("put_along_axis", (X, np.array([[0, 2, 1]]), UPDATES[0]), {"axis": 0}, "index[0, 1] is 2;"),
 )
 STRAYS = tuple(refused(*row, error=OutOfRangeError) for row in _STRAYS)
 # fmt: on

@@ -3,14 +3,24 @@
 import collections
 import functools
 import math
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Position = tuple[int, ...]
+
+SCATTERS = ("scatter_nd", "scatter_nd_add", "index_add", "put_along_axis")
+GATHERS = ("gather_nd", "index_select", "take_along_axis")
+
+
+class Naming(NamedTuple):
+    """The shape of the updates; and in their order, each cell of x with the place that names it."""
+
+    shape: Position
+    links: list[tuple[Position, Position]]
 
 
 def _values(array: Any) -> Array:
@@ -20,28 +30,37 @@ def _values(array: Any) -> Array:
     return np.array(array, None if array.dtype.kind in "iub" else np.float64)
 
 
-def _links(shape: Position, index: Array, batch_dims: int) -> Iterator[tuple[Position, Position]]:
-    """Each cell of x that the index names, with its place among the updates, in their order."""
-    sizes = shape[batch_dims : batch_dims + index.shape[-1]]
+def _by_coordinates(shape: Position, index: Array, batch_dims: int) -> Naming:
+    sizes, links = shape[batch_dims : batch_dims + index.shape[-1]], []
     for entry in np.ndindex(index.shape[:-1]):
         named = index[entry].tolist()
         if all(-size <= place < size for place, size in zip(named, sizes, strict=True)):
             row = (*entry[:batch_dims], *(p % size for p, size in zip(named, sizes, strict=True)))
-            for column in np.ndindex(shape[len(row) :]):
-                yield row + column, entry + column
+            links += [(row + column, entry + column) for column in np.ndindex(shape[len(row) :])]
+    return Naming(index.shape[:-1] + shape[batch_dims + len(sizes) :], links)
 
 
-def _arrivals(shape: Position, index: Array, batch_dims: int = 0) -> dict[Position, list[Position]]:
+def _along(shape: Position, index: Array, axis: int) -> Naming:
+    axis %= len(shape)
+    if index.ndim < len(shape):
+        index = index.reshape([len(index) if other == axis else 1 for other in range(len(shape))])
+    named, size, links = (*shape[:axis], index.shape[axis], *shape[axis + 1 :]), shape[axis], []
+    for place, position in np.ndenumerate(np.broadcast_to(index, named)):
+        if -size <= int(position) < size:
+            links.append(((*place[:axis], int(position) % size, *place[axis + 1 :]), place))
+    return Naming(named, links)
+
+
+def _arrivals(naming: Naming) -> dict[Position, list[Position]]:
     arrivals = collections.defaultdict(list)
-    for cell, update in _links(shape, index, batch_dims):
+    for cell, update in naming.links:
         arrivals[cell].append(update)
     return arrivals
 
 
-def _gather(x: Array, index: Array, batch_dims: int) -> Array:
-    x = _values(x)
-    y = np.zeros(index.shape[:-1] + x.shape[batch_dims + index.shape[-1] :], x.dtype)
-    for cell, place in _links(x.shape, index, batch_dims):
+def _gather(x: Array, naming: Naming) -> Array:
+    y = np.zeros(naming.shape, x.dtype)
+    for cell, place in naming.links:
         y[place] = x[cell]
     return y
 
@@ -71,10 +90,11 @@ _REDUCE: dict[str, Callable[[list[Any]], Any]] = {
 }
 
 
-def _scatter(x: Array, index: Array, updates: Array, reduce: str, batch_dims: int = 0) -> Array:
-    y, updates = _values(x), _values(updates)
-    for cell, places in _arrivals(y.shape, index, batch_dims).items():
-        result = _REDUCE[reduce]([y[cell].item(), *(updates[place].item() for place in places)])
+def _scatter(x: Array, naming: Naming, updates: Array, reduce: str, include_self: bool) -> Array:
+    y, updates = x.copy(), np.broadcast_to(updates, naming.shape)
+    for cell, places in _arrivals(naming).items():
+        own = [x[cell].item()] * include_self
+        result = _REDUCE[reduce](own + [updates[place].item() for place in places])
         y[cell] = np.uint64(result % 2**64).astype(y.dtype) if y.dtype.kind in "iu" else result
     return y
 
@@ -93,32 +113,43 @@ def _slopes(values: list[float], reduce: str) -> list[float]:
 
 
 def _scatter_gradient(
-    x: Array, index: Array, updates: Array, dy: Array, reduce: str
+    x: Array, naming: Naming, updates: Array, dy: Array, reduce: str, include_self: bool
 ) -> tuple[Array, Array]:
-    dx, dupdates = dy.copy(), np.zeros(updates.shape)
-    for cell, places in _arrivals(x.shape, index).items():
-        slopes = _slopes([x[cell].item(), *(updates[place].item() for place in places)], reduce)
-        dx[cell], *shares = (s * dy[cell] if s or reduce == "mul" else 0 for s in slopes)
-        for place, share in zip(places, shares, strict=True):
-            dupdates[place] = share
-    return dx, dupdates
+    dx, shares = dy.copy(), collections.defaultdict(list)
+    numbers = np.broadcast_to(np.arange(updates.size).reshape(updates.shape), naming.shape)
+    for cell, places in _arrivals(naming).items():
+        own = [x[cell].item()] * include_self
+        slopes = _slopes(own + [updates.flat[numbers[place]].item() for place in places], reduce)
+        parts = [float(s * dy[cell]) if s or reduce == "mul" else 0.0 for s in slopes]
+        dx[cell] = parts.pop(0) if include_self else 0
+        for place, part in zip(places, parts, strict=True):
+            shares[numbers[place]].append(part)
+    sums = [(_sum(s) if s[1:] else s[0]) if (s := shares[n]) else 0.0 for n in range(updates.size)]
+    return dx, np.array(sums).reshape(updates.shape)
 
 
-def _call(op: str, *inputs: Any, reduce: str = "assign", batch_dims: int = 0, **_: Any) -> Any:
-    if op == "gather_nd":
-        return _gather(inputs[0], inputs[1], batch_dims)
-    if op == "gather_nd_grad":
-        x, index, dy = inputs
-        return _scatter(np.zeros(getattr(x, "shape", x)), index, dy, "add", batch_dims)
+def _call(
+    op: str, *inputs: Any, reduce: str = "assign", include_self: bool = True, batch_dims: int = 0,
+    axis: int = 0, **_: Any,
+) -> Any:  # fmt: skip
+    x, index, *others = (inputs[-1], *inputs) if op == "scatter_nd_add_grad" else inputs
+    x, others = _values(x), list(map(_values, others))
+    is_along = "_nd" not in op
+    naming = (
+        _along(x.shape, index, axis) if is_along else _by_coordinates(x.shape, index, batch_dims)
+    )
+    if op in GATHERS:
+        return _gather(x, naming)
+    if op.removesuffix("_grad") in GATHERS:
+        return _scatter(np.zeros(x.shape), naming, others[0], "add", True)
     reduce = "add" if "add" in op else reduce.lower()
-    if not op.endswith("_grad"):
-        return _scatter(inputs[0], inputs[1], inputs[2], reduce)
-    x, index, updates, dy = (inputs[-1], *inputs)[-4:]
-    return _scatter_gradient(_values(x), index, _values(updates), _values(dy), reduce)
+    if op in SCATTERS:
+        return _scatter(x, naming, others[0], reduce, bool(include_self))
+    return _scatter_gradient(x, naming, others[0], others[1], reduce, bool(include_self))
 
 
 BY_OP = {
     op: functools.partial(_call, op)
-    for forward in ("scatter_nd", "scatter_nd_add", "gather_nd")
+    for forward in SCATTERS + GATHERS
     for op in (forward, f"{forward}_grad")
 }

@@ -17,6 +17,10 @@ class Declined(Exception):
     """The call is left to PyTorch, which may well raise its own error. The text is the reason."""
 
 
+class NotCovered(Exception):
+    """The call is of a kind that phi does not claim to serve, and so is not worth a report."""
+
+
 class Translation(NamedTuple):
     """`places` has, for each input of phi's op, where it is among PyTorch's arguments, or None."""
 
@@ -31,14 +35,18 @@ Translator = Callable[..., Translation]
 class Family(NamedTuple):
     """`translators` serve aten's kernels, by name.
 
-    Some calls turn off before they reach a kernel, and the other two give what leads each back:
+    Some calls turn off before they reach a kernel, and two fields give what leads each back:
     `decompositions` for those that torch.nn.functional takes in deterministic mode, and
     `composites` for aten's operators that choose among others.
+
+    `kernels` are for operators that take more than one plan on their tensors as they come. Each
+    does the whole call, or raises before it has written.
     """
 
     translators: Mapping[str, Translator]
     decompositions: Mapping[str, Callable[..., Any]] = {}
     composites: Mapping[str, Callable[..., Any]] = {}
+    kernels: Mapping[str, Callable[..., Any]] = {}
 
 
 def result_order(like: Tensor, rank: int) -> bool:

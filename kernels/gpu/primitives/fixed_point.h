@@ -1,0 +1,111 @@
+// Sums of floats that do not depend on their order, so that threads may add by atomics.
+//
+// Each sum has a scale of its own. In a first pass, an atomic maximum of `peak_of` its terms finds
+// its largest exponent. In a second, every term is rounded to a whole number of units at that scale
+// and added as an integer: of 64 bits, or 96 for float64. `spare` bits are left free above the
+// largest term, and must hold the count of terms. So a float32 sum of under 2^n terms keeps 63 - n
+// bits of its largest one.
+//
+// Where the peak is an infinity or a NaN, the integer counts the infinities of each sign, and a NaN
+// counts as both.
+//
+// The atomics have 32 bits, which OpenCL 1.2 has in shared memory too. A word's old value tells
+// whether it has carried.
+
+#include "runtime/cells.h"
+
+#if FLOAT_BYTES == 8
+#define FIXED_WORDS 3
+#define FRACTION_BITS 52
+#define EXPONENT_MASK 2047
+#define bits_of as_ulong
+#define with_bits(bits) as_double((u64)(bits))
+#else
+#define FIXED_WORDS 2
+#define FRACTION_BITS 23
+#define EXPONENT_MASK 255
+#define bits_of as_uint
+#define with_bits(bits) as_float((u32)(bits))
+#endif
+
+// A peak is 0 while there are no terms. That of an ordinary term is its exponent's field, plus 1.
+enum { MINUS_ZERO = 1, NOT_FINITE = EXPONENT_MASK + 1 };
+
+typedef struct {
+  i64 whole;
+  u32 fraction;  // of a unit, for float64 alone
+} Fixed;
+
+// The spare bits for so many terms, which are at least one.
+INLINE int spare_for(u32 count) { return 32 - clz(count); }
+
+#ifndef INTEGER
+INLINE u32 exponent_of(real term) { return (u32)(bits_of(term) >> FRACTION_BITS) & EXPONENT_MASK; }
+INLINE bool is_negative(real term) { return bits_of(term) >> (8 * sizeof(real) - 1); }
+
+INLINE u32 peak_of(real term) {
+  return bits_of(term) == bits_of((real)-0.0f) ? MINUS_ZERO : max(exponent_of(term), 1u) + 1;
+}
+
+// Divided by 2^shift, for a shift of at least 1.
+INLINE Fixed shifted(Fixed sum, int shift) {
+#if FIXED_WORDS == 2
+  sum.whole = ((sum.whole >> min(shift - 1, 63)) + 1) >> 1;  // to the nearest
+#else
+  const i64 lower = (i64)((u64)sum.whole << 32 | sum.fraction);
+  sum.fraction = (u32)(shift < 32 ? lower >> shift : sum.whole >> min(shift - 32, 63));
+  sum.whole >>= min(shift, 63);
+#endif
+  return sum;
+}
+
+INLINE Fixed fixed_of(real term, u32 peak, int spare) {
+  const u32 exponent = exponent_of(term);
+  const i64 leading = (i64)1 << FRACTION_BITS, fraction = bits_of(term) & (leading - 1);
+  const i64 digits = (fraction | (exponent ? leading : 0)) << (62 - FRACTION_BITS);
+  Fixed fixed = {is_negative(term) ? -digits : digits, 0};
+  if (peak != NOT_FINITE) return shifted(fixed, spare + peak - peak_of(term));
+  const i64 signs = fraction ? 0x100000001L : is_negative(term) ? 0x100000000L : 1;
+  fixed.whole = exponent == EXPONENT_MASK ? signs : 0;
+  return fixed;
+}
+
+// A sum at the scale of a peak that has risen. It is rounded, so the result now depends on which
+// terms came before the rise, though still not on their order.
+INLINE Fixed rescaled(Fixed sum, u32 earlier, u32 peak) {
+  const Fixed none = {0, 0};
+  return peak == NOT_FINITE ? none : shifted(sum, peak - earlier);
+}
+
+INLINE real value_of(Fixed sum, u32 peak, int spare) {
+  if (peak == MINUS_ZERO) return -0.0f;
+  if (peak == NOT_FINITE)
+    return ((u32)sum.whole ? INFINITY : 0.0f) - (sum.whole >> 32 ? INFINITY : 0.0f);
+  real units = (real)sum.whole;
+  if (FIXED_WORDS == 3) units += (real)sum.fraction * 0x1p-32f;
+  return ldexp(units, (int)peak - 1 - EXPONENT_MASK / 2 - 62 + spare);
+}
+#endif
+
+// In memory a sum's words, lowest first, lie `apart` from each other.
+#define DEFINE_FIXED(space, SPACE)                                                       \
+  INLINE Fixed fixed_in_##space(SPACE const u32* words, int apart) {                     \
+    SPACE const u32* low = words + (FIXED_WORDS - 2) * apart;                            \
+    const Fixed sum = {(i64)((u64)low[apart] << 32 | *low), FIXED_WORDS == 3 ? *words : 0}; \
+    return sum;                                                                          \
+  }                                                                                      \
+  INLINE void set_in_##space(SPACE u32* words, int apart, Fixed sum) {                   \
+    if (FIXED_WORDS == 3) *words = sum.fraction, words += apart;                         \
+    *words = (u32)sum.whole, words[apart] = (u32)(sum.whole >> 32);                      \
+  }                                                                                      \
+  INLINE void add_in_##space(SPACE u32* words, int apart, Fixed term) {                  \
+    if (FIXED_WORDS == 3) {                                                              \
+      term.whole += atomic_add(words, term.fraction) > ~term.fraction;                   \
+      words += apart;                                                                    \
+    }                                                                                    \
+    const bool carries = atomic_add(words, (u32)term.whole) > ~(u32)term.whole;          \
+    atomic_add(words + apart, (u32)(term.whole >> 32) + carries);                        \
+  }
+
+DEFINE_FIXED(shared, IN_SHARED)
+DEFINE_FIXED(global, GLOBAL)

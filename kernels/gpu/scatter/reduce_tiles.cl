@@ -1,0 +1,200 @@
+// A scatter with no sort. A block keeps a tile of the result in shared memory, and brings in its
+// terms by integer atomics, whose order cannot matter: first their peaks, then the rest.
+//
+// Unless LISTED, the table falls into groups of one tile or a few, and a block reads its group's
+// entries itself, a round at a time. A round's terms stay in registers between the two passes.
+//
+// If LISTED, a block reads the list that group.cl made for its tile, twice, and the second time
+// from the cache. A hot list takes three launches: its sections find the PEAKS, they add their
+// SUMS, and one block makes the FINISH. Any other list is done whole, in SUMS.
+//
+// Where the entries are cut into slabs, a block leaves its outcomes for join_slabs.cl.
+//
+// Constants: LISTED, TILE (the most cells), AT_ONCE.
+
+#include "scatter/links.h"
+#include "scatter/lists.h"
+#include "scatter/outcomes.h"
+#include "scatter/tallies.h"
+
+#define ROUND (AT_ONCE * BLOCK)
+#define OWNED CEIL_DIV(TILE, BLOCK)  // the cells that one thread looks after
+
+enum { PEAKS, SUMS_STAGE, FINISH };
+
+typedef struct {
+  idx stage, sections, terms, group_terms, slab_terms, group_cells, tile_cells;
+  Divisor tiles, slabs, width;
+  Lists lists;
+  Result result;
+  Links links;
+} Sizes;
+
+// A block's work. Its terms are numbered among the updates, or if LISTED from its `records` on.
+typedef struct {
+  idx first_cell, cells, tile_start, slab, begin, end;
+  int spare;
+  GLOBAL const u32* records;
+  GLOBAL u32* slot;  // of a hot list
+  bool is_section;
+} Work;
+
+INLINE Work work_of(Sizes s, GLOBAL const u32* ledger, GLOBAL const u32* records,
+                    GLOBAL u32* slots) {
+  Work w;
+  idx number = BLOCK_IN_GRID;
+  bool is_idle = false;
+  w.is_section = LISTED && number < s.sections;
+#if LISTED
+  GLOBAL const u32* section = ledger + section_at(s.lists, w.is_section ? number : 0);
+  is_idle = w.is_section && number >= ledger[SECTIONS_TAKEN];
+  is_idle |= s.stage == FINISH && section[IN_ORDER];
+  number = w.is_section ? section[OF_LIST] : number - s.sections;
+  const u32 length = ledger[LENGTHS + number];
+  const u32 skipped = w.is_section ? section[IN_ORDER] * (u32)s.lists.section : 0;
+  is_idle |= !w.is_section && is_hot(s.lists, length);
+  w.records = records + (idx)(ledger[end_at(s.lists, number)] - length + skipped) * RECORD_WORDS;
+  w.slot = slots + (idx)section[IN_SLOT] * s.lists.slot_words;
+  w.spare = spare_for(length | 1);
+  w.begin = 0;
+  w.end = (w.is_section ? smaller(length - skipped, s.lists.section) : length) * s.width.value;
+  if (is_idle || s.stage == FINISH) w.end = 0;
+#endif
+  w.tile_start = peel(&number, s.tiles) * s.tile_cells;
+  w.slab = peel(&number, s.slabs);
+  w.first_cell = number * s.group_cells + w.tile_start;
+  w.cells = smaller(s.group_cells - w.tile_start, s.result.cells - w.first_cell);
+  w.cells = is_idle ? 0 : smaller(w.cells, s.tile_cells);
+#if !LISTED
+  const idx origin = number * s.group_terms, left = smaller(s.group_terms, s.terms - origin);
+  w.begin = origin + w.slab * s.slab_terms;
+  w.end = w.begin + smaller(s.slab_terms, left - w.slab * s.slab_terms);
+  w.spare = spare_for((u32)s.slab_terms);
+#endif
+  return w;
+}
+
+typedef struct {
+  Term terms[AT_ONCE];
+  int cells[AT_ONCE];  // in the tile, or -1
+  bool has_strays;
+} Round;
+
+INLINE void load_round(Round* round, Sizes s, Work w, GLOBAL const ENTRY* index,
+                       GLOBAL const cell* updates, idx first) {
+  UNROLL for (int turn = 0; turn < AT_ONCE; turn++) {
+    const idx own = first + turn * BLOCK + THREAD_IN_BLOCK;
+    idx number = smaller(own, w.end - 1);
+    Term* term = round->terms + turn;
+#if LISTED
+    const idx column = CARRIED == 1 ? 0 : peel(&number, s.width);
+    GLOBAL const u32* record = w.records + number * RECORD_WORDS;
+    const idx at = (idx)record[0] * s.width.value + column - w.tile_start;
+    term->order = NUMBERED ? record[1] : 0;
+    if (CARRIED) term->value = ((GLOBAL const cell*)record)[FIRST_CARRIED + column];
+    else if (!ASSIGNS)
+      term->value = updates[link_at(s.links, term->order * s.width.value + column).named];
+    round->cells[turn] = own < w.end ? (int)at : -1;
+#else
+    const Link link = followed(s.links, index, number);
+    const idx at = link.table - w.first_cell;
+    term->order = (u32)(number - w.begin);
+    if (!ASSIGNS) term->value = updates[link.named];
+    round->cells[turn] = own < w.end && !link.is_stray && within(at, w.cells) ? (int)at : -1;
+    round->has_strays |= link.is_stray;
+#endif
+  }
+}
+
+INLINE Outcome outcome_of(Sizes s, Work w, IN_SHARED const u32* words, GLOBAL const cell* updates,
+                          int at) {
+  const u32 peak = words[at];
+  const Tally tally = tally_in_shared(words + TILE + at, TILE);
+  Outcome outcome = {total_in(peak, tally, w.spare), (real)is_named(peak, tally)};
+  if (ASSIGNS && peak) {
+    const idx order = peak - 1;
+    const idx term = LISTED ? order * s.width.value + modulo(at, s.width) : w.begin + order;
+    outcome.total = total_of(updates[link_at(s.links, term).named]);
+  }
+  return outcome;
+}
+
+KERNEL void reduce_tiles(ARRAY(cell, y), ARRAY(const cell, x), ARRAY(const ENTRY, index),
+                         ARRAY(const cell, updates), ARRAY(Outcome, outcomes), ARRAY(u32, ledger),
+                         ARRAY(const u32, records), ARRAY(u32, slots), Sizes s) {
+  SEEK(cell, y);
+  SEEK(const cell, x);
+  SEEK(const ENTRY, index);
+  SEEK(const cell, updates);
+  SEEK(Outcome, outcomes);
+  SEEK(u32, ledger);
+  SEEK(const u32, records);
+  SEEK(u32, slots);
+  SHARED u32 words[WORDS * TILE];
+  const int thread = THREAD_IN_BLOCK, apart = (int)s.tile_cells;
+  const Work w = work_of(s, ledger, records, slots);
+  const bool finds_peaks = !w.is_section || s.stage == PEAKS, tallies = !ASSIGNS && s.stage != PEAKS;
+  const int words_kept = !w.is_section || s.stage == PEAKS ? 0 : s.stage == FINISH ? WORDS : 1;
+  for (int at = thread; at < w.cells; at += BLOCK)
+    UNROLL for (int word = 0; word < WORDS; word++)
+      words[word * TILE + at] = word < words_kept ? w.slot[word * apart + at] : 0;
+
+  Round round;
+  round.has_strays = false;
+  u32 peaks[OWNED] = {0};  // as the last round left them
+  idx begin = w.begin;
+  do {
+    const idx end = LISTED ? w.end : smaller(begin + ROUND, w.end);
+    // The second pass goes backwards, from the round that the first has left in the registers.
+    idx first = finds_peaks || !tallies ? begin : begin + larger(end - begin - 1, 0) / ROUND * ROUND;
+    if (begin < end) load_round(&round, s, w, index, updates, first);
+    BARRIER();
+    while (finds_peaks && begin < end) {
+      UNROLL for (int turn = 0; turn < AT_ONCE; turn++)
+        if (round.cells[turn] >= 0) atomic_max(words + round.cells[turn], peak_for(round.terms[turn]));
+      if (!LISTED || first + ROUND >= end) break;
+      load_round(&round, s, w, index, updates, first += ROUND);
+    }
+    BARRIER();
+#if !LISTED && !ASSIGNS
+    UNROLL for (int turn = 0; turn < OWNED; turn++) {
+      const int at = thread + turn * BLOCK;
+      const u32 peak = at < w.cells ? words[at] : 0;
+      if (peak != peaks[turn] && begin > w.begin) follow_peak(words + TILE + at, TILE, peaks[turn], peak);
+      peaks[turn] = peak;
+    }
+    BARRIER();
+#endif
+    while (tallies && begin < end) {
+      UNROLL for (int turn = 0; turn < AT_ONCE; turn++) {
+        const int at = round.cells[turn];
+        if (at >= 0)
+          merge_in_shared(words + TILE + at, TILE, tally_of(round.terms[turn], words[at], w.spare));
+      }
+      if (!LISTED || first == begin) break;
+      load_round(&round, s, w, index, updates, first -= ROUND);
+    }
+    begin = end;
+  } while (!LISTED && begin < w.end);
+
+  const bool finishes = s.slabs.value == 1 && (!w.is_section || s.stage == FINISH);
+  cell starts[OWNED];
+  UNROLL for (int turn = 0; turn < OWNED; turn++)
+    if (finishes && thread + turn * BLOCK < w.cells)
+      starts[turn] = start_of(s.result, x, y, w.first_cell + thread + turn * BLOCK);
+  BARRIER();
+  UNROLL for (int turn = 0; turn < OWNED; turn++) {
+    const int at = thread + turn * BLOCK;
+    if (at >= w.cells) break;
+    if (w.is_section && s.stage == PEAKS) {
+      if (words[at]) atomic_max(w.slot + at, words[at]);
+    } else if (w.is_section && s.stage == SUMS_STAGE) {
+      merge_in_global(w.slot + apart + at, apart, tally_in_shared(words + TILE + at, TILE));
+    } else {
+      const Outcome outcome = outcome_of(s, w, words, updates, at);
+      if (finishes) finish(s.result, y, w.first_cell + at, starts[turn], outcome);
+      else outcomes[w.slab * s.result.cells + w.first_cell + at] = outcome;
+    }
+  }
+  report(s.links, ledger + FLAG, round.has_strays);
+}

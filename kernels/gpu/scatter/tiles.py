@@ -1,0 +1,190 @@
+"""The launches of a scatter by tiles: group.cl, reduce_tiles.cl and join_slabs.cl."""
+
+import enum
+import itertools
+import math
+import operator
+from typing import Any, NamedTuple
+
+from phi.kernels.gpu.runtime.device import GpuDevice, Room
+from phi.kernels.gpu.runtime.launch import Launch, cell_constants, index_dtype
+from phi.kernels.gpu.runtime.sources import Constant
+from phi.kernels.gpu.scatter import tiling
+from phi.kernels.gpu.scatter.links import Strides, links_of, numbering, reach_of
+from phi.kernels.gpu.scatter.rows import total_constants, total_of
+from phi.kernels.gpu.scatter.tiling import Tiling
+from phi.kernels.strided import merged_axes
+from phi.plans.dtypes import bits_dtype, numpy_dtype
+from phi.plans.scatter import ScatterPlan
+
+AT_ONCE = 8  # terms
+GROUP_BLOCK, GROUPED_AT_ONCE = 512, 16
+STAGES = True
+SECTION_TERMS, LEAST_SECTION = 32768, 2048  # the latter, in entries, bounds the slots' memory
+JOIN_BLOCK, MOST_WAYS = 256, 32
+LEDGER_HEAD, SECTION_WORDS = 4, 3  # as in lists.h
+
+
+class Stage(enum.IntEnum):
+    """As in reduce_tiles.cl."""
+
+    PEAKS = 0
+    SUMS = 1
+    FINISH = 2
+
+
+class Layouts(NamedTuple):
+    """The strides of a call's arrays. `x` has none where it is zeros."""
+
+    x: Strides | None
+    updates: Strides
+    y: Strides
+    in_place: bool
+
+
+class Tiles:
+    """One plan's launches for some layouts, and the sizes of their scratch."""
+
+    def __init__(self, plan: ScatterPlan, cut: Tiling, room: Room, layouts: Layouts) -> None:
+        self.plan, self.cut, self.room, self.layouts = plan, cut, room, layouts
+        self.block = min(tiling.BLOCK, room.threads)
+        planes, self.plane_cells, self.plane_terms = tiling.plane_sizes(plan)
+        self.cells, self.terms = planes * self.plane_cells, planes * self.plane_terms
+        self.units = -(-planes // cut.planes) * cut.slabs * cut.tiles
+        parts, self.real = total_of(plan.reduction())
+        self.outcome_size = cut.slabs * self.cells * (parts + 1) if cut.slabs > 1 else 0
+
+        itemsize, carried = (
+            numpy_dtype(plan.dtype).itemsize,
+            tiling.carried_cells(plan) * cut.listed,
+        )
+        numbered = tiling.needs_order(plan) or not carried
+        record_bytes = max(4 + 4 * numbered, itemsize * bool(carried)) + carried * itemsize
+        self.record_words = 2 if record_bytes <= 8 else 4
+        self.records: dict[str, int] = {"NUMBERED": numbered, "CARRIED": carried}
+        self.records["RECORD_WORDS"] = self.record_words
+        section = max(SECTION_TERMS // plan.width, LEAST_SECTION)
+        slots = min(plan.count // (2 * section + 1), self.units) * cut.listed
+        self.sections = plan.count // section + slots if slots else 0
+        slot_words = cut.tile_cells * tiling.words_of(plan)
+        self.lists = {"count": self.units, "section": section, "slot_words": slot_words}
+        self.slots_size = slots * slot_words
+        self.ledger_size = LEDGER_HEAD + 2 * self.units + SECTION_WORDS * (self.sections + 1)
+
+        reaches = [reach_of(plan.shape, strides) for strides in (layouts.x or layouts.y, layouts.y)]
+        sizes = self.cells, self.terms, plan.index.size, self.outcome_size, self.slots_size
+        reaches += reach_of(plan.named_shape, layouts.updates), plan.count * self.record_words
+        self.index = index_dtype(*reaches, *sizes)
+        self.grouping = self._grouping() if cut.listed else []
+        stages = list(Stage) if self.sections else [Stage.SUMS]
+        self.reducing = [self._reducing(stage) for stage in stages]
+        self.joining = self._joining() if cut.slabs > 1 else None
+
+    def group(self, device: GpuDevice, index: Any, updates: Any) -> tuple[Any, Any, Any]:
+        """The ledger, which starts with the flag; the records; and the slots."""
+        ledger = device.zeros(self.ledger_size, "uint32", updates)
+        count, plan, place = self.grouping
+        for launch in (count, plan):  # first, so that the GPU has work while the rest is allocated
+            device.run(launch, (ledger, index, None, None, None))
+        records = device.scratch(self.plan.count * self.record_words, "uint32", updates)
+        slots = device.scratch(self.slots_size, "uint32", updates) if self.slots_size else None
+        device.run(place, (ledger, index, updates, records, slots))
+        return ledger, records, slots
+
+    def reduce(
+        self, device: GpuDevice, x: Any, index: Any, updates: Any, y: Any, *lists: Any
+    ) -> None:
+        """`lists` are those of `group`, or with no grouping the flag and two of None."""
+        x = None if x is y else x
+        outcomes = device.scratch(self.outcome_size, self.real, y) if self.joining else None
+        for launch in self.reducing:
+            device.run(launch, (y, x, index, updates, outcomes, *lists))
+        if self.joining:
+            device.run(self.joining, (y, x, outcomes))
+
+    def _grouping(self) -> list[Launch]:
+        plan, cut = self.plan, self.cut
+        rows = numbering(plan.shape, plan.table_axes.rows)
+        links = links_of(plan, rows, self.layouts.updates, by_entry=True)
+        most_tiles, per_slab = tiling.most_tiles(self.room), -(-plan.per_batch // cut.slabs)
+        # The staged words take the other two thirds of the shared memory.
+        block = min(GROUP_BLOCK, self.room.threads)
+        at_once = min(GROUPED_AT_ONCE, 2 * most_tiles // block)
+        chunks = -(-per_slab // (at_once * block))
+        sizes = {
+            "per_batch": plan.per_batch, "per_slab": per_slab, "tiles": cut.tiles,
+            "chunks": chunks, "slabs": cut.slabs,
+            "tile_rows": cut.tile_cells // plan.width, "lists": self.lists, "links": links.fields,
+        }  # fmt: skip
+        constants = links.constants | {"AT_ONCE": at_once, "MOST_TILES": most_tiles}
+
+        def launch(stage: str, threads: int, dtype: str, records: dict[str, int]) -> Launch:
+            own = {"STAGE": f"STAGE_{stage}", "STAGED": STAGES and records["RECORD_WORDS"] == 2}
+            return Launch.of(
+                "scatter/group",
+                constants | cell_constants(dtype) | records | own,
+                threads=threads,
+                block_size=block,
+                index=self.index,
+                sizes=sizes | {"columns": [*self._column_offsets(records["CARRIED"]), 0]},
+            )
+
+        threads = plan.table.batches * cut.slabs * chunks * block
+        # The first two stages write no records, so one form serves every dtype.
+        plain = {"NUMBERED": 1, "CARRIED": 0, "RECORD_WORDS": 2}
+        return [
+            launch("COUNT", threads, "uint32", plain),
+            launch("PLAN", self.units, "uint32", plain),
+            launch("PLACE", threads, bits_dtype(plan.dtype), self.records),
+        ]
+
+    def _column_offsets(self, count: int) -> list[int]:
+        axes = self.plan.named_axes.columns
+        places = itertools.product(*(range(self.plan.named_shape[axis]) for axis in axes))
+        strides = [self.layouts.updates[axis] for axis in axes]
+        return [sum(map(operator.mul, place, strides)) for place in itertools.islice(places, count)]
+
+    def _reducing(self, stage: Stage) -> Launch:
+        plan, cut = self.plan, self.cut
+        links = links_of(plan, numbering(plan.shape, range(len(plan.shape))), self.layouts.updates)
+        constants, result = self._result()
+        constants |= links.constants | self.records | {"LISTED": cut.listed, "AT_ONCE": AT_ONCE}
+        constants |= {"WORDS": tiling.words_of(plan), "TILE": tiling.most_cells(plan, self.room)}
+        group_terms = cut.planes * self.plane_terms
+        sizes = {
+            "stage": stage, "sections": self.sections, "terms": self.terms,
+            "group_terms": group_terms, "slab_terms": -(-group_terms // cut.slabs),
+            "group_cells": cut.planes * self.plane_cells, "tile_cells": cut.tile_cells,
+            "tiles": cut.tiles, "slabs": cut.slabs, "width": plan.width, "lists": self.lists,
+            "result": result, "links": links.fields,
+        }  # fmt: skip
+        return Launch.of(
+            "scatter/reduce_tiles",
+            constants,
+            threads=(self.sections + self.units * (stage == Stage.SUMS)) * self.block,
+            block_size=self.block,
+            index=self.index,
+            sizes=sizes,
+        )
+
+    def _joining(self) -> Launch:
+        constants, result = self._result()
+        ways = min(1 << math.isqrt(self.cut.slabs - 1).bit_length(), MOST_WAYS)
+        ways = ways if self.cut.slabs > 16 else 1
+        each = JOIN_BLOCK // ways
+        return Launch.of(
+            "scatter/join_slabs",
+            constants,
+            threads=-(-self.cells // each) * JOIN_BLOCK,
+            block_size=JOIN_BLOCK,
+            index=self.index,
+            sizes={"slabs": self.cut.slabs, "ways": ways, "cells_each": each, "result": result},
+        )
+
+    def _result(self) -> tuple[dict[str, Constant], dict[str, Any]]:
+        """The constants and the struct of outcomes.h."""
+        x, _, y, in_place = self.layouts
+        merged = merged_axes(list(zip(self.plan.shape, x or y, y, strict=True))[::-1])
+        axes = [dict(zip(("size", "x", "y"), axis, strict=True)) for axis in merged or [(1, 0, 0)]]
+        fields = {"cells": self.cells, "from_zero": x is None, "in_place": in_place, "axes": axes}
+        return total_constants(self.plan, self.plan.reduction()) | {"TABLE_RANK": len(axes)}, fields

@@ -1,0 +1,108 @@
+"""Whether a scatter goes by tiles, and how it is cut. That follows from its shapes alone."""
+
+import math
+from typing import NamedTuple
+
+from phi.kernels.gpu.runtime.device import Room
+from phi.plans.dtypes import FLOATS, numpy_dtype
+from phi.plans.scatter import ScatterPlan
+
+BLOCK = 512
+MOST_ENTRIES = 2**30  # lists count them in 32 bits
+BLOCKS_WANTED = 528  # enough to fill a large GPU twice
+LIST_TERMS = 16384  # so few are still in the cache when a block reads them again
+SLAB_BYTES = 16 << 20  # of updates whose rows are fetched at random; the cache holds this much
+WIDEST_ROW = 48  # cells; past this, a sort of the entries costs little beside their rows
+SCANS, LAYERED_SCANS = 2, 8  # the most tiles that each read all their group's entries
+FEW_TERMS = 1 << 22  # so many are read again in less time than it takes to launch a grouping
+RECORD_BYTES = 16  # at the most
+
+
+class Tiling(NamedTuple):
+    """The table falls into groups of `planes` planes, each with updates of its own.
+
+    A plane is all that follows the indexed axes' first. A group's cells are cut into `tiles` of
+    `tile_cells`, and its terms into `slabs`. If `listed`, a group is a batch.
+    """
+
+    listed: bool
+    planes: int
+    tiles: int
+    tile_cells: int
+    slabs: int
+
+
+def words_of(plan: ScatterPlan) -> int:
+    """Those of a cell in tallies.h."""
+    reduction = plan.reduction()
+    return 3 + (reduction.dtype == "float64") + (reduction.name == "mean")
+
+
+def most_cells(plan: ScatterPlan, room: Room) -> int:
+    return room.shared_bytes // (4 * words_of(plan))
+
+
+def most_tiles(room: Room) -> int:
+    """Grouping counts them in a third of the shared memory."""
+    return room.shared_bytes // 12
+
+
+def plane_sizes(plan: ScatterPlan) -> tuple[int, int, int]:
+    """How many planes there are, and the cells and the terms of one."""
+    shapes = plan.shape[: plan.batch_dims], plan.shape[plan.batch_dims :]
+    return (
+        math.prod(shapes[0]),
+        math.prod(shapes[1]),
+        math.prod(plan.named_shape[plan.batch_dims :]),
+    )
+
+
+def carried_cells(plan: ScatterPlan) -> int:
+    """The cells of the updates in a record: a row, if it fits."""
+    itemsize = numpy_dtype(plan.dtype).itemsize
+    fits = max(4 + 4 * needs_order(plan), itemsize) + plan.width * itemsize <= RECORD_BYTES
+    return plan.width if fits and plan.reduce != "assign" else 0
+
+
+def needs_order(plan: ScatterPlan) -> bool:
+    """Whether a term's place matters, as it does between the two zeros."""
+    return plan.reduce == "assign" or (plan.reduce in ("min", "max") and plan.dtype in FLOATS)
+
+
+def tiling_for(plan: ScatterPlan, room: Room) -> Tiling | None:
+    """None where the entries are to be sorted."""
+    if plan.reduce == "mul" or (plan.reduce == "mean" and plan.dtype not in FLOATS):
+        return None  # no integer holds a product, and totals.h has the long division
+    (planes, cells, terms), most = plane_sizes(plan), most_cells(plan, room)
+    tiles = -(-cells // most)
+    is_small = planes * tiles * max(terms, most) <= FEW_TERMS
+    # Tiles visit every cell, and in place the cost must follow the updates.
+    if plan.count >= MOST_ENTRIES or not (is_small or 4 * terms >= cells):
+        return None
+    if is_small or tiles <= (SCANS if plan.table.layers == 1 else LAYERED_SCANS):
+        return _scanned(planes, cells, terms, most)
+    widest = WIDEST_ROW if plan.reduce != "assign" else 4
+    return _listed(plan, most, room) if plan.table.layers == 1 and plan.width <= widest else None
+
+
+def _scanned(planes: int, cells: int, terms: int, most: int) -> Tiling:
+    together = max(min(most // cells, LIST_TERMS // terms, planes), 1)
+    tiles = -(-cells // most)
+    tile_cells = -(-together * cells // tiles)
+    wanted = BLOCKS_WANTED // (-(-planes // together) * tiles)
+    slabs = max(min(wanted, terms // max(4 * cells, LIST_TERMS)), -(-terms // MOST_ENTRIES))
+    return Tiling(False, together, tiles, tile_cells, slabs)
+
+
+def _listed(plan: ScatterPlan, most: int, room: Room) -> Tiling | None:
+    (_, cells, terms), rows = plane_sizes(plan), plan.table.rows
+    fewest = -(-rows // (most // plan.width))
+    if fewest > most_tiles(room):
+        return None
+    slabs, tiles = 1, fewest
+    if not carried_cells(plan) and plan.reduce != "assign":  # rows are fetched, so keep them cached
+        in_cache = terms * numpy_dtype(plan.dtype).itemsize // SLAB_BYTES
+        slabs = max(min(in_cache, plan.per_batch // (2 * cells)), 1)
+        tiles = min(max(terms // (slabs * LIST_TERMS), fewest), most_tiles(room))
+    tile_rows = -(-rows // tiles)
+    return Tiling(True, 1, -(-rows // tile_rows), tile_rows * plan.width, slabs)
