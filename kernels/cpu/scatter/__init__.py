@@ -45,7 +45,7 @@ def gather(plan: ScatterPlan) -> Run:
                 gather(few.plan)(few.take(x), few.index, rows, True)
             return few.give_updates(y, rows)
         cells = named.room_for(y)
-        move()(tables.flat(x), np.asarray(index), cells, is_new)
+        move(False)(tables.flat(x), np.asarray(index), cells, is_new)
         return named.give_back(y, cells)
 
     return work
@@ -68,7 +68,7 @@ def scatter(plan: ScatterPlan, splits: bool = True) -> Run:
         start = None if x is None else tables.flat(x)
         cells = start if x is y else tables.room_for(y)
         given, steps = named.stepped(updates)
-        combine()(np.asarray(index), Tables(start, given, cells, none, none, steps), is_new)
+        combine(x is not y)(np.asarray(index), Tables(start, given, cells, none, none, steps), is_new)
         return tables.give_back(y, cells)
 
     return work
@@ -89,7 +89,7 @@ def share(plan: ScatterPlan) -> Run:
         # A mean only counts its values, so any will do.
         given, steps = (start, NO_STEPS) if updates is None else named.stepped(updates)
         values = start if x is None else tables.flat(x)
-        spread()(np.asarray(index), Tables(start, given, own, values, shares, steps), False)
+        spread(dx is not None)(np.asarray(index), Tables(start, given, own, values, shares, steps), False)
         for order, result, cells in ((tables, dx, own), (named, dupdates, shares)):
             if result is not None:
                 order.give_back(result, cells)
@@ -97,12 +97,13 @@ def share(plan: ScatterPlan) -> Run:
     return work
 
 
-def _for_threads(build: Callable[..., Run], plan: ScatterPlan) -> Callable[[], Run]:
-    """The pass for as many threads as there are at the time of the call."""
+def _for_threads(build: Callable[..., Run], plan: ScatterPlan) -> Callable[[bool], Run]:
+    """The pass for as many threads as are worth it at the time, for a call that `fills` or not."""
     from phi.kernels.cpu.scatter.method import cost_of
 
-    built, cost = functools.cache(functools.partial(build, plan)), cost_of(plan)
-    return lambda: built(threads_for(cost))
+    built = functools.cache(functools.partial(build, plan))
+    costs = {fills: cost_of(plan, fills) for fills in (False, True)}
+    return lambda fills: built(threads_for(costs[fills]))
 
 
 class Order:

@@ -21,12 +21,13 @@ from phi.kernels.cpu.simd.memory import (
     copy_items,
     is_below,
     item,
+    load,
     load_padded,
     prefetch,
     set_item,
     store_padded,
 )
-from phi.kernels.cpu.simd.vectors import unlikely
+from phi.kernels.cpu.simd.vectors import convert, select, unlikely, within
 
 DEPTH = 1  # the coordinates in an entry
 FROM_END = True  # whether a negative coordinate counts
@@ -35,10 +36,13 @@ GROUPED = False
 RECORD = 1  # the words of a record: a target, and then its entry or its row of the updates
 CARRIED = 0  # the bytes of that row, if a record holds it
 WORD_BYTES = 4
+Longs: Any = None  # vectors of eight
+Words: Any = None
 Bytes: Any = None
 STEP = 64  # the lanes of Bytes
 WIDTH = 0  # of a row, if it is compiled in
 
+BLOCK_ENTRIES = 1024
 LINE_BYTES = 64
 FETCHED_BYTES = 1024  # of a coming run; the processor's own prefetcher has caught on by then
 KEEP, COPY, CLEAR = range(3)  # how the result begins
@@ -66,9 +70,10 @@ class Job(NamedTuple):
 
 
 class Source(NamedTuple):
-    """The index and its axes' sizes, and once it is grouped, its records.
+    """The index and its axes' sizes, and once it is grouped, its records. Until then, those are
+    one thread's room for a block of targets.
 
-    `runs` then has the start and stop of each page, bucket by bucket, and `buckets` their firsts.
+    `runs` has the start and stop of each page, bucket by bucket, and `buckets` their firsts.
     """
 
     index: Flat
@@ -120,6 +125,23 @@ def locate(s: Source, job: Job, place: int) -> int:
                 return job.rows
         target = target * size + given
     return target * job.inner + int(np.uint64(place) % np.uint64(job.inner)) if INNER else target
+
+
+@compiled
+def locate_block(s: Source, job: Job, start: int, stop: int) -> None:
+    """`locate` for eight entries at a time, each of one coordinate, into the room for a block."""
+    size, step = item(s.sizes, 0), 8 % job.inner
+    for lane in range(8):
+        set_item(s.records, lane, (start + lane) % job.inner)
+    beside = load_padded(Words, s.records, 0)
+    for place in range(start, stop, 8):
+        given = load(Longs, s.index, place)
+        if FROM_END:
+            given = select(given < 0, given + size, given)
+        targets = convert(Words, given) * job.inner + beside
+        targets = select(within(given, size), targets, job.rows)
+        store_padded(s.records, place & BLOCK_ENTRIES - 1, targets)
+        beside = select(beside + step < job.inner, beside + step, beside + (step - job.inner))
 
 
 @compiled
@@ -231,23 +253,34 @@ def unit_of(job: Job, number: int) -> Unit:
 
 
 @compiled
+def slab_of(job: Job, unit: Unit) -> tuple[int, int]:
+    """Its places in the index."""
+    first = unit.batch * job.count
+    if job.parts == 1:
+        return first, first + job.count
+    start, stop = job.count * unit.part // job.parts, job.count * (unit.part + 1) // job.parts
+    return first + start, first + stop
+
+
+@compiled
 def runs_of(s: Source, job: Job, unit: Unit) -> tuple[int, int]:
-    """The range of the unit's runs: the pages of its bucket, or else its one slab."""
-    if not GROUPED:
-        return 0, 1
-    bucket = unit.batch * job.parts + unit.part
-    return int(item(s.buckets, bucket)), int(item(s.buckets, bucket + 1))
+    """The range of the unit's runs: the pages of its bucket, or its slab, whole or in blocks."""
+    if GROUPED:
+        bucket = unit.batch * job.parts + unit.part
+        return int(item(s.buckets, bucket)), int(item(s.buckets, bucket + 1))
+    start, stop = slab_of(job, unit)
+    return (start // BLOCK_ENTRIES, (stop - 1) // BLOCK_ENTRIES + 1) if INNER else (0, 1)
 
 
 @compiled
 def open_run(s: Source, job: Job, unit: Unit, run: int) -> tuple[int, int]:
     """The range of a run's places, which are among the records or else in the index."""
     if not GROUPED:
-        first = unit.batch * job.count
-        if job.parts == 1:
-            return first, first + job.count
-        start, stop = job.count * unit.part // job.parts, job.count * (unit.part + 1) // job.parts
-        return first + start, first + stop
+        start, stop = slab_of(job, unit)
+        if INNER:  # these targets take longer to find, and would hold up the loop that uses them
+            start, stop = max(start, run * BLOCK_ENTRIES), min(stop, (run + 1) * BLOCK_ENTRIES)
+            locate_block(s, job, start & -8, stop)
+        return start, stop
     coming = min(2 * run + 2, s.runs.size - 2)
     start, stop = item(s.runs, coming) * RECORD, item(s.runs, coming + 1) * RECORD
     for word in range(start, min(stop, start + FETCHED_BYTES // WORD_BYTES), 64 // WORD_BYTES):
@@ -257,7 +290,9 @@ def open_run(s: Source, job: Job, unit: Unit, run: int) -> tuple[int, int]:
 
 @compiled
 def target_at(s: Source, job: Job, place: int) -> int:
-    return int(item(s.records, place * RECORD)) if GROUPED else locate(s, job, place)
+    if GROUPED:
+        return int(item(s.records, place * RECORD))
+    return int(item(s.records, place & BLOCK_ENTRIES - 1)) if INNER else locate(s, job, place)
 
 
 @compiled

@@ -15,7 +15,7 @@ BUCKET_BYTES = 128 << 10  # of the rows of a bucket, or of their totals
 MOST_BUCKETS = 512  # grouping writes to each in turn, and their lines must stay in the cache
 MOST_SLABS = 64  # of all planes together
 SLAB_BYTES = 1 << 20  # of updates and index, at the least
-CARRIED_BYTES = 16  # a longer row is not moved in grouping, but found by its entry
+CARRIED_BYTES = 32  # a longer row is not moved in grouping, but found by its entry
 UNITS_PER_THREAD = 4
 
 
@@ -26,6 +26,7 @@ class Method(NamedTuple):
     parts: int = 1
     shift: int = 0
     tiles: int = 1
+    threads: int = 1
 
 
 def row_bytes(plan: ScatterPlan) -> int:
@@ -40,9 +41,10 @@ def planes_of(plan: ScatterPlan) -> int:
     return plan.table.batches * plan.table.layers
 
 
-def cost_of(plan: ScatterPlan) -> int:
-    """About the bytes that move, if the call visits every row."""
-    return plan.table.layers * ((plan.count + 2 * plan.rows) * row_bytes(plan) + 16 * plan.count)
+def cost_of(plan: ScatterPlan, fills: bool = True) -> int:
+    """About the bytes that move. A call `fills` a whole table, or touches only the named rows."""
+    rows = plan.count + 2 * (plan.rows if fills else min(plan.rows, plan.count))
+    return plan.table.layers * (rows * row_bytes(plan) + 16 * plan.count)
 
 
 def uses_table(plan: ScatterPlan) -> bool:
@@ -65,14 +67,15 @@ def method_for(plan: ScatterPlan, kept_bytes: int, threads: int, slabs: int = 1)
     rows, tiles = plan.table.rows, tiles_of(plan)
     kept_bytes = -(-kept_bytes // tiles)
     is_shared_out = planes_of(plan) * tiles >= threads
-    if slabs > 1 or (is_shared_out and rows * kept_bytes <= DIRECT_BYTES):
-        return Method(False, slabs, 0, tiles)
+    stays_cached = min(rows, 4 * plan.per_batch) * kept_bytes <= DIRECT_BYTES
+    if slabs > 1 or (is_shared_out and stays_cached):
+        return Method(False, slabs, 0, tiles, threads)
     fitting = max(min(BUCKET_BYTES // kept_bytes, rows // (UNITS_PER_THREAD * threads)), 1)
     shift = max(fitting.bit_length() - 1, ((rows - 1) // MOST_BUCKETS).bit_length())
-    return Method(True, ((rows - 1) >> shift) + 1, shift, tiles)
+    return Method(True, ((rows - 1) >> shift) + 1, shift, tiles, threads)
 
 
 def gathering_method(plan: ScatterPlan, threads: int) -> Method:
     tiles = tiles_of(plan)
     slabs = -(-UNITS_PER_THREAD * threads // (planes_of(plan) * tiles)) if threads > 1 else 1
-    return Method(False, min(slabs, plan.named.rows), 0, tiles)
+    return Method(False, min(slabs, plan.named.rows), 0, tiles, threads)

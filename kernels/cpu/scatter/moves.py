@@ -29,6 +29,7 @@ from phi.kernels.cpu.simd.vectors import full, keep_loops_rolled
 
 Bytes: Any = None
 STEP = 64  # the lanes of Bytes
+WIDTH = 0  # of a row, if it is one vector
 LINE = 64  # the cells in a cache line
 FETCHES = True  # whether rows are asked for ahead, since the cache does not hold them
 GRADIENT = False
@@ -60,24 +61,26 @@ def copy_or_clear(target: Flat, to: int, source: Flat, start: int, unit: Unit, c
 
 @compiled
 def gather(s: Source, x: Flat, y: Flat, job: Job, start: int, stop: int) -> int:
-    keep_loops_rolled()
+    if not WIDTH:
+        keep_loops_rolled()
     strays = 0
     for number in range(start, stop):
         unit = unit_of(job, number)
-        first, last = open_run(s, job, unit, 0)
-        for place in range(first, last):
-            if FETCHES:
-                coming = target_at(s, job, min(place + AHEAD, last - 1))
-                fetch_row(x, row_start(job, unit, coming), unit)
-            row, to = (
-                target_at(s, job, place),
-                share_start(job, unit, entry_at(s, job, unit, place)),
-            )
-            if is_stray(job, row):
-                copy_or_clear(y, to, x, 0, unit, 0)
-                strays += 1
-            else:
-                copy_bytes(y, to, x, row_start(job, unit, row), length_of(unit))
+        for run in range(*runs_of(s, job, unit)):
+            first, last = open_run(s, job, unit, run)
+            for place in range(first, last):
+                if FETCHES:
+                    coming = target_at(s, job, min(place + AHEAD, last - 1))
+                    fetch_row(x, row_start(job, unit, coming), unit)
+                row, to = (
+                    target_at(s, job, place),
+                    share_start(job, unit, entry_at(s, job, unit, place)),
+                )
+                if is_stray(job, row):
+                    copy_or_clear(y, to, x, 0, unit, 0)
+                    strays += 1
+                else:
+                    copy_bytes(y, to, x, row_start(job, unit, row), length_of(unit))
     return strays
 
 

@@ -28,8 +28,8 @@ def gatherer(plan: ScatterPlan, threads: int) -> Pass:
     def gather(x: Flat, index: Any, y: Flat, is_new: bool) -> None:
         if plan.check_indices and not is_new:
             walk.count_strays(index)
-        arguments = walk.direct(index), x.view(np.uint8), y.view(np.uint8), job
-        walk.share_units(functools.partial(kernel, *arguments), index)
+        arguments = x.view(np.uint8), y.view(np.uint8), job
+        walk.share_units(lambda *units: kernel(walk.direct(index), *arguments, *units), index)
 
     return gather
 
@@ -94,14 +94,17 @@ def _form(reduction: Reduction, width: int) -> tuple[str, dict[str, Any]]:
     else:
         real = sum_dtype(dtype) if name in ("min", "max") and not gradient else "float64"
     compensates = adds and dtype == "float64" and not gradient
-    parts = 3 if name == "mean" else 4 if gradient and name == "mul" else 1 + gradient + compensates
-    lanes = 1 if width == 1 else 4 if width <= 4 else 8 if width <= 8 else 16
+    if gradient:
+        parts = 4 if name == "mul" else 2
+    else:
+        parts = 1 + compensates + (name == "mean") * (1 if is_float else 2)
+    lanes = 1 if width == 1 else 4 if width <= 4 else 8 if -width % 16 >= 8 else 16
     lowest, highest = value_range(dtype)
     neutral = {"max": lowest, "min": highest, "mul": 1}.get(name, -0.0 if is_float else 0)
     return real, {
         "Reals": Vector(element_type(real), lanes),
         "LANES": lanes,
-        "NARROW": lanes < 16,
+        "NARROW": width <= 8,
         "WIDTH": int(width == 1),
         "LINE": LINE_BYTES // numpy_dtype(dtype).itemsize,
         "PARTS": parts,

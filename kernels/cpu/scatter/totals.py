@@ -2,7 +2,8 @@
 
 A total is four vectors, of which the first PARTS matter:
 
-    add, mean               the sum, what rounding lost of it, the count
+    add, mean               the sum, the count
+    the same of float64     the sum, what rounding lost of it, the count
     mean of integers        the sums of the high and of the low 32 bits, the count
     mul, min, max           the result so far
     gradient of min, max    the best, how many tie with it
@@ -17,7 +18,7 @@ from typing import Any, TypeAlias
 
 from phi.kernels.cpu.runtime.jit import compiled
 from phi.kernels.cpu.simd.memory import Flat, load_padded, store_padded
-from phi.kernels.cpu.simd.vectors import Lanes, full, magnitude, select
+from phi.kernels.cpu.simd.vectors import Lanes, full, magnitude, opaque, select
 
 Total: TypeAlias = tuple[Lanes, Lanes, Lanes, Lanes]
 
@@ -62,7 +63,7 @@ def total_of(cells: Lanes) -> Total:
         high = (cells - (cells & LOW_BITS)) / (LOW_BITS + 1)
         return high if SIGNED else high & LOW_BITS, cells & LOW_BITS, ones, zeros
     if ADDS:
-        return cells, zeros, ones, zeros
+        return cells, zeros if COMPENSATES else ones, ones, zeros
     if GRADIENT and MULTIPLIES:
         return factor_of(cells)
     return cells, ones, zeros, zeros
@@ -97,8 +98,9 @@ def merged(early: Total, late: Total) -> Total:
     if MULTIPLIES:
         return first * cells, second, third, fourth
     beats = cells > first if MAXIMISES else cells < first
-    if not GRADIENT:  # two selections are two instructions, and joined conditions are many
-        return select(cells != cells, cells, select(beats, cells, first)), second, third, fourth
+    if not GRADIENT:
+        best = opaque(select(beats, cells, first))
+        return select(cells != cells, cells, best), second, third, fourth
     better = beats | (cells != cells) & (first == first)
     count = select(better, late[1], select(ties(cells, first), second + late[1], second))
     return select(better, cells, first), count, third, fourth
@@ -115,14 +117,14 @@ def result_of(total: Total) -> Lanes:
         return quotient * (LOW_BITS + 1) + rest / count
     if COMPENSATES:  # past an infinity the loss is NaN
         first = select(magnitude(second) > 0, first + second, first)
-    return first / count if AVERAGES else first
+    return first / (count if COMPENSATES else second) if AVERAGES else first
 
 
 @compiled
 def gradient_of(total: Total, cells: Lanes, dy: Lanes) -> Lanes:
     """The part of `dy` that goes to one of the values in the total."""
     if AVERAGES:
-        return dy / total[2]
+        return dy / total[1]
     if not MULTIPLIES:
         return select(ties(cells, total[0]), dy / total[1], 0)
     own = factor_of(cells)

@@ -13,7 +13,7 @@ from phi.kernels.cpu.primitives.passes import RANGE, Pass
 from phi.kernels.cpu.runtime.jit import specialise
 from phi.kernels.cpu.runtime.threads import share_and_sum, share_out, threads_for
 from phi.kernels.cpu.scatter import locating, method
-from phi.kernels.cpu.scatter.locating import CLEAR, COPY, KEEP, LINE_BYTES, Job, Pages, Source
+from phi.kernels.cpu.scatter.locating import BLOCK_ENTRIES, CLEAR, COPY, KEEP, LINE_BYTES, Job, Pages, Source
 from phi.kernels.cpu.scatter.method import Method
 from phi.kernels.cpu.simd.memory import Flat, flat_array
 from phi.kernels.cpu.simd.vectors import Vector
@@ -54,7 +54,7 @@ class Walk:
         self, plan: ScatterPlan, how: Method = Method(), unit_bytes: int = 1,  # noqa: B008
         may_carry: bool = False,
     ) -> None:  # fmt: skip
-        self.plan, self.how, self.cost = plan, how, method.cost_of(plan)
+        self.plan, self.how, self.cost = plan, how, method.cost_of(plan) * (how.threads > 1)
         itemsize, row_bytes = numpy_dtype(plan.dtype).itemsize, method.row_bytes(plan)
         self.scale = itemsize // unit_bytes
         self.units = method.planes_of(plan) * how.parts * how.tiles
@@ -68,7 +68,8 @@ class Walk:
         dtypes = plan.index.dtype, "int64", self.word.name, "int64", "int64"
         self.source = numba.types.BaseTuple.from_types(list(map(flat_array, dtypes)), Source)
         width = plan.table.columns * self.scale
-        self.shape = plan.table.layers, plan.table.rows, width, plan.per_batch, plan.inner, *how[1:]
+        self.shape: tuple[int, ...] = plan.table.layers, plan.table.rows, width, plan.per_batch, plan.inner
+        self.shape += how.parts, how.shift, how.tiles
         self.locating: dict[str, Any] = {
             "DEPTH": len(plan.indexed_sizes),
             "FROM_END": plan.from_end and plan.index.dtype.startswith("int"),
@@ -79,7 +80,11 @@ class Walk:
 
     def kernel(self, entry: Any, *arguments: Any, **constants: Any) -> Pass:
         """Compile a kernel that takes the source, these arguments, the job and a range."""
-        constants |= self.records | {"GROUPED": True} if self.how.grouped else self.locating
+        if self.how.grouped:
+            constants |= self.records | {"GROUPED": True}
+        else:
+            vectors = {"Longs": Vector(numba.int64, 8), "Words": Vector(self.source[2].dtype, 8)}
+            constants |= self.locating | vectors
         return specialise(entry, (self.source, *arguments, JOB, *RANGE), **constants)
 
     def job(self, steps: Steps, begins: int = KEEP, scale: int = 0) -> tuple[int, ...]:
@@ -87,13 +92,14 @@ class Walk:
         return *self.shape, batch * scale, layer * scale, entry * scale, begins
 
     def direct(self, index: NDArray[Any], records: Flat | None = None) -> tuple[Flat, ...]:
-        """The source of an index that is not grouped."""
-        records = self.no_records if records is None else records
+        """One thread's source of an index that is not grouped."""
+        records = np.empty(BLOCK_ENTRIES, self.word) if records is None else records
         return index.ravel(), self.sizes, records, NOTHING, NOTHING
 
     def count_strays(self, index: NDArray[Any], targets: Flat | None = None) -> int:
         """It raises if there are any and the plan checks. It fills in `targets`, if given."""
-        work = functools.partial(self._locate_all, self.direct(index, targets), self.job(NO_STEPS))
+        source = self.direct(index, self.no_records if targets is None else targets)
+        work = functools.partial(self._locate_all, source, self.job(NO_STEPS))
         return self._checked(work, self.plan.count, index.nbytes, index)
 
     def share_units(self, work: Work, index: NDArray[Any]) -> None:
@@ -108,7 +114,7 @@ class Walk:
         begins = KEEP if x is y or not y.size else CLEAR if x is None else COPY
         if x is None:
             tables = tables._replace(x=y)
-        source = self.direct(index)
+        source = None
         if self.how.grouped:
             source, sizes, strays = self._group(index, tables)
             most = int(sizes.max())
@@ -122,7 +128,7 @@ class Walk:
         job = self.job(tables.steps, begins)
 
         def work(start: int, stop: int) -> int:
-            return int(kernel(source, *arguments(tables, most), job, start, stop))
+            return int(kernel(source or self.direct(index), *arguments(tables, most), job, start, stop))
 
         if self.how.grouped:
             self._share_buckets(work, sizes + 1 + (begins != KEEP) * self.unit_rows)

@@ -288,6 +288,19 @@ def _call_llvm(builder: Any, name: str, *operands: Any) -> Any:
 
 
 @intrinsic
+def opaque(typing: Any, vector: Any) -> Any:
+    """The same vector. It keeps a selection of floats from becoming a masked store.
+
+    Those are slow on AMD's processors.
+    """
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _call_llvm(builder, "arithmetic.fence", *values) if vector.is_float else values[0]
+
+    return vector(vector), lower
+
+
+@intrinsic
 def magnitude(typing: Any, vector: Any) -> Any:
     return vector(vector), lambda c, b, s, v: _call_llvm(b, "fabs", *v)
 

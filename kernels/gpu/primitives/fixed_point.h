@@ -29,7 +29,7 @@
 #endif
 
 // A peak is 0 while there are no terms. That of an ordinary term is its exponent's field, plus 1.
-enum { MINUS_ZERO = 1, NOT_FINITE = EXPONENT_MASK + 1 };
+enum { MINUS_ZERO = 1, NOT_FINITE = EXPONENT_MASK + 1, BIAS = EXPONENT_MASK / 2 };
 
 typedef struct {
   i64 whole;
@@ -40,41 +40,39 @@ typedef struct {
 INLINE int spare_for(u32 count) { return 32 - clz(count); }
 
 #ifndef INTEGER
-INLINE u32 exponent_of(real term) { return (u32)(bits_of(term) >> FRACTION_BITS) & EXPONENT_MASK; }
-INLINE bool is_negative(real term) { return bits_of(term) >> (8 * sizeof(real) - 1); }
-
 INLINE u32 peak_of(real term) {
-  return bits_of(term) == bits_of((real)-0.0f) ? MINUS_ZERO : max(exponent_of(term), 1u) + 1;
+  const u32 exponent = (u32)(bits_of(term) >> FRACTION_BITS) & EXPONENT_MASK;
+  return bits_of(term) == bits_of((real)-0.0f) ? MINUS_ZERO : max(exponent, 1u) + 1;
 }
 
-// Divided by 2^shift, for a shift of at least 1.
-INLINE Fixed shifted(Fixed sum, int shift) {
-#if FIXED_WORDS == 2
-  sum.whole = ((sum.whole >> min(shift - 1, 63)) + 1) >> 1;  // to the nearest
-#else
-  const i64 lower = (i64)((u64)sum.whole << 32 | sum.fraction);
-  sum.fraction = (u32)(shift < 32 ? lower >> shift : sum.whole >> min(shift - 32, 63));
-  sum.whole >>= min(shift, 63);
-#endif
-  return sum;
+// A unit is 2 to the power of minus this.
+INLINE int scale_of(u32 peak, int spare) { return 63 + BIAS - spare - (int)peak; }
+
+// In two steps, since one factor could overflow. It rounds only a result that is subnormal.
+INLINE real times_2_to(real value, int power) {
+  const int part = power >> 1;
+  return value * with_bits((u64)(part + BIAS) << FRACTION_BITS) *
+         with_bits((u64)(power - part + BIAS) << FRACTION_BITS);
 }
 
 INLINE Fixed fixed_of(real term, u32 peak, int spare) {
-  const u32 exponent = exponent_of(term);
-  const i64 leading = (i64)1 << FRACTION_BITS, fraction = bits_of(term) & (leading - 1);
-  const i64 digits = (fraction | (exponent ? leading : 0)) << (62 - FRACTION_BITS);
-  Fixed fixed = {is_negative(term) ? -digits : digits, 0};
-  if (peak != NOT_FINITE) return shifted(fixed, spare + peak - peak_of(term));
-  const i64 signs = fraction ? 0x100000001L : is_negative(term) ? 0x100000000L : 1;
-  fixed.whole = exponent == EXPONENT_MASK ? signs : 0;
+  const real units = times_2_to(term, scale_of(peak, spare)), whole = rint(units);
+  const i64 rest = FIXED_WORDS == 3 ? (i64)rint((units - whole) * 0x1p32f) : 0;
+  const i64 infinities = (i64)!(term > -INFINITY) << 32 | !(term < INFINITY);
+  const Fixed fixed = {peak == NOT_FINITE ? infinities : (i64)whole + (rest >> 32),
+                       peak == NOT_FINITE ? 0 : (u32)rest};
   return fixed;
 }
 
-// A sum at the scale of a peak that has risen. It is rounded, so the result now depends on which
-// terms came before the rise, though still not on their order.
+// A sum at the scale of a peak that has risen. It is rounded down, so the result then depends on
+// which terms came before the rise, though still not on their order.
 INLINE Fixed rescaled(Fixed sum, u32 earlier, u32 peak) {
-  const Fixed none = {0, 0};
-  return peak == NOT_FINITE ? none : shifted(sum, peak - earlier);
+  const int shift = peak - earlier;
+  const i64 lower = (i64)((u64)sum.whole << 32 | sum.fraction);
+  sum.fraction = (u32)(shift < 32 ? lower >> shift : sum.whole >> min(shift - 32, 63));
+  sum.whole >>= min(shift, 63);
+  if (peak == NOT_FINITE) sum.whole = 0, sum.fraction = 0;
+  return sum;
 }
 
 INLINE real value_of(Fixed sum, u32 peak, int spare) {
@@ -83,7 +81,7 @@ INLINE real value_of(Fixed sum, u32 peak, int spare) {
     return ((u32)sum.whole ? INFINITY : 0.0f) - (sum.whole >> 32 ? INFINITY : 0.0f);
   real units = (real)sum.whole;
   if (FIXED_WORDS == 3) units += (real)sum.fraction * 0x1p-32f;
-  return ldexp(units, (int)peak - 1 - EXPONENT_MASK / 2 - 62 + spare);
+  return times_2_to(units, -scale_of(peak, spare));
 }
 #endif
 

@@ -133,7 +133,8 @@ KERNEL void group(ARRAY(u32, ledger), ARRAY(const ENTRY, index), ARRAY(const cel
     const u32 place = thread + turn * BLOCK;
     const Record record = {{(u32)rows[turn], staged[place]}};
 #else
-    const Record record = record_of(s, updates, rows[turn], smaller(first + turn * BLOCK, stop - 1));
+    const idx entry = smaller(first + turn * BLOCK, stop - 1);
+    const Record record = record_of(s, updates, rows[turn], entry);
     if (rows[turn] < 0) continue;
     const u32 place = places[turn];
 #endif

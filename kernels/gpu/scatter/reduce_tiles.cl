@@ -6,7 +6,7 @@
 //
 // If LISTED, a block reads the list that group.cl made for its tile, twice, and the second time
 // from the cache. A hot list takes three launches: its sections find the PEAKS, they add their
-// SUMS, and one block makes the FINISH. Any other list is done whole, in SUMS.
+// TALLIES, and one block makes the FINISH. Any other list is done whole, in the second.
 //
 // Where the entries are cut into slabs, a block leaves its outcomes for join_slabs.cl.
 //
@@ -20,7 +20,7 @@
 #define ROUND (AT_ONCE * BLOCK)
 #define OWNED CEIL_DIV(TILE, BLOCK)  // the cells that one thread looks after
 
-enum { PEAKS, SUMS_STAGE, FINISH };
+enum { PEAKS, TALLIES, FINISH };
 
 typedef struct {
   idx stage, sections, terms, group_terms, slab_terms, group_cells, tile_cells;
@@ -80,12 +80,12 @@ typedef struct {
   bool has_strays;
 } Round;
 
-INLINE void load_round(Round* round, Sizes s, Work w, GLOBAL const ENTRY* index,
+INLINE void load_round(Round* held, Sizes s, Work w, GLOBAL const ENTRY* index,
                        GLOBAL const cell* updates, idx first) {
   UNROLL for (int turn = 0; turn < AT_ONCE; turn++) {
     const idx own = first + turn * BLOCK + THREAD_IN_BLOCK;
     idx number = smaller(own, w.end - 1);
-    Term* term = round->terms + turn;
+    Term* term = held->terms + turn;
 #if LISTED
     const idx column = CARRIED == 1 ? 0 : peel(&number, s.width);
     GLOBAL const u32* record = w.records + number * RECORD_WORDS;
@@ -94,14 +94,14 @@ INLINE void load_round(Round* round, Sizes s, Work w, GLOBAL const ENTRY* index,
     if (CARRIED) term->value = ((GLOBAL const cell*)record)[FIRST_CARRIED + column];
     else if (!ASSIGNS)
       term->value = updates[link_at(s.links, term->order * s.width.value + column).named];
-    round->cells[turn] = own < w.end ? (int)at : -1;
+    held->cells[turn] = own < w.end ? (int)at : -1;
 #else
     const Link link = followed(s.links, index, number);
     const idx at = link.table - w.first_cell;
     term->order = (u32)(number - w.begin);
     if (!ASSIGNS) term->value = updates[link.named];
-    round->cells[turn] = own < w.end && !link.is_stray && within(at, w.cells) ? (int)at : -1;
-    round->has_strays |= link.is_stray;
+    held->cells[turn] = own < w.end && !link.is_stray && within(at, w.cells) ? (int)at : -1;
+    held->has_strays |= link.is_stray;
 #endif
   }
 }
@@ -133,46 +133,49 @@ KERNEL void reduce_tiles(ARRAY(cell, y), ARRAY(const cell, x), ARRAY(const ENTRY
   SHARED u32 words[WORDS * TILE];
   const int thread = THREAD_IN_BLOCK, apart = (int)s.tile_cells;
   const Work w = work_of(s, ledger, records, slots);
-  const bool finds_peaks = !w.is_section || s.stage == PEAKS, tallies = !ASSIGNS && s.stage != PEAKS;
+  const bool finds_peaks = !w.is_section || s.stage == PEAKS;
+  const bool tallies = !ASSIGNS && s.stage != PEAKS;
   const int words_kept = !w.is_section || s.stage == PEAKS ? 0 : s.stage == FINISH ? WORDS : 1;
   for (int at = thread; at < w.cells; at += BLOCK)
     UNROLL for (int word = 0; word < WORDS; word++)
       words[word * TILE + at] = word < words_kept ? w.slot[word * apart + at] : 0;
 
-  Round round;
-  round.has_strays = false;
+  Round held;
+  held.has_strays = false;
   u32 peaks[OWNED] = {0};  // as the last round left them
   idx begin = w.begin;
   do {
     const idx end = LISTED ? w.end : smaller(begin + ROUND, w.end);
     // The second pass goes backwards, from the round that the first has left in the registers.
-    idx first = finds_peaks || !tallies ? begin : begin + larger(end - begin - 1, 0) / ROUND * ROUND;
-    if (begin < end) load_round(&round, s, w, index, updates, first);
+    idx first = begin + (finds_peaks ? 0 : larger(end - begin - 1, 0) / ROUND * ROUND);
+    if (begin < end) load_round(&held, s, w, index, updates, first);
     BARRIER();
     while (finds_peaks && begin < end) {
       UNROLL for (int turn = 0; turn < AT_ONCE; turn++)
-        if (round.cells[turn] >= 0) atomic_max(words + round.cells[turn], peak_for(round.terms[turn]));
+        if (held.cells[turn] >= 0)
+          atomic_max(words + held.cells[turn], peak_for(held.terms[turn]));
       if (!LISTED || first + ROUND >= end) break;
-      load_round(&round, s, w, index, updates, first += ROUND);
+      load_round(&held, s, w, index, updates, first += ROUND);
     }
     BARRIER();
 #if !LISTED && !ASSIGNS
     UNROLL for (int turn = 0; turn < OWNED; turn++) {
       const int at = thread + turn * BLOCK;
       const u32 peak = at < w.cells ? words[at] : 0;
-      if (peak != peaks[turn] && begin > w.begin) follow_peak(words + TILE + at, TILE, peaks[turn], peak);
+      if (peak != peaks[turn] && begin > w.begin)
+        follow_peak(words + TILE + at, TILE, peaks[turn], peak);
       peaks[turn] = peak;
     }
     BARRIER();
 #endif
     while (tallies && begin < end) {
       UNROLL for (int turn = 0; turn < AT_ONCE; turn++) {
-        const int at = round.cells[turn];
+        const int at = held.cells[turn];
         if (at >= 0)
-          merge_in_shared(words + TILE + at, TILE, tally_of(round.terms[turn], words[at], w.spare));
+          merge_in_shared(words + TILE + at, TILE, tally_of(held.terms[turn], words[at], w.spare));
       }
       if (!LISTED || first == begin) break;
-      load_round(&round, s, w, index, updates, first -= ROUND);
+      load_round(&held, s, w, index, updates, first -= ROUND);
     }
     begin = end;
   } while (!LISTED && begin < w.end);
@@ -188,7 +191,7 @@ KERNEL void reduce_tiles(ARRAY(cell, y), ARRAY(const cell, x), ARRAY(const ENTRY
     if (at >= w.cells) break;
     if (w.is_section && s.stage == PEAKS) {
       if (words[at]) atomic_max(w.slot + at, words[at]);
-    } else if (w.is_section && s.stage == SUMS_STAGE) {
+    } else if (w.is_section && s.stage == TALLIES) {
       merge_in_global(w.slot + apart + at, apart, tally_in_shared(words + TILE + at, TILE));
     } else {
       const Outcome outcome = outcome_of(s, w, words, updates, at);
@@ -196,5 +199,5 @@ KERNEL void reduce_tiles(ARRAY(cell, y), ARRAY(const cell, x), ARRAY(const ENTRY
       else outcomes[w.slab * s.result.cells + w.first_cell + at] = outcome;
     }
   }
-  report(s.links, ledger + FLAG, round.has_strays);
+  report(s.links, ledger + FLAG, held.has_strays);
 }

@@ -1,5 +1,5 @@
 // An array of any strides, seen as a table of rows. Its leading axes number the rows, and the
-// trailing ones lie along each row. A thread moves a pack of PACK_SIZE cells, which must be contiguous.
+// trailing ones lie along each row. A thread moves a pack of PACK_SIZE contiguous cells.
 //
 // Constants: LEAD and TRAIL, how many axes of each kind are left once those that can be are merged.
 

@@ -11,18 +11,12 @@
 //
 // Constants: WORDS.
 
+#include "primitives/fixed_point.h"
 #include "scatter/totals.h"
 
 #define SUMS (REDUCE <= REDUCE_mean)
+#define FLOAT_SUMS (SUMS && FLOAT_BYTES)
 #define ASSIGNS (REDUCE == REDUCE_assign)
-
-#if SUMS && !defined(INTEGER)
-#define FLOAT_SUMS 1
-#else
-#define FLOAT_SUMS 0
-#endif
-
-#include "primitives/fixed_point.h"
 
 typedef struct {
   cell value;
@@ -37,21 +31,22 @@ typedef struct {
 
 #if !SUMS && !ASSIGNS
 #define TOP_BIT ((u64)1 << 63)
+#define UNUSED_BITS (64 - 8 * sizeof(real))  // of a rank
 #define ZERO_RANK 0x80000000u
 #define NAN_RANK 0xffffffffu
 #define TURNED(rank) (REDUCE == REDUCE_max ? (rank) : ~(rank))
 
 #ifdef INTEGER
 #define SIGN_BIT ((real)-1 < 0 ? TOP_BIT : 0)
-INLINE u64 rank_of(Term term) {
-  return TURNED((u64)widen(term.value) << (64 - 8 * sizeof(real)) ^ SIGN_BIT);
-}
-INLINE real ranked(u64 rank) { return (real)((TURNED(rank) ^ SIGN_BIT) >> (64 - 8 * sizeof(real))); }
+INLINE u64 rank_of(Term term) { return TURNED((u64)widen(term.value) << UNUSED_BITS ^ SIGN_BIT); }
+INLINE real ranked(u64 rank) { return (real)((TURNED(rank) ^ SIGN_BIT) >> UNUSED_BITS); }
 #else
+INLINE bool is_negative(real value) { return bits_of(value) >> (8 * sizeof(real) - 1); }
+
 // Higher is better. Both zeros have one high half, which no other value has, and the first wins.
 INLINE u64 rank_of(Term term) {
   const real value = widen(term.value);
-  const u64 size = (u64)bits_of(value) << (65 - 8 * sizeof(real)) >> 1;
+  const u64 size = (u64)bits_of(value) << (UNUSED_BITS + 1) >> 1;
   if (is_nan(value)) return (u64)NAN_RANK << 32;
   if (!size) return (u64)ZERO_RANK << 32 | ~term.order << 1 | is_negative(value);
   const bool is_ahead = is_negative(value) == (REDUCE == REDUCE_min);
@@ -62,7 +57,7 @@ INLINE real ranked(u64 rank) {
   if (rank >> 32 == ZERO_RANK) return rank & 1 ? -0.0f : 0.0f;
   const bool is_ahead = rank > TOP_BIT;
   const u64 size = is_ahead ? rank - ((u64)(ZERO_RANK + 1) << 32) : TOP_BIT - rank;
-  return with_bits((size | (is_ahead == (REDUCE == REDUCE_min) ? TOP_BIT : 0)) >> (64 - 8 * sizeof(real)));
+  return with_bits((size | (is_ahead == (REDUCE == REDUCE_min) ? TOP_BIT : 0)) >> UNUSED_BITS);
 }
 #endif
 #endif

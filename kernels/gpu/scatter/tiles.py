@@ -12,14 +12,13 @@ from phi.kernels.gpu.runtime.sources import Constant
 from phi.kernels.gpu.scatter import tiling
 from phi.kernels.gpu.scatter.links import Strides, links_of, numbering, reach_of
 from phi.kernels.gpu.scatter.rows import total_constants, total_of
-from phi.kernels.gpu.scatter.tiling import Tiling
+from phi.kernels.gpu.scatter.tiling import Record, Tiling
 from phi.kernels.strided import merged_axes
-from phi.plans.dtypes import bits_dtype, numpy_dtype
+from phi.plans.dtypes import bits_dtype
 from phi.plans.scatter import ScatterPlan
 
 AT_ONCE = 8  # terms
-GROUP_BLOCK, GROUPED_AT_ONCE = 512, 16
-STAGES = True
+GROUP_BLOCK, GROUPED_AT_ONCE = 1024, 8
 SECTION_TERMS, LEAST_SECTION = 32768, 2048  # the latter, in entries, bounds the slots' memory
 JOIN_BLOCK, MOST_WAYS = 256, 32
 LEDGER_HEAD, SECTION_WORDS = 4, 3  # as in lists.h
@@ -29,7 +28,7 @@ class Stage(enum.IntEnum):
     """As in reduce_tiles.cl."""
 
     PEAKS = 0
-    SUMS = 1
+    TALLIES = 1
     FINISH = 2
 
 
@@ -54,15 +53,7 @@ class Tiles:
         parts, self.real = total_of(plan.reduction())
         self.outcome_size = cut.slabs * self.cells * (parts + 1) if cut.slabs > 1 else 0
 
-        itemsize, carried = (
-            numpy_dtype(plan.dtype).itemsize,
-            tiling.carried_cells(plan) * cut.listed,
-        )
-        numbered = tiling.needs_order(plan) or not carried
-        record_bytes = max(4 + 4 * numbered, itemsize * bool(carried)) + carried * itemsize
-        self.record_words = 2 if record_bytes <= 8 else 4
-        self.records: dict[str, int] = {"NUMBERED": numbered, "CARRIED": carried}
-        self.records["RECORD_WORDS"] = self.record_words
+        self.record = tiling.record_of(plan) if cut.listed else Record()
         section = max(SECTION_TERMS // plan.width, LEAST_SECTION)
         slots = min(plan.count // (2 * section + 1), self.units) * cut.listed
         self.sections = plan.count // section + slots if slots else 0
@@ -73,10 +64,10 @@ class Tiles:
 
         reaches = [reach_of(plan.shape, strides) for strides in (layouts.x or layouts.y, layouts.y)]
         sizes = self.cells, self.terms, plan.index.size, self.outcome_size, self.slots_size
-        reaches += reach_of(plan.named_shape, layouts.updates), plan.count * self.record_words
+        reaches += reach_of(plan.named_shape, layouts.updates), plan.count * self.record.words
         self.index = index_dtype(*reaches, *sizes)
         self.grouping = self._grouping() if cut.listed else []
-        stages = list(Stage) if self.sections else [Stage.SUMS]
+        stages = list(Stage) if self.sections else [Stage.TALLIES]
         self.reducing = [self._reducing(stage) for stage in stages]
         self.joining = self._joining() if cut.slabs > 1 else None
 
@@ -86,7 +77,7 @@ class Tiles:
         count, plan, place = self.grouping
         for launch in (count, plan):  # first, so that the GPU has work while the rest is allocated
             device.run(launch, (ledger, index, None, None, None))
-        records = device.scratch(self.plan.count * self.record_words, "uint32", updates)
+        records = device.scratch(self.plan.count * self.record.words, "uint32", updates)
         slots = device.scratch(self.slots_size, "uint32", updates) if self.slots_size else None
         device.run(place, (ledger, index, updates, records, slots))
         return ledger, records, slots
@@ -107,35 +98,34 @@ class Tiles:
         rows = numbering(plan.shape, plan.table_axes.rows)
         links = links_of(plan, rows, self.layouts.updates, by_entry=True)
         most_tiles, per_slab = tiling.most_tiles(self.room), -(-plan.per_batch // cut.slabs)
-        # The staged words take the other two thirds of the shared memory.
         block = min(GROUP_BLOCK, self.room.threads)
+        # The staged words take the other two thirds of the shared memory.
         at_once = min(GROUPED_AT_ONCE, 2 * most_tiles // block)
         chunks = -(-per_slab // (at_once * block))
         sizes = {
-            "per_batch": plan.per_batch, "per_slab": per_slab, "tiles": cut.tiles,
-            "chunks": chunks, "slabs": cut.slabs,
-            "tile_rows": cut.tile_cells // plan.width, "lists": self.lists, "links": links.fields,
+            "per_batch": plan.per_batch, "per_slab": per_slab, "chunks": chunks,
+            "slabs": cut.slabs, "tiles": cut.tiles, "tile_rows": cut.tile_cells // plan.width,
+            "lists": self.lists, "links": links.fields,
         }  # fmt: skip
         constants = links.constants | {"AT_ONCE": at_once, "MOST_TILES": most_tiles}
 
-        def launch(stage: str, threads: int, dtype: str, records: dict[str, int]) -> Launch:
-            own = {"STAGE": f"STAGE_{stage}", "STAGED": STAGES and records["RECORD_WORDS"] == 2}
+        def launch(stage: str, threads: int, dtype: str, record: Record) -> Launch:
+            own = {"STAGE": f"STAGE_{stage}", "STAGED": record.words == 2}
             return Launch.of(
                 "scatter/group",
-                constants | cell_constants(dtype) | records | own,
+                constants | cell_constants(dtype) | record.constants() | own,
                 threads=threads,
                 block_size=block,
                 index=self.index,
-                sizes=sizes | {"columns": [*self._column_offsets(records["CARRIED"]), 0]},
+                sizes=sizes | {"columns": [*self._column_offsets(record.carried), 0]},
             )
 
         threads = plan.table.batches * cut.slabs * chunks * block
         # The first two stages write no records, so one form serves every dtype.
-        plain = {"NUMBERED": 1, "CARRIED": 0, "RECORD_WORDS": 2}
         return [
-            launch("COUNT", threads, "uint32", plain),
-            launch("PLAN", self.units, "uint32", plain),
-            launch("PLACE", threads, bits_dtype(plan.dtype), self.records),
+            launch("COUNT", threads, "uint32", Record()),
+            launch("PLAN", self.units, "uint32", Record()),
+            launch("PLACE", threads, bits_dtype(plan.dtype), self.record),
         ]
 
     def _column_offsets(self, count: int) -> list[int]:
@@ -148,7 +138,7 @@ class Tiles:
         plan, cut = self.plan, self.cut
         links = links_of(plan, numbering(plan.shape, range(len(plan.shape))), self.layouts.updates)
         constants, result = self._result()
-        constants |= links.constants | self.records | {"LISTED": cut.listed, "AT_ONCE": AT_ONCE}
+        constants |= links.constants | self.record.constants() | {"LISTED": cut.listed}
         constants |= {"WORDS": tiling.words_of(plan), "TILE": tiling.most_cells(plan, self.room)}
         group_terms = cut.planes * self.plane_terms
         sizes = {
@@ -160,8 +150,8 @@ class Tiles:
         }  # fmt: skip
         return Launch.of(
             "scatter/reduce_tiles",
-            constants,
-            threads=(self.sections + self.units * (stage == Stage.SUMS)) * self.block,
+            constants | {"AT_ONCE": AT_ONCE},
+            threads=(self.sections + self.units * (stage == Stage.TALLIES)) * self.block,
             block_size=self.block,
             index=self.index,
             sizes=sizes,

@@ -21,7 +21,7 @@ RECORD_BYTES = 16  # at the most
 class Tiling(NamedTuple):
     """The table falls into groups of `planes` planes, each with updates of its own.
 
-    A plane is all that follows the indexed axes' first. A group's cells are cut into `tiles` of
+    A plane has the indexed axes and all later ones. A group's cells are cut into `tiles` of
     `tile_cells`, and its terms into `slabs`. If `listed`, a group is a batch.
     """
 
@@ -30,6 +30,17 @@ class Tiling(NamedTuple):
     tiles: int
     tile_cells: int
     slabs: int
+
+
+class Record(NamedTuple):
+    """As in lists.h."""
+
+    numbered: bool = True
+    carried: int = 0
+    words: int = 2
+
+    def constants(self) -> dict[str, int]:
+        return {"NUMBERED": self.numbered, "CARRIED": self.carried, "RECORD_WORDS": self.words}
 
 
 def words_of(plan: ScatterPlan) -> int:
@@ -49,24 +60,18 @@ def most_tiles(room: Room) -> int:
 
 def plane_sizes(plan: ScatterPlan) -> tuple[int, int, int]:
     """How many planes there are, and the cells and the terms of one."""
-    shapes = plan.shape[: plan.batch_dims], plan.shape[plan.batch_dims :]
-    return (
-        math.prod(shapes[0]),
-        math.prod(shapes[1]),
-        math.prod(plan.named_shape[plan.batch_dims :]),
-    )
+    planes = math.prod(plan.shape[: plan.batch_dims])
+    return planes, math.prod(plan.shape) // planes, math.prod(plan.named_shape) // planes
 
 
-def carried_cells(plan: ScatterPlan) -> int:
-    """The cells of the updates in a record: a row, if it fits."""
+def record_of(plan: ScatterPlan) -> Record:
+    """It carries a row of the updates if that fits, and if every row is needed."""
     itemsize = numpy_dtype(plan.dtype).itemsize
-    fits = max(4 + 4 * needs_order(plan), itemsize) + plan.width * itemsize <= RECORD_BYTES
-    return plan.width if fits and plan.reduce != "assign" else 0
-
-
-def needs_order(plan: ScatterPlan) -> bool:
-    """Whether a term's place matters, as it does between the two zeros."""
-    return plan.reduce == "assign" or (plan.reduce in ("min", "max") and plan.dtype in FLOATS)
+    is_ordered = plan.reduce in ("min", "max") and plan.dtype in FLOATS  # the first zero wins
+    size = max(8 if is_ordered else 4, itemsize) + plan.width * itemsize
+    if plan.reduce == "assign" or size > RECORD_BYTES:
+        return Record()
+    return Record(is_ordered, plan.width, 2 if size <= 8 else 4)
 
 
 def tiling_for(plan: ScatterPlan, room: Room) -> Tiling | None:
@@ -100,7 +105,7 @@ def _listed(plan: ScatterPlan, most: int, room: Room) -> Tiling | None:
     if fewest > most_tiles(room):
         return None
     slabs, tiles = 1, fewest
-    if not carried_cells(plan) and plan.reduce != "assign":  # rows are fetched, so keep them cached
+    if not record_of(plan).carried and plan.reduce != "assign":  # so rows are fetched at random
         in_cache = terms * numpy_dtype(plan.dtype).itemsize // SLAB_BYTES
         slabs = max(min(in_cache, plan.per_batch // (2 * cells)), 1)
         tiles = min(max(terms // (slabs * LIST_TERMS), fewest), most_tiles(room))
