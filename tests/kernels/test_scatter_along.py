@@ -1,12 +1,10 @@
 """Indexing along an axis, and every method of a scatter, against the reference and NumPy."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 
 import phi
-from phi.kernels.gpu.runtime.device import GpuDevice
+from benchmarks.scratch import scratch_bytes
 from phi.plans.dtypes import ALL_DTYPES, numpy_dtype
 from phi.registry.lookup import get_device
 from phi.testing.scatter.reference import GATHERS, SCATTERS
@@ -94,24 +92,6 @@ def test_a_stride_of_0_is_a_size_of_1(axis, device):
         phi.take_along_axis(*on(device, x), repeated(device, index, (40, 40)), axis)
 
 
-def scratch_bytes(device, call, monkeypatch):
-    """All that a warm call allocates beside its result, which is given."""
-    call()
-    if device == "cpu":
-        tracemalloc.start()
-        call()
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return peak
-    backend, sizes = get_device(device).backend, []
-    assert isinstance(backend, GpuDevice)
-    empty = backend.empty
-    with monkeypatch.context() as patch:
-        patch.setattr(backend, "empty", lambda *a: sizes.append((b := empty(*a)).nbytes) or b)
-        call()
-    return sum(sizes)
-
-
 @pytest.mark.parametrize("axis", [0, 1])
 def test_what_is_broadcast_is_never_expanded(axis, device, monkeypatch):
     monkeypatch.setattr("phi.kernels.gpu.scatter.rows.FRAGMENT_CELLS", 0)
@@ -120,9 +100,7 @@ def test_what_is_broadcast_is_never_expanded(axis, device, monkeypatch):
     index = np.expand_dims(np.random.default_rng(0).integers(0, 500, entries), 1 - axis)
     x, one = on(device, np.zeros(x, "float32"), np.ones((), "float32"))
     spread = repeated(device, index, tuple(named))
-    used = scratch_bytes(
-        device, lambda: phi.put_along_axis(x, spread, one, axis, "add", out=x), monkeypatch
-    )
+    used = scratch_bytes(device, lambda: phi.put_along_axis(x, spread, one, axis, "add", out=x))
     assert 0 < used < 64 * entries
     assert phi.to_numpy(x).sum() == 2 * entries * width
 

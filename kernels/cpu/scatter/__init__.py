@@ -68,7 +68,9 @@ def scatter(plan: ScatterPlan, splits: bool = True) -> Run:
         start = None if x is None else tables.flat(x)
         cells = start if x is y else tables.room_for(y)
         given, steps = named.stepped(updates)
-        combine(x is not y)(np.asarray(index), Tables(start, given, cells, none, none, steps), is_new)
+        combine(x is not y)(
+            np.asarray(index), Tables(start, given, cells, none, none, steps), is_new
+        )
         return tables.give_back(y, cells)
 
     return work
@@ -89,7 +91,9 @@ def share(plan: ScatterPlan) -> Run:
         # A mean only counts its values, so any will do.
         given, steps = (start, NO_STEPS) if updates is None else named.stepped(updates)
         values = start if x is None else tables.flat(x)
-        spread(dx is not None)(np.asarray(index), Tables(start, given, own, values, shares, steps), False)
+        spread(dx is not None)(
+            np.asarray(index), Tables(start, given, own, values, shares, steps), False
+        )
         for order, result, cells in ((tables, dx, own), (named, dupdates, shares)):
             if result is not None:
                 order.give_back(result, cells)

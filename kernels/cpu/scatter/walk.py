@@ -13,7 +13,16 @@ from phi.kernels.cpu.primitives.passes import RANGE, Pass
 from phi.kernels.cpu.runtime.jit import specialise
 from phi.kernels.cpu.runtime.threads import share_and_sum, share_out, threads_for
 from phi.kernels.cpu.scatter import locating, method
-from phi.kernels.cpu.scatter.locating import BLOCK_ENTRIES, CLEAR, COPY, KEEP, LINE_BYTES, Job, Pages, Source
+from phi.kernels.cpu.scatter.locating import (
+    BLOCK_ENTRIES,
+    CLEAR,
+    COPY,
+    KEEP,
+    LINE_BYTES,
+    Job,
+    Pages,
+    Source,
+)
 from phi.kernels.cpu.scatter.method import Method
 from phi.kernels.cpu.simd.memory import Flat, flat_array
 from phi.kernels.cpu.simd.vectors import Vector
@@ -68,7 +77,13 @@ class Walk:
         dtypes = plan.index.dtype, "int64", self.word.name, "int64", "int64"
         self.source = numba.types.BaseTuple.from_types(list(map(flat_array, dtypes)), Source)
         width = plan.table.columns * self.scale
-        self.shape: tuple[int, ...] = plan.table.layers, plan.table.rows, width, plan.per_batch, plan.inner
+        self.shape: tuple[int, ...] = (
+            plan.table.layers,
+            plan.table.rows,
+            width,
+            plan.per_batch,
+            plan.inner,
+        )
         self.shape += how.parts, how.shift, how.tiles
         self.locating: dict[str, Any] = {
             "DEPTH": len(plan.indexed_sizes),
@@ -128,7 +143,9 @@ class Walk:
         job = self.job(tables.steps, begins)
 
         def work(start: int, stop: int) -> int:
-            return int(kernel(source or self.direct(index), *arguments(tables, most), job, start, stop))
+            return int(
+                kernel(source or self.direct(index), *arguments(tables, most), job, start, stop)
+            )
 
         if self.how.grouped:
             self._share_buckets(work, sizes + 1 + (begins != KEEP) * self.unit_rows)
