@@ -19,7 +19,7 @@ rng = random.Random(14)
 
 
 def between(low: int, high: int) -> int:
-    return round(low * (high / low) ** rng.random())
+    return round(low * math.pow(high / low, rng.random()))
 
 
 LAYOUTS: list[Callable[[], Layout]] = [

@@ -66,7 +66,7 @@ def scatter(plan: ScatterPlan, splits: bool = True) -> Run:
                 scatter(few.plan, False)(rows, few.index, few.updates(updates), rows, True)
             return few.give(y, rows)
         start = None if x is None else tables.flat(x)
-        cells = start if x is y else tables.room_for(y)
+        cells = start if start is not None and x is y else tables.room_for(y)
         given, steps = named.stepped(updates)
         combine(x is not y)(
             np.asarray(index), Tables(start, given, cells, none, none, steps), is_new

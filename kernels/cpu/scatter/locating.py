@@ -49,7 +49,7 @@ KEEP, COPY, CLEAR = range(3)  # how the result begins
 
 
 class Job(NamedTuple):
-    """A table of (batches, layers, `rows`, `width`), with `count` entries in each batch.
+    """A table of (batches, layers, `rows`, `width`), with so many `entries` in each batch.
 
     A plane, one layer of a batch, is cut into `parts`, which are buckets of 2 ** `shift` rows or
     slabs of entries, and into `tiles` of columns. The steps are the strides of the updates.
@@ -58,7 +58,7 @@ class Job(NamedTuple):
     layers: int
     rows: int
     width: int
-    count: int
+    entries: int
     inner: int
     parts: int
     shift: int
@@ -76,7 +76,7 @@ class Source(NamedTuple):
     `runs` has the start and stop of each page, bucket by bucket, and `buckets` their firsts.
     """
 
-    index: Flat
+    positions: Flat
     sizes: Flat
     records: Flat
     runs: Flat
@@ -118,7 +118,7 @@ def locate(s: Source, job: Job, place: int) -> int:
     target = 0
     for axis in range(DEPTH):
         size = job.rows if DEPTH == 1 and not INNER else item(s.sizes, axis)
-        given = int(np.int64(item(s.index, place * DEPTH + axis)))
+        given = int(np.int64(item(s.positions, place * DEPTH + axis)))
         if unlikely(not is_below(given, size)):
             given += size
             if not (FROM_END and is_below(given, size)):
@@ -135,7 +135,7 @@ def locate_block(s: Source, job: Job, start: int, stop: int) -> None:
         set_item(s.records, lane, (start + lane) % job.inner)
     beside = load_padded(Words, s.records, 0)
     for place in range(start, stop, 8):
-        given = load(Longs, s.index, place)
+        given = load(Longs, s.positions, place)
         if FROM_END:
             given = select(given < 0, given + size, given)
         targets = convert(Words, given) * job.inner + beside
@@ -168,8 +168,8 @@ def group(
     strays = 0
     for chunk in range(start, stop):
         batch, part = divmod(chunk, pages.chunks)
-        first, source = batch * job.count, batch * job.batch_step
-        begin, end = job.count * part // pages.chunks, job.count * (part + 1) // pages.chunks
+        first, source = batch * job.entries, batch * job.batch_step
+        begin, end = job.entries * part // pages.chunks, job.entries * (part + 1) // pages.chunks
         clear_items(pages.cursors, 0, 2 * job.parts)
         set_item(pages.cursors, 2 * job.parts, chunk * pages.each)
         for entry in range(begin, end - 3, 4):
@@ -255,10 +255,10 @@ def unit_of(job: Job, number: int) -> Unit:
 @compiled
 def slab_of(job: Job, unit: Unit) -> tuple[int, int]:
     """Its places in the index."""
-    first = unit.batch * job.count
+    first = unit.batch * job.entries
     if job.parts == 1:
-        return first, first + job.count
-    start, stop = job.count * unit.part // job.parts, job.count * (unit.part + 1) // job.parts
+        return first, first + job.entries
+    start, stop = job.entries * unit.part // job.parts, job.entries * (unit.part + 1) // job.parts
     return first + start, first + stop
 
 
@@ -304,7 +304,7 @@ def is_stray(job: Job, target: int) -> bool:
 def entry_at(s: Source, job: Job, unit: Unit, place: int) -> int:
     """Carried rows lie in the records, which then stand for the updates."""
     if not GROUPED:
-        return place - unit.batch * job.count
+        return place - unit.batch * job.entries
     return place if CARRIED else int(item(s.records, place * RECORD + 1))
 
 
@@ -326,7 +326,7 @@ def update_start(job: Job, unit: Unit, entry: int) -> int:
 @compiled
 def share_start(job: Job, unit: Unit, entry: int) -> int:
     """In an array that has a dense row for each entry."""
-    return (unit.plane * job.count + entry) * (WIDTH if WIDTH else job.width) + unit.left
+    return (unit.plane * job.entries + entry) * (WIDTH if WIDTH else job.width) + unit.left
 
 
 @compiled

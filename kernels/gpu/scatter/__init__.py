@@ -87,7 +87,7 @@ def scatter(device: GpuDevice, plan: ScatterPlan) -> Run:
 
     def work(x: Any, index: Any, updates: Any, y: Any, is_new: bool) -> None:
         start = None if x is None else _addressable(device, x)
-        table = start if x is y else y
+        table: Any = start if x is y else y
         updates = _addressable(device, updates)
         strides = None if start is None else start.strides, updates.strides, table.strides
         method_for(device.room(y), *strides, x is y)(start, index, updates, table, is_new)

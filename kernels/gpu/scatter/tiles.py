@@ -110,7 +110,7 @@ class Tiles:
         constants = links.constants | {"AT_ONCE": at_once, "MOST_TILES": most_tiles}
 
         def launch(stage: str, threads: int, dtype: str, record: Record) -> Launch:
-            own = {"STAGE": f"STAGE_{stage}", "STAGED": record.words == 2}
+            own: dict[str, Constant] = {"STAGE": f"STAGE_{stage}", "STAGED": record.words == 2}
             return Launch.of(
                 "scatter/group",
                 constants | cell_constants(dtype) | record.constants() | own,

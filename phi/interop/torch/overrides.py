@@ -99,7 +99,7 @@ def report() -> Report:
 
 
 def _override_kernels(family: Family, library: Any) -> None:
-    ways = [(_serve, family.translators), (_serve_whole, family.kernels)]
+    ways: list[tuple[Any, Any]] = [(_serve, family.translators), (_serve_whole, family.kernels)]
     for way, title, function in ((way, *item) for way, table in ways for item in table.items()):
         name, _, overload = title.partition(".")
         if not hasattr(aten, name):  # an older PyTorch has no Lanczos filter
