@@ -105,6 +105,14 @@ def test_what_is_broadcast_is_never_expanded(axis, device, monkeypatch):
     assert phi.to_numpy(x).sum() == 2 * entries * width
 
 
+def test_heads_that_share_an_index_are_not_copied():
+    x, index = np.zeros((64, 64, 64), "float32"), np.zeros((1, 64, 64), int)
+    updates = np.ones_like(x)
+    used = scratch_bytes("cpu", lambda: phi.put_along_axis(x, index, updates, 2, "add", out=x))
+    assert used < x.nbytes / 8
+    assert (x[..., 0] == 128).all()
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_a_stray_index_leaves_x_and_out_untouched(method, device):
     index = np.zeros((3, 500), "int64")

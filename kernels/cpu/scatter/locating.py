@@ -49,12 +49,13 @@ KEEP, COPY, CLEAR = range(3)  # how the result begins
 
 
 class Job(NamedTuple):
-    """A table of (batches, layers, `rows`, `width`), with so many `entries` in each batch.
+    """A table of (more layers, `batches`, `layers`, `rows`, `width`), with `entries` a batch.
 
     A plane, one layer of a batch, is cut into `parts`, which are buckets of 2 ** `shift` rows or
     slabs of entries, and into `tiles` of columns. The steps are the strides of the updates.
     """
 
+    batches: int
     layers: int
     rows: int
     width: int
@@ -63,6 +64,7 @@ class Job(NamedTuple):
     parts: int
     shift: int
     tiles: int
+    outer_step: int
     batch_step: int
     layer_step: int
     entry_step: int
@@ -245,10 +247,11 @@ def unit_of(job: Job, number: int) -> Unit:
         left = job.width * tile // job.tiles
         length = job.width * (tile + 1) // job.tiles - left
     batch, layer = divmod(plane, job.layers) if job.layers > 1 else (plane, 0)
+    outer, batch = divmod(batch, job.batches) if batch >= job.batches else (0, batch)
     first = part << job.shift if GROUPED else 0
     last = min((part + 1) << job.shift, job.rows) if GROUPED else job.rows
     origin = plane * job.rows * job.width + left
-    source = batch * job.batch_step + layer * job.layer_step + left
+    source = outer * job.outer_step + batch * job.batch_step + layer * job.layer_step + left
     return Unit(plane, batch, part, first, last, left, length, origin, source)
 
 

@@ -62,13 +62,15 @@ def slabs_of(plan: ScatterPlan, total_bytes: int) -> int:
     return max(min(MOST_SLABS // planes_of(plan), *most), 1)
 
 
-def method_for(plan: ScatterPlan, kept_bytes: int, threads: int, slabs: int = 1) -> Method:
-    """For work that keeps so many bytes in the cache for each row."""
+def method_for(
+    plan: ScatterPlan, kept_bytes: int, threads: int, slabs: int = 1, marks: bool = False
+) -> Method:
+    """For work that keeps so many bytes in the cache for each row. It `marks` every row, or not."""
     rows, tiles = plan.table.rows, tiles_of(plan)
     kept_bytes = -(-kept_bytes // tiles)
     is_shared_out = planes_of(plan) * tiles >= threads
     stays_cached = min(rows, 4 * plan.per_batch) * kept_bytes <= DIRECT_BYTES
-    if slabs > 1 or (is_shared_out and stays_cached):
+    if slabs > 1 or (is_shared_out and stays_cached and rows * marks <= DIRECT_BYTES):
         return Method(False, slabs, 0, tiles, threads)
     fitting = max(min(BUCKET_BYTES // kept_bytes, rows // (UNITS_PER_THREAD * threads)), 1)
     shift = max(fitting.bit_length() - 1, ((rows - 1) // MOST_BUCKETS).bit_length())

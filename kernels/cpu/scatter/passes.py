@@ -37,7 +37,8 @@ def gatherer(plan: ScatterPlan, threads: int) -> Pass:
 def assigner(plan: ScatterPlan, threads: int, gradient: bool = False) -> Pass:
     row_bytes = method.row_bytes(plan)
     claims = gradient or row_bytes >= CLAIMED_BYTES
-    walk = Walk(plan, method.method_for(plan, row_bytes, threads), may_carry=not claims)
+    how = method.method_for(plan, row_bytes, threads, marks=claims)
+    walk = Walk(plan, how, may_carry=not claims)
     entry, types = (moves.claim, [BYTES] * 4) if claims else (moves.overwrite, [BYTES] * 3)
     kernel = walk.kernel(entry, *types, GRADIENT=gradient, **_moving(walk))
 

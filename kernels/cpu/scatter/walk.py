@@ -1,6 +1,7 @@
 """The host's half of locating.py: it groups an index, and shares the units among threads."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -24,28 +25,27 @@ from phi.kernels.cpu.scatter.locating import (
     Source,
 )
 from phi.kernels.cpu.scatter.method import Method
+from phi.kernels.cpu.scatter.orders import groups_of
 from phi.kernels.cpu.simd.memory import Flat, flat_array
 from phi.kernels.cpu.simd.vectors import Vector
 from phi.plans.dtypes import numpy_dtype
 from phi.plans.scatter import ScatterPlan
 
-Steps = tuple[int, int, int]
+Steps = tuple[int, ...]
 Work = Callable[[int, int], int]  # on a range of units; it returns how many strays it met
 
 JOB = numba.typeof(Job(*[0] * len(Job._fields)))
 BYTES, LONGS = flat_array("uint8"), flat_array("int64")
-NO_STEPS = 0, 0, 0
+NO_STEPS = 0, 0, 0, 0
 NOTHING = np.empty(0, np.int64)
 CHUNK_ENTRIES = 1 << 20  # at the most
-PAGE_RECORDS = (
-    2056  # at the most; with a power of two, all pages would share a few sets of the cache
-)
+PAGE_RECORDS = 2056  # at the most; with a power of two, pages would share sets of the cache
 
 
 class Tables(NamedTuple):
-    """Flat arrays of (batches, layers, rows, columns), as `reducing.Arrays` has them.
+    """Flat arrays in the order of `orders.groups_of`, as `reducing.Arrays` has them.
 
-    `x` is None for zeros. `steps` are the strides of the first three axes of `updates`, in cells.
+    `x` is None for zeros. `steps` are the strides of `updates`, in cells, but for its columns.
     """
 
     x: Any
@@ -76,15 +76,10 @@ class Walk:
         self.sizes, self.no_records = np.array(plan.indexed_sizes, np.int64), np.empty(0, self.word)
         dtypes = plan.index.dtype, "int64", self.word.name, "int64", "int64"
         self.source = numba.types.BaseTuple.from_types(list(map(flat_array, dtypes)), Source)
-        width = plan.table.columns * self.scale
-        self.shape: tuple[int, ...] = (
-            plan.table.layers,
-            plan.table.rows,
-            width,
-            plan.per_batch,
-            plan.inner,
-        )
-        self.shape += how.parts, how.shift, how.tiles
+        groups = groups_of(plan.table_axes)[:3]
+        self.planes = [math.prod(plan.shape[axis] for axis in group) for group in groups]
+        sizes = plan.table.rows, plan.table.columns * self.scale, plan.per_batch, plan.inner
+        self.shape = *self.planes[1:], *sizes, how.parts, how.shift, how.tiles
         self.locating: dict[str, Any] = {
             "DEPTH": len(plan.indexed_sizes),
             "FROM_END": plan.from_end and plan.index.dtype.startswith("int"),
@@ -103,8 +98,7 @@ class Walk:
         return specialise(entry, (self.source, *arguments, JOB, *RANGE), **constants)
 
     def job(self, steps: Steps, begins: int = KEEP, scale: int = 0) -> tuple[int, ...]:
-        scale, (batch, layer, entry) = scale or self.scale, steps
-        return *self.shape, batch * scale, layer * scale, entry * scale, begins
+        return *self.shape, *[step * (scale or self.scale) for step in steps], begins
 
     def direct(self, index: NDArray[Any], records: Flat | None = None) -> tuple[Flat, ...]:
         """One thread's source of an index that is not grouped."""
@@ -135,7 +129,7 @@ class Walk:
             most = int(sizes.max())
             if self.carried:  # the records then stand for the updates
                 step = self.record * self.word.itemsize // y.itemsize
-                tables = tables._replace(updates=source[2][1:].view(y.dtype), steps=(0, 0, step))
+                tables = tables._replace(updates=source[2][1:].view(y.dtype), steps=(0, 0, 0, step))
         elif tables.dupdates.size or (self.plan.check_indices and not is_new):
             strays = self.count_strays(index)
         if strays:
@@ -186,8 +180,8 @@ class Walk:
 
     def _share_buckets(self, work: Work, costs: NDArray[Any]) -> None:
         """In ranges of units that cost alike."""
-        shape = *self.plan.table[:2], self.how.parts, self.how.tiles
-        costs = np.broadcast_to(costs.reshape(shape[0], 1, -1, 1), shape).ravel()
+        shape = *self.planes, self.how.parts, self.how.tiles
+        costs = np.broadcast_to(costs.reshape(shape[1], 1, -1, 1), shape).ravel()
         starts = costs.cumsum() - costs
 
         def take(*share: int) -> None:

@@ -121,7 +121,9 @@ def _linear_map(call: Call, op: Op, arrays: Values, attributes: Values) -> Any:
 
 def _unchecked(op: Op, attributes: Values) -> Values:
     """Those that the op takes. The first call has checked its indices, or was told not to."""
-    unchecked = {"check_indices": False} if op.inputs_of("index") else {}
+    unchecked = (
+        {"check_indices": False} if op.inputs_of("index") or op.inputs_of("coordinates") else {}
+    )
     return op.own_attributes(attributes | unchecked)
 
 

@@ -41,6 +41,11 @@ def is_in_forward_mode() -> bool:
     return forward_ad._current_level >= 0
 
 
+def python_meta_kernel(operator: Any) -> Any:
+    """The function that works out an operator's shapes, if that is in Python."""
+    return operator.py_kernels.get(DispatchKey.Meta)
+
+
 def example_of(size: torch.SymInt) -> Any:
     """The value that a compiler saw for a symbol, or None if it depends on data."""
     return size.node.hint

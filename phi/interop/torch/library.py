@@ -41,7 +41,7 @@ class _Operator(NamedTuple):
     function: Any
     inputs: tuple[str, ...]
     by_position: tuple[str, ...]  # the attributes that may follow them
-    is_data: tuple[bool, ...]  # for each input
+    roles: tuple[str, ...]  # of the inputs
     optional: tuple[str, ...]  # the results, if `wanted=` may choose among them
 
 
@@ -61,7 +61,7 @@ def call(op: str, /, *args: Any, **attributes: Any) -> Any:
     """
     if op not in _operators:
         raise InvalidArgumentError(f"{get_op(op).name!r} is not a name that PyTorch allows")
-    operator, names, by_position, is_data, optional = _operators[op]
+    operator, names, by_position, roles, optional = _operators[op]
     wanted = attributes.get("wanted") if optional else None
     if wanted is not None:
         attributes["wanted"] = wanted = as_names(wanted)
@@ -78,7 +78,7 @@ def call(op: str, /, *args: Any, **attributes: Any) -> Any:
     except PhiError as error:
         raise blame(op, error) from None
     if len(tensors) > 1 and internals.is_autocast_enabled():
-        tensors = _promoted(tensors, is_data)
+        tensors = _promoted(tensors, roles)
     results = _dispatch(op, operator, tensors, text, ints, floats)
     if wanted is None:
         return results
@@ -120,13 +120,26 @@ def _tensor(name: str, value: Any, attributes: dict[str, Any]) -> Tensor | None:
     return None
 
 
-def _promoted(tensors: Sequence[Any], is_data: Sequence[bool]) -> list[Tensor | None]:
-    """Under autocast, data of several float types meet in the widest, as in PyTorch's scatters."""
-    pairs = zip(tensors, is_data, strict=True)
-    chosen = [data and t is not None and t.is_floating_point() for t, data in pairs]
-    floats = [t.dtype for t, is_chosen in zip(tensors, chosen, strict=True) if is_chosen]
-    widest = functools.reduce(torch.promote_types, floats) if floats else None
-    return [t.to(widest) if is_chosen else t for t, is_chosen in zip(tensors, chosen, strict=True)]
+def _promoted(tensors: Sequence[Any], roles: Sequence[str]) -> list[Tensor | None]:
+    """Under autocast, data of several float types meet in the widest, as in PyTorch's scatters.
+
+    Coordinates keep their dtype, unless it is a half type that the data does not have.
+    """
+    pairs = [
+        (t, role if t is not None and t.is_floating_point() else "index")
+        for t, role in zip(tensors, roles, strict=True)
+    ]
+    floats = [t.dtype for t, role in pairs if role in ("data", "shape")]
+    if not floats:
+        return list(tensors)
+    widest, promoted = functools.reduce(torch.promote_types, floats), []
+    for tensor, role in pairs:
+        if role in ("data", "shape"):
+            tensor = tensor.to(widest)
+        elif role == "coordinates" and tensor.dtype.itemsize < 4 and tensor.dtype != widest:
+            tensor = tensor.to(torch.promote_types(widest, torch.float32))
+        promoted.append(tensor)
+    return promoted
 
 
 def _is_plain(tensor: Tensor) -> bool:
@@ -218,9 +231,9 @@ def _define(op: Op) -> None:
     )
     parameters = op.signature.parameters.values()
     by_position = tuple(p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD)
-    is_data = tuple(name in op.inputs_of("data") + op.inputs_of("shape") for name in op.inputs)
+    roles = tuple(op.roles.get(name, "data") for name in op.inputs)
     optional = op.outputs if len(op.outputs) > 1 and "wanted" not in op.signature.parameters else ()
-    _operators[op.name] = _Operator(operator, op.inputs, by_position, is_data, optional)
+    _operators[op.name] = _Operator(operator, op.inputs, by_position, roles, optional)
 
 
 list_ops()  # loads the plug-ins

@@ -106,7 +106,10 @@ def _override_kernels(family: Family, library: Any) -> None:
             continue
         operator = getattr(getattr(aten, name), overload or "default")
         for key in SERVED_KEYS + OTHER_KEYS:
-            if internals.has_kernel_for_key(operator.name(), key):
+            if key == "Meta" and (in_python := internals.python_meta_kernel(operator)):
+                counted = functools.partial(_count_meta, name, in_python)
+                library.impl(operator, counted, key, allow_override=True)
+            elif internals.has_kernel_for_key(operator.name(), key):
                 stock = torch.library.get_kernel(operator, key).call_boxed
                 serve = functools.partial(way, name, function, stock)
                 kernel = serve if key in SERVED_KEYS else functools.partial(_count, name, stock)
@@ -140,10 +143,7 @@ def _serve(name: str, translate: Translator, stock: Any, keys: Any, *args: Any) 
 
 def _serve_whole(name: str, kernel: Any, stock: Any, keys: Any, *args: Any, **options: Any) -> Any:
     try:
-        for value in args:
-            for each in value if type(value) is list else [value]:
-                if isinstance(each, Tensor) and type(each) not in PLAIN_TYPES:
-                    raise Declined(f"the tensor subclass {type(each).__name__}")
+        _check_plain(args, in_place=name.endswith("_"))
         result = kernel(*args, **options)
     except NotCovered:
         pass
@@ -154,6 +154,21 @@ def _serve_whole(name: str, kernel: Any, stock: Any, keys: Any, *args: Any, **op
         _report.served[name] += 1
         return result
     return stock(keys, *args, **options)
+
+
+def _check_plain(args: Sequence[Any], in_place: bool) -> None:
+    """The first argument may be the result, whose memory must then be its own."""
+    listed = (each for value in args for each in (value if type(value) is list else [value]))
+    first, *others = (value for value in listed if isinstance(value, Tensor))
+    for tensor in (first, *others):
+        if type(tensor) not in PLAIN_TYPES:
+            raise Declined(f"the tensor subclass {type(tensor).__name__}")
+    if in_place:
+        repeats = any(
+            size > 1 and not step for size, step in zip(first.shape, first.stride(), strict=True)
+        )
+        if repeats or any(internals.share_storage(first, other) for other in others):
+            raise Declined("a result whose memory is shared")
 
 
 def _find_route(translate: Translator, args: Sequence[Any]) -> _Route | str:
@@ -177,6 +192,20 @@ def _find_route(translate: Translator, args: Sequence[Any]) -> _Route | str:
 
 
 def _count(name: str, stock: Any, keys: Any, *args: Any, **options: Any) -> Any:
-    if not isinstance(args[0], internals.FakeTensor):  # which is a compiler at work, and no call
-        _report.passed_on[f"{name}: device {args[0].device.type}"] += 1
+    _note_device(name, args[0])
     return stock(keys, *args, **options)
+
+
+def _count_meta(name: str, stock: Any, *args: Any, **options: Any) -> Any:
+    """PyTorch keeps one Python kernel for a key, and under a mode calls the latest for good.
+
+    So this takes the same arguments as the one that it replaces, and calls that itself.
+    """
+    if _undo is not None:
+        _note_device(name, args[0])
+    return stock(*args, **options)
+
+
+def _note_device(name: str, first: Tensor) -> None:
+    if not isinstance(first, internals.FakeTensor):  # which is a compiler at work, and no call
+        _report.passed_on[f"{name}: device {first.device.type}"] += 1

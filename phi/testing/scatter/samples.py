@@ -154,6 +154,7 @@ ALONG = (
     Along("the first axis, cell by cell", (9, 5), (40, 5), 0, "int8"),
     Along("slices of a middle axis", (4, 50, 3), (7,), -2),
     Along("layers that share an index", (2, 5, 30), (2, 1, 64), 2, "uint32"),
+    Along("layers outside the batches", (2, 3, 2, 20), (1, 3, 1, 30), 3),
     Along("one entry a row", (40, 25), (40, 1), 1),
     Along("broadcast between its own axes", (2, 3, 6, 4, 2, 3), (1, 3, 9, 1, 2, 1), 2),
     Along("one update for all", (4, 9), (4, 6), 1, broadcast_updates=()),

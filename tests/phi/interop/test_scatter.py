@@ -99,6 +99,13 @@ def test_errors_stay_pytorchs(torch, bridge):
         lambda: x.index_add(2, index, source),
         lambda: x.index_add_(0, index, x[:2]),
         lambda: x[:1].expand(3, 2).index_add_(0, index, source),
+        lambda: x.index_add_(0, index, x[:2], alpha=2),
+        lambda: x.index_add(0, index, source, alpha=1e40),
+        lambda: x.char().index_add(0, index, source.char(), alpha=300),
+        lambda: x[:, :1].expand(3, 2).scatter_add_(0, cells[:1, :1], source),
+        lambda: x.index_put_((cells,), x[:2], True),
+        lambda: x.t().put_(index - 7, source[0], True),
+        lambda: x.index_reduce(0, index, source, ""),
         lambda: x.index_reduce(0, index, source, "sum"),
         lambda: x.scatter_add(0, -cells, source),
         lambda: x.scatter_add(0, cells.short(), source),
@@ -135,6 +142,18 @@ def test_the_gradient_of_indexing(kind, place, torch, bridge):
     torch.use_deterministic_algorithms(True)
     torch.testing.assert_close(torch.autograd.grad(x[where].sin().sum(), x)[0], stock)
     assert bridge.report() == ({"_index_put_impl_": 1}, {})
+
+
+def test_fake_tensors_work_with_phi_and_after_it(torch, bridge):
+    from torch._subclasses import FakeTensorMode
+
+    for switch in (bridge.enable, bridge.disable):
+        switch()
+        with FakeTensorMode():
+            x = torch.zeros(1, 4, 4)
+            assert x.scatter_add(1, x[:, :2].long(), x).shape == (1, 4, 4)
+            assert torch.nn.functional.avg_pool2d(x, 2).shape == (1, 2, 2)
+    assert bridge.report() == ({}, {})
 
 
 def test_what_does_not_accumulate_is_left_alone(torch, bridge):

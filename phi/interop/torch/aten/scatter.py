@@ -12,7 +12,6 @@ from typing import Any
 import torch
 
 from phi.arrays import usable_device
-from phi.interop.torch import internals
 from phi.interop.torch.aten.translation import Declined, Family, NotCovered
 from phi.interop.torch.runner import Runner, Tensor, dtype_name, fingerprint
 from phi.plan_cache import PlanCache
@@ -24,6 +23,7 @@ from phi.resolve import explain_specs
 REDUCTIONS = {"sum": "add", "prod": "mul", "mean": "mean", "amax": "max", "amin": "min"}
 INTEGERS = ("int8", "int16", "int32", "int64", "uint8")  # those that PyTorch computes in
 INDEX_TYPES = (torch.int64, torch.int32)
+MOST_AXES = 32  # NumPy's and CuPy's arrays have a limit, and PyTorch's have none
 
 _runners: PlanCache[Runner] = PlanCache()
 
@@ -33,8 +33,6 @@ def _run(
 ) -> Any:
     """On a GPU a stray index fails an assertion, as in PyTorch's own kernels, and nothing waits."""
     x, index, updates = tensors
-    if in_place and (internals.share_storage(x, index) or internals.share_storage(x, updates)):
-        raise Declined("an input in the memory of the result")
     key = op, in_place, from_end, *given.values(), *map(fingerprint, tensors)
     runners = _runners.current
     if (runner := runners.entries.get(key)) is None:
@@ -42,6 +40,8 @@ def _run(
             raise Declined("tensors on several devices")
         if not (x.numel() and index.numel()):
             raise Declined("an empty tensor")
+        if max(tensor.ndim for tensor in tensors) > MOST_AXES:
+            raise Declined(f"over {MOST_AXES} axes")
         # PyTorch's mean of integers wraps, where phi's is exact.
         if dtype_name(x) not in FLOATS + INTEGERS * (given["reduce"] != "mean"):
             raise Declined(f"dtype {dtype_name(x)}")
@@ -118,10 +118,24 @@ def _by_slices(
     shape = () if was_scalar else (*x.shape[:dim], index.numel(), *x.shape[dim + 1 :])
     if index.ndim > 1 or source.shape != shape or (was_scalar and index.numel() != 1):
         raise Declined("a source of another shape")
-    if reduce == "sum" or not isinstance(alpha, int | float if x.is_floating_point() else int):
+    if reduce == "sum" or not (alpha == 1 or _holds(x, alpha)):
         raise Declined("a reduction or a factor that PyTorch does not take")
     source = source if alpha == 1 or source.dtype != x.dtype else source * alpha
-    return _along(in_place, x, dim, _on_axis(index, x, dim), source, reduce or "sum", include_self)
+    reduce = "sum" if reduce is None else reduce
+    return _along(in_place, x, dim, _on_axis(index, x, dim), source, reduce, include_self)
+
+
+def _holds(x: Tensor, number: Any) -> bool:
+    if dtype_name(x) in INTEGERS:
+        return (
+            isinstance(number, int)
+            and torch.iinfo(x.dtype).min <= number <= torch.iinfo(x.dtype).max
+        )
+    return (
+        x.is_floating_point()
+        and isinstance(number, int | float)
+        and abs(number) <= torch.finfo(x.dtype).max
+    )
 
 
 def _on_axis(index: Tensor, x: Tensor, dim: int) -> Tensor:
@@ -164,8 +178,8 @@ def _positions(x: Tensor, indices: Sequence[Tensor | None]) -> dict[int, Tensor]
         if index is None:
             axis += 1
             continue
-        if not (index.is_cpu or index.device == x.device) or internals.share_storage(x, index):
-            raise Declined("an index on another device, or in the memory of the result")
+        if not (index.is_cpu or index.device == x.device) or index.is_neg():
+            raise Declined("an index on another device, or one that is lazily negated")
         is_mask = index.dtype == torch.bool and index.shape == x.shape[axis : axis + index.ndim]
         if not (is_mask and index.ndim) and index.dtype not in INDEX_TYPES:
             raise Declined("an index of another dtype, or a mask of another shape")
@@ -181,11 +195,16 @@ def _put(x: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> 
         raise NotCovered
     if index.dtype != torch.int64 or index.numel() != source.numel():
         raise Declined("an index of another dtype or size")
-    if any(internals.share_storage(x, other) for other in (index, source)):
-        raise Declined("an input in the memory of the result")
-    dense = x.contiguous()
-    _along(True, dense.view(-1), 0, index.reshape(-1), source.reshape(-1), from_end=True)
-    return x if dense is x else x.copy_(dense)
+    index, source = index.reshape(-1), source.reshape(-1)
+    if x.is_contiguous():
+        _along(True, x.view(-1), 0, index, source, from_end=True)
+        return x
+    # The first coordinate takes whatever is left, so a stray index stays one.
+    rest, later = index.where(index >= 0, index + x.numel()), []
+    for size in reversed(x.shape[1:]):
+        rest, later = rest // size, [rest % size, *later]
+    _run("scatter_nd", (x, torch.stack([rest, *later], -1), source), True, False, reduce="add")
+    return x
 
 
 def _bincount(bins: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Any:
