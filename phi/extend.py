@@ -6,6 +6,7 @@ from phi.plans.pad import PadPlan
 from phi.plans.pieces import Cutter
 from phi.plans.pool import PoolPlan, Window
 from phi.plans.resize import ResizePlan
+from phi.plans.sampling import BoxesPlan, PointsPlan
 from phi.plans.scatter import ScatterPlan
 from phi.plans.unpool import UnpoolPlan
 
@@ -13,8 +14,10 @@ __all__ = [
     "ALL_DTYPES",
     "FLOATS",
     "INTEGERS",
+    "BoxesPlan",
     "Cutter",
     "PadPlan",
+    "PointsPlan",
     "PoolPlan",
     "ResizePlan",
     "ScatterPlan",

@@ -81,8 +81,12 @@ def forward_of(op: Op) -> Op | None:
 
 def fact_of(op: Op, name: str) -> Any:
     """A fact that a gradient op, unless it declares its own, shares with its forward op."""
-    own = getattr(op, name)
-    return getattr(forward_of(op) or op, name) if own is None else own
+    seen = [op]  # a gradient's gradient may be the op itself
+    while getattr(seen[-1], name) is None and (forward := forward_of(seen[-1])):
+        if any(forward is each for each in seen):
+            break
+        seen.append(forward)
+    return getattr(seen[-1], name)
 
 
 def get_device(name: str) -> DeviceEntry:

@@ -1,12 +1,15 @@
+import contextlib
 import importlib
 import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
 import phi
+from phi.kernels.gpu.runtime.device import Room
 from phi.resolve import as_tuple
 
 ROOT = Path(__file__).parents[1]
@@ -43,6 +46,23 @@ def check_repeats(case, device, runs=20):
         out = [phi.to_device(np.full_like(phi.to_numpy(array), 77), device) for array in first]
         again = case._replace(attributes=case.attributes | {"out": out}).run(device)
         assert bits(again) == bits(first)
+
+
+@contextlib.contextmanager
+def patched(values):
+    """With these names changed. No plan that was cached before is used, and none is kept after."""
+    with phi.registry.scope():
+        pass
+    with phi.registry.scope(), contextlib.ExitStack() as stack:
+        for name, value in values.items():
+            stack.enter_context(mock.patch(name, value))
+        yield
+
+
+def with_room(shared_bytes):
+    """The patches for GPUs with so little shared memory, and blocks of one warp."""
+    devices = "cuda.CUDA", "opencl.OPENCL"
+    return {f"phi.kernels.gpu.runtime.{d}.room": lambda a: Room(shared_bytes, 32) for d in devices}
 
 
 def onnx_node_tests(op_type):

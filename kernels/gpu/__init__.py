@@ -1,5 +1,5 @@
 """The `cuda` and `opencl` devices, which run the same sources."""
 
-from phi.kernels.gpu import pad, pool, resize, scatter, unpool
+from phi.kernels.gpu import pad, pool, resize, sampling, scatter, unpool
 
-__all__ = ["pad", "pool", "resize", "scatter", "unpool"]
+__all__ = ["pad", "pool", "resize", "sampling", "scatter", "unpool"]

@@ -60,14 +60,15 @@ def integer(name: str, value: Any, least: int) -> int:
 
 
 def each_axis(
-    name: str, value: Any, rank: int, noun: str, read_one: Callable[[str, Any], T]
-) -> tuple[T, ...]:
+    name: str, value: Any, rank: int, noun: str, read_one: Callable[[str, Any], T],
+    per: str = "spatial axis",
+) -> tuple[T, ...]:  # fmt: skip
     """One value for all axes, or one for each."""
     value = plain(value)
     if not is_sequence(value):
         return (read_one(name, value),) * rank
     if len(value) != rank:
-        refuse(name, f"one {noun}, or {rank} (one per spatial axis)", value)
+        refuse(name, f"one {noun}, or {rank} (one per {per})", value)
     return tuple(read_one(f"{name}[{axis}]", item) for axis, item in enumerate(value))
 
 

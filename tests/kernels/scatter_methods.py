@@ -1,16 +1,9 @@
 """Limits so low that small scatters take the methods of large ones, on every device."""
 
-import contextlib
-from unittest import mock
-
-import phi
-from phi.kernels.gpu.runtime.device import Room
+from tests.helpers import patched, with_room
 
 CPU, GPU = "phi.kernels.cpu.scatter", "phi.kernels.gpu.scatter"
-SMALL_TILES = {
-    "phi.kernels.gpu.runtime.cuda.CUDA.room": lambda array: Room(1024, 32),
-    "phi.kernels.gpu.runtime.opencl.OPENCL.room": lambda array: Room(1024, 32),
-}
+SMALL_TILES = with_room(1024)
 METHODS = {
     "as chosen": {},
     # Slabs, each of several rounds and tiles.
@@ -39,12 +32,5 @@ METHODS = {
 }
 
 
-@contextlib.contextmanager
 def using(method):
-    """No plan that was cached before is used inside, nor the other way round."""
-    with phi.registry.scope():
-        pass
-    with phi.registry.scope(), contextlib.ExitStack() as stack:
-        for name, value in METHODS[method].items():
-            stack.enter_context(mock.patch(name, value))
-        yield
+    return patched(METHODS[method])

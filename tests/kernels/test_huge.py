@@ -3,6 +3,7 @@
 The batch repeats a few samples, which the reference judges. Every other sample must equal its twin.
 """
 
+import itertools
 import math
 
 import numpy as np
@@ -13,6 +14,7 @@ from phi.resolve import as_tuple
 from phi.testing import Sample
 from phi.testing.case import window
 from phi.testing.pool import samples as pool_samples
+from phi.testing.sampling.samples import Grid
 from phi.testing.unpool import samples as unpool_samples
 
 pytestmark = pytest.mark.huge
@@ -25,6 +27,7 @@ CASES = {
     "integers": lambda: pool_samples.Sample("", SHAPE, window(2)).cases("avg", "uint8", last=True),
     "resizing": lambda: Sample("", "bilinear_interp", SHAPE, {"size": 33}).cases("float16"),
     "pad": lambda: Sample("", "pad", SHAPE, {"paddings": 3, "mode": "reflect"}).cases("float16"),
+    "sampling": lambda: itertools.islice(Grid("", SHAPE, (30, 30)).cases("float16"), 1),
     "unpool": lambda: unpool_samples.SAMPLES[0].cases("float16"),
 }
 

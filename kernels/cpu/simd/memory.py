@@ -94,6 +94,16 @@ class _Access:
         pointer.add_incoming(spare, detour)
         return builder.load(self.vector_at(pointer, count), align=1)
 
+    def spaced(self, offset: Any, stride: Any, count: Any, lanes: int) -> list[Any]:
+        """The addresses of `count` elements so far apart. Further lanes repeat the last."""
+        builder, last = self.builder, self.builder.sub(count, count.type(1))
+        pointers = []
+        for lane in map(count.type, range(lanes)):
+            own = builder.select(builder.icmp_signed("<", lane, count), lane, last)
+            self.check(place := builder.add(offset, builder.mul(own, stride)))
+            pointers.append(self.at(place))
+        return pointers
+
     def keep_scalar(self) -> None:
         """Keeps LLVM from unrolling a rare loop or making a call of it, which spills registers."""
         self.builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
@@ -203,6 +213,34 @@ def store_padded(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
         builder.store(access.encode(values[2]), pointer, align=1)
 
     return types.void(array, types.intp, vector), lower
+
+
+@intrinsic
+def load_spaced(typing: Any, kind: Any, array: Any, offset: Any, stride: Any, count: Any) -> Any:
+    """`array[offset + lane * stride]`, for the first `count` lanes. The others repeat the last."""
+    result = kind.instance_type
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        access = _Access(context, builder, array, values[1])
+        stored = ir.VectorType(access.element, result.lanes)(None)
+        for lane, pointer in enumerate(access.spaced(*values[2:], result.lanes)):
+            stored = builder.insert_element(stored, builder.load(pointer), I32(lane))
+        return access.decode(stored, result)
+
+    return result(kind, array, types.intp, types.intp, types.intp), lower
+
+
+@intrinsic
+def store_spaced(typing: Any, array: Any, offset: Any, stride: Any, count: Any, vector: Any) -> Any:
+    """`array[offset + lane * stride] = vector[lane]`, for the first `count` lanes."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        access = _Access(context, builder, array, values[0])
+        stored, pointers = access.encode(values[4]), access.spaced(*values[1:4], vector.lanes)
+        for lane in reversed(range(vector.lanes)):  # so that the last one overwrites the spare ones
+            builder.store(builder.extract_element(stored, I32(lane)), pointers[lane])
+
+    return types.void(array, types.intp, types.intp, types.intp, vector), lower
 
 
 @intrinsic

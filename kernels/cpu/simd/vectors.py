@@ -312,6 +312,25 @@ def nearest(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def floor(typing: Any, vector: Any) -> Any:
+    return vector(vector), lambda c, b, s, v: _call_llvm(b, "floor", *v)
+
+
+@intrinsic
+def lane_sum(typing: Any, vector: Any) -> Any:
+    """The sum of a vector of floats, by halves."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        sums = values[0]
+        while (half := sums.type.count // 2) > 0:
+            parts = (shuffle(builder, sums, list(range(n, n + half))) for n in (0, half))
+            sums = builder.fadd(*parts)
+        return builder.extract_element(sums, I32(0))
+
+    return vector.element(vector), lower
+
+
+@intrinsic
 def square_root(typing: Any, vector: Any) -> Any:
     return vector(vector), lambda c, b, s, v: _call_llvm(b, "sqrt", *v)
 

@@ -79,7 +79,8 @@ def _why_unavailable() -> str | None:
 def _load(program: Program, context: Any, device: Any, aligned: bool, arrays: int) -> Any:
     import pyopencl as cl
 
-    if ("FLOAT_BYTES", 8) in program.constants and not device.double_fp_config:
+    has_doubles = {("FLOAT_BYTES", 8), ("REAL_BYTES", 8)} & set(program.constants)
+    if has_doubles and not device.double_fp_config:
         raise UnimplementedError(f"{device.name} has no float64. Devices that can run it: cpu")
     options = ["-cl-std=CL1.2", "-w", *program.options(aligned)]
     if device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:

@@ -1,18 +1,13 @@
-// Groups the entries by the tile that they name, in three launches: COUNT the lists' lengths, PLAN
-// where they lie, and PLACE the records. The sums that follow do not depend on order, so all room
-// is handed out by atomics.
+// Groups the entries by the tile that they name, as lists.h describes: it counts the lists'
+// lengths, or if it PLACES, writes the records.
 //
 // A block takes a chunk of one slab's entries. If STAGED, it first groups them in shared memory,
 // so that neighbouring threads write neighbouring records.
 //
-// Constants: STAGE, STAGED, AT_ONCE, MOST_TILES.
+// Constants: PLACES, STAGED, AT_ONCE, MOST_TILES.
 
 #include "scatter/links.h"
-#include "scatter/lists.h"
-
-#define STAGE_COUNT 0
-#define STAGE_PLAN 1
-#define STAGE_PLACE 2
+#include "scatter/records.h"
 
 #define CHUNK (AT_ONCE * BLOCK)
 #define OWNED CEIL_DIV(MOST_TILES, BLOCK)  // the tiles that one thread looks after
@@ -40,17 +35,6 @@ INLINE Record record_of(Sizes s, GLOBAL const cell* updates, idx row, idx entry)
   return record.whole;
 }
 
-INLINE void plan_list(GLOBAL u32* ledger, Lists lists, idx list) {
-  const u32 length = ledger[LENGTHS + list];
-  ledger[end_at(lists, list)] = atomic_add(ledger + PLACED, length);  // PLACE moves it to the end
-  if (!is_hot(lists, length)) return;
-  const u32 count = (length - 1) / (u32)lists.section + 1;
-  const u32 slot = atomic_add(ledger + SLOTS_TAKEN, 1u);
-  GLOBAL u32* section = ledger + section_at(lists, atomic_add(ledger + SECTIONS_TAKEN, count));
-  for (u32 number = 0; number < count; number++, section += SECTION_WORDS)
-    section[OF_LIST] = (u32)list, section[IN_SLOT] = slot, section[IN_ORDER] = number;
-}
-
 KERNEL void group(ARRAY(u32, ledger), ARRAY(const ENTRY, index), ARRAY(const cell, updates),
                   ARRAY(u32, records), ARRAY(u32, slots), Sizes s) {
   SEEK(u32, ledger);
@@ -58,11 +42,8 @@ KERNEL void group(ARRAY(u32, ledger), ARRAY(const ENTRY, index), ARRAY(const cel
   SEEK(const cell, updates);
   SEEK(u32, records);
   SEEK(u32, slots);
-#if STAGE == STAGE_PLAN
-  if (THREAD_IN_GRID < s.lists.count) plan_list(ledger, s.lists, THREAD_IN_GRID);
-#else
   SHARED u32 tallies[MOST_TILES];
-#if STAGED && STAGE == STAGE_PLACE
+#if STAGED && PLACES
   SHARED u32 staged[CHUNK];  // first a counter, and then one word of each record at a time
   if (THREAD_IN_BLOCK == 0) staged[0] = 0;
 #endif
@@ -85,13 +66,12 @@ KERNEL void group(ARRAY(u32, ledger), ARRAY(const ENTRY, index), ARRAY(const cel
   UNROLL for (int turn = 0; turn < AT_ONCE; turn++)
     if (rows[turn] >= 0) places[turn] = atomic_add(tallies + divide(rows[turn], s.tile_rows), 1u);
   BARRIER();
-#endif
 
-#if STAGE == STAGE_COUNT
+#if !PLACES
   for (int tile = thread; tile < s.tiles; tile += BLOCK)
-    if (tallies[tile]) atomic_add(ledger + LENGTHS + first_list + tile, tallies[tile]);
+    if (tallies[tile]) atomic_add(ledger + length_at(s.lists, first_list + tile), tallies[tile]);
   report(s.links, ledger + FLAG, has_strays);
-#elif STAGE == STAGE_PLACE
+#else
   u32 starts[OWNED], own = 0;  // of this chunk's records in each list
   UNROLL for (int turn = 0; turn < OWNED; turn++) {
     const int tile = thread + turn * BLOCK;
@@ -141,8 +121,6 @@ KERNEL void group(ARRAY(u32, ledger), ARRAY(const ENTRY, index), ARRAY(const cel
     const u32 to = tallies[divide(rows[turn], s.tile_rows)] + place;
     Record_store(records + (idx)to * RECORD_WORDS, record);
   }
-  const i64 everyone = (i64)BLOCKS_IN_GRID * BLOCK, taken = ledger[SLOTS_TAKEN];
-  for (i64 word = THREAD_IN_GRID; word < taken * s.lists.slot_words; word += everyone)
-    slots[word] = 0;
+  clear_slots(ledger, s.lists, slots);
 #endif
 }

@@ -13,7 +13,7 @@
 // Constants: LISTED, TILE (the most cells), AT_ONCE.
 
 #include "scatter/links.h"
-#include "scatter/lists.h"
+#include "scatter/records.h"
 #include "scatter/outcomes.h"
 #include "scatter/tallies.h"
 
@@ -23,7 +23,7 @@
 enum { PEAKS, TALLIES, FINISH };
 
 typedef struct {
-  idx stage, sections, terms, group_terms, slab_terms, group_cells, tile_cells;
+  idx stage, terms, group_terms, slab_terms, group_cells, tile_cells;
   Divisor tiles, slabs, width;
   Lists lists;
   Result result;
@@ -43,22 +43,14 @@ INLINE Work work_of(Sizes s, GLOBAL const u32* ledger, GLOBAL const u32* records
                     GLOBAL u32* slots) {
   Work w;
   idx number = BLOCK_IN_GRID;
-  bool is_idle = false;
-  w.is_section = LISTED && number < s.sections;
 #if LISTED
-  GLOBAL const u32* section = ledger + section_at(s.lists, w.is_section ? number : 0);
-  is_idle = w.is_section && number >= ledger[SECTIONS_TAKEN];
-  is_idle |= s.stage == FINISH && section[IN_ORDER];
-  number = w.is_section ? section[OF_LIST] : number - s.sections;
-  const u32 length = ledger[LENGTHS + number];
-  const u32 skipped = w.is_section ? section[IN_ORDER] * (u32)s.lists.section : 0;
-  is_idle |= !w.is_section && is_hot(s.lists, length);
-  w.records = records + (idx)(ledger[end_at(s.lists, number)] - length + skipped) * RECORD_WORDS;
-  w.slot = slots + (idx)section[IN_SLOT] * s.lists.slot_words;
-  w.spare = spare_for(length | 1);
-  w.begin = 0;
-  w.end = (w.is_section ? smaller(length - skipped, s.lists.section) : length) * s.width.value;
-  if (is_idle || s.stage == FINISH) w.end = 0;
+  const Stint stint = stint_of(ledger, s.lists, number, s.stage == FINISH);
+  const bool is_idle = stint.is_idle;
+  number = stint.list, w.is_section = stint.is_section, w.slot = slots + stint.slot;
+  w.records = records + stint.first * RECORD_WORDS;
+  w.begin = 0, w.end = stint.count * s.width.value, w.spare = spare_for(stint.length | 1);
+#else
+  const bool is_idle = w.is_section = false;
 #endif
   w.tile_start = peel(&number, s.tiles) * s.tile_cells;
   w.slab = peel(&number, s.slabs);

@@ -6,6 +6,7 @@ import math
 import operator
 from typing import Any, NamedTuple
 
+from phi.kernels.gpu.primitives.lists import Ledger
 from phi.kernels.gpu.runtime.device import GpuDevice, Room
 from phi.kernels.gpu.runtime.launch import Launch, cell_constants, index_dtype
 from phi.kernels.gpu.runtime.sources import Constant
@@ -21,7 +22,6 @@ AT_ONCE = 8  # terms
 GROUP_BLOCK, GROUPED_AT_ONCE = 1024, 8
 SECTION_TERMS, LEAST_SECTION = 32768, 2048  # the latter, in entries, bounds the slots' memory
 JOIN_BLOCK, MOST_WAYS = 256, 32
-LEDGER_HEAD, SECTION_WORDS = 4, 3  # as in lists.h
 
 
 class Stage(enum.IntEnum):
@@ -55,15 +55,12 @@ class Tiles:
 
         self.record = tiling.record_of(plan) if cut.listed else Record()
         section = max(SECTION_TERMS // plan.width, LEAST_SECTION)
-        slots = min(plan.count // (2 * section + 1), self.units) * cut.listed
-        self.sections = plan.count // section + slots if slots else 0
         slot_words = cut.tile_cells * tiling.words_of(plan)
-        self.lists = {"count": self.units, "section": section, "slot_words": slot_words}
-        self.slots_size = slots * slot_words
-        self.ledger_size = LEDGER_HEAD + 2 * self.units + SECTION_WORDS * (self.sections + 1)
+        self.ledger = Ledger.of(self.units, plan.count * cut.listed, section, slot_words)
+        self.sections = self.ledger.lists.sections
 
         reaches = [reach_of(plan.shape, strides) for strides in (layouts.x or layouts.y, layouts.y)]
-        sizes = self.cells, self.terms, plan.index.size, self.outcome_size, self.slots_size
+        sizes = self.cells, self.terms, plan.index.size, self.outcome_size, self.ledger.slot_words
         reaches += reach_of(plan.named_shape, layouts.updates), plan.count * self.record.words
         self.index = index_dtype(*reaches, *sizes)
         self.grouping = self._grouping() if cut.listed else []
@@ -73,12 +70,12 @@ class Tiles:
 
     def group(self, device: GpuDevice, index: Any, updates: Any) -> tuple[Any, Any, Any]:
         """The ledger, which starts with the flag; the records; and the slots."""
-        ledger = device.zeros(self.ledger_size, "uint32", updates)
+        ledger = device.zeros(self.ledger.words, "uint32", updates)
         count, plan, place = self.grouping
-        for launch in (count, plan):  # first, so that the GPU has work while the rest is allocated
-            device.run(launch, (ledger, index, None, None, None))
+        device.run(count, (ledger, index, None, None, None))
+        device.run(plan, (ledger,))
         records = device.scratch(self.plan.count * self.record.words, "uint32", updates)
-        slots = device.scratch(self.slots_size, "uint32", updates) if self.slots_size else None
+        slots = self.ledger.new_slots(device, updates)
         device.run(place, (ledger, index, updates, records, slots))
         return ledger, records, slots
 
@@ -105,27 +102,26 @@ class Tiles:
         sizes = {
             "per_batch": plan.per_batch, "per_slab": per_slab, "chunks": chunks,
             "slabs": cut.slabs, "tiles": cut.tiles, "tile_rows": cut.tile_cells // plan.width,
-            "lists": self.lists, "links": links.fields,
+            "lists": self.ledger.lists, "links": links.fields,
         }  # fmt: skip
         constants = links.constants | {"AT_ONCE": at_once, "MOST_TILES": most_tiles}
 
-        def launch(stage: str, threads: int, dtype: str, record: Record) -> Launch:
-            own: dict[str, Constant] = {"STAGE": f"STAGE_{stage}", "STAGED": record.words == 2}
+        def launch(places: bool, dtype: str, record: Record) -> Launch:
+            own: dict[str, Constant] = {"PLACES": places, "STAGED": record.words == 2}
             return Launch.of(
                 "scatter/group",
                 constants | cell_constants(dtype) | record.constants() | own,
-                threads=threads,
+                threads=plan.table.batches * cut.slabs * chunks * block,
                 block_size=block,
                 index=self.index,
                 sizes=sizes | {"columns": [*self._column_offsets(record.carried), 0]},
             )
 
-        threads = plan.table.batches * cut.slabs * chunks * block
-        # The first two stages write no records, so one form serves every dtype.
+        # Counting writes no records, so one form serves every dtype.
         return [
-            launch("COUNT", threads, "uint32", Record()),
-            launch("PLAN", self.units, "uint32", Record()),
-            launch("PLACE", threads, bits_dtype(plan.dtype), self.record),
+            launch(False, "uint32", Record()),
+            self.ledger.planning(self.index),
+            launch(True, bits_dtype(plan.dtype), self.record),
         ]
 
     def _column_offsets(self, count: int) -> list[int]:
@@ -142,10 +138,10 @@ class Tiles:
         constants |= {"WORDS": tiling.words_of(plan), "TILE": tiling.most_cells(plan, self.room)}
         group_terms = cut.planes * self.plane_terms
         sizes = {
-            "stage": stage, "sections": self.sections, "terms": self.terms,
+            "stage": stage, "terms": self.terms,
             "group_terms": group_terms, "slab_terms": -(-group_terms // cut.slabs),
             "group_cells": cut.planes * self.plane_cells, "tile_cells": cut.tile_cells,
-            "tiles": cut.tiles, "slabs": cut.slabs, "width": plan.width, "lists": self.lists,
+            "tiles": cut.tiles, "slabs": cut.slabs, "width": plan.width, "lists": self.ledger.lists,
             "result": result, "links": links.fields,
         }  # fmt: skip
         return Launch.of(

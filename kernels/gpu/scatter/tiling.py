@@ -33,7 +33,7 @@ class Tiling(NamedTuple):
 
 
 class Record(NamedTuple):
-    """As in lists.h."""
+    """As in records.h."""
 
     numbered: bool = True
     carried: int = 0

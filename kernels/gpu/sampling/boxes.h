@@ -1,0 +1,77 @@
+// The bins and samples of a box, along each axis. Axis 0 is the last.
+//
+// A box may be any size, so a loop over its bins or samples visits only those in reach of the plane.
+
+#include "sampling/channels.h"
+
+// `scale` has the bits of spatial_scale, the low word first.
+typedef struct {
+  idx count, batch, channels, ratio, aligned, scale[2], size[2], bins[2];
+  Strides x, y;
+} Boxes;
+
+typedef struct {
+  real low, length, samples;  // of the box, and of each bin
+} Side;
+
+// `sample` is -1 for a stray box.
+typedef struct {
+  idx sample;
+  Side sides[2];
+  bool is_undefined;
+} Box;
+
+// So many whole numbers, from the `first` on.
+typedef struct {
+  real first;
+  idx count;
+} Span;
+
+INLINE idx sample_of(Boxes b, GLOBAL const u8* boxes, idx number) {
+  const real given = number_in(boxes, 5 * number, COORDINATES);
+  const bool is_valid = given >= 0 && given < (real)b.batch && given == floor(given);
+  return is_valid && (idx)given < b.batch ? (idx)given : -1;
+}
+
+INLINE Box box_at(Boxes b, GLOBAL const u8* boxes, idx number) {
+#if REAL_BYTES == 8
+  const real scale = as_double((u64)b.scale[1] << 32 | (u32)b.scale[0]);
+#else
+  const real scale = as_float((u32)b.scale[0]);
+#endif
+  Box box;
+  box.sample = sample_of(b, boxes, number), box.is_undefined = false;
+  UNROLL for (int axis = 0; axis < 2; axis++) {
+    const real low = number_in(boxes, 5 * number + 1 + axis, COORDINATES) * scale - 0.5f * b.aligned;
+    const real high = number_in(boxes, 5 * number + 3 + axis, COORDINATES) * scale - 0.5f * b.aligned;
+    const real length = (b.aligned ? high - low : fmax(high - low, (real)1)) / (real)b.bins[axis];
+    const Side side = {low, length, b.ratio ? (real)b.ratio : ceil(length)};
+    box.sides[axis] = side;
+    if (!(fabs(low) + fabs(length) < INFINITY)) box.sides[axis].samples = 0;
+    box.is_undefined |= low != low || high != high;
+  }
+  return box;
+}
+
+// Of `count` steps from `start`, those that may reach from `from` to `to`; but at most `most`.
+INLINE Span reaching(real start, real step, real count, real from, real to, idx most) {
+  const real one = (from - start) / step, other = (to - start) / step;
+  const real first = step == 0 ? 0 : fmax(floor(fmin(one, other) - 0.01f), (real)0);
+  const real stop = step == 0 ? count : fmin(floor(fmax(one, other) + 0.01f) + 1, count);
+  const Span span = {first, count > 0 && stop > first ? (idx)fmin(stop - first, (real)most) : 0};
+  return span;
+}
+
+// The samples of a bin that may lie from `from` to `to`.
+INLINE Span samples_of(Boxes b, Side side, idx bin, real from, real to) {
+  const idx most = b.ratio ? b.ratio : (idx)fmin(2 * (to - from) + 4, (real)0x1p30f);
+  const real start = side.low + bin * side.length;
+  return reaching(start, side.length / side.samples, side.samples, from, to, most);
+}
+
+// Clamped to the plane, or -1 for a sample that is outside.
+INLINE real position_of(Side side, idx bin, real sample, idx size) {
+  const real within_bin = over_count((sample + 0.5f) * side.length, side.samples);
+  const real position = side.low + bin * side.length + within_bin;
+  return position >= -1 && position <= size ? fmin(fmax(position, (real)0), (real)(size - 1)) : -1;
+}
