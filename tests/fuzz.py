@@ -13,6 +13,7 @@ from phi.resolve import as_tuple
 from phi.testing.case import Case, window
 from phi.testing.pool import samples as pool_samples
 from phi.testing.resize import samples as resize_samples
+from phi.testing.sampling import samples as sampling_samples
 from phi.testing.scatter import samples as scatter_samples
 
 JUNK = [-1, 2.5, "x", [], [1] * 7, 2**31, np.nan, {}, [[1, 2, 3]], b"max", 1j, np.zeros((5, 5))]

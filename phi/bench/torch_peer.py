@@ -97,4 +97,4 @@ def _leaf(tensor: Tensor, dtype: torch.dtype) -> Tensor:
 
 def _backward(y: Tensor, inputs: Sequence[Tensor], dy: Tensor) -> tuple[Tensor, ...]:
     leaves = [tensor for tensor in inputs if tensor.requires_grad]
-    return torch.autograd.grad(y, leaves, dy, retain_graph=True)
+    return torch.autograd.grad(y, leaves, dy, retain_graph=True, allow_unused=True)

@@ -34,7 +34,7 @@ class Strides(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class SamplingPlan(Plan):
-    """What both kinds share: `batch` samples of `channels` channels, and their coordinates' dtype."""
+    """What both kinds share: `batch` samples of so many `channels`, and coordinates."""
 
     batch: int
     channels: int
@@ -51,7 +51,7 @@ class PointsPlan(SamplingPlan):
     """Each query of each head reads so many `points` in each of the `levels`, and sums them.
 
     A grid has one head, one level and one point. An attention's points have weights, and its
-    coordinates run from 0 to 1. Coordinates lie as (batch, queries, heads, points, last axis first).
+    coordinates run from 0 to 1. They lie as (batch, queries, heads, points, last axis first).
     """
 
     levels: tuple[Shape, ...]

@@ -23,8 +23,8 @@ GPU, CPU = "phi.kernels.gpu.sampling", "phi.kernels.cpu.sampling"
 CROWDED = with_room(3072) | {
     f"{GPU}.points.FEW_QUERIES": 0,
     f"{GPU}.points.SECTION": 3,
-    f"{CPU}.passes.BLOCK_POINTS": 12,
-    f"{CPU}.passes.threads_for": lambda cost: 5,
+    f"{CPU}.point_passes.BLOCK_POINTS": 12,
+    f"{CPU}.lanes.threads_for": lambda cost: 5,
 }
 CROWDS = [
     Grid("a large image", (1, 5, 19, 23), (9, 33)),

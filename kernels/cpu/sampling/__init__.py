@@ -9,42 +9,43 @@ from phi.plans.sampling import BoxesPlan, PointsPlan
 from phi.registry.records import Run
 
 
-def _pass(plan: PointsPlan, name: str, directed: bool) -> Run:
-    """Compiled when first needed, since a gradient may want only some of its passes."""
-    from phi.kernels.cpu.sampling import passes, points
+def _passes(plan: PointsPlan, directed: bool) -> Any:
+    """By name. Each is compiled when first needed, since a gradient may want only some."""
+    from phi.kernels.cpu.sampling import points
+    from phi.kernels.cpu.sampling.point_passes import PointsPass
 
-    return passes.at_points(plan, getattr(points, name), directed)
+    return functools.cache(lambda name: PointsPass(plan, getattr(points, name), directed))
 
 
 def read(plan: PointsPlan, directed: bool) -> Run:
-    built = functools.cache(functools.partial(_pass, plan, "read", directed))
-    return lambda x, coordinates, extra, x2, y: built()(coordinates, extra, x, x2, y, None, None)
+    passes = _passes(plan, directed)
+    return lambda x, points, extra, x2, y: passes("read")(points, extra, x, x2, y, None, None)
 
 
 def gradient(plan: PointsPlan, directed: bool) -> Run:
-    built = functools.cache(lambda name: _pass(plan, name, directed))
+    passes = _passes(plan, directed)
 
-    def work(x: Any, coordinates: Any, extra: Any, x2: Any, dy: Any, dx: Any, *slopes: Any) -> None:
+    def work(x: Any, points: Any, extra: Any, x2: Any, dy: Any, dx: Any, *slopes: Any) -> None:
         if any(result is not None for result in slopes):
-            built("slopes")(coordinates, extra, x, x2, dy, *slopes)
+            passes("slopes")(points, extra, x, x2, dy, *slopes)
         if dx is not None:
-            built("spread")(coordinates, extra, dx, None, dy, None, None)
+            passes("spread")(points, extra, dx, None, dy, None, None)
 
     return work
 
 
 def read_boxes(plan: BoxesPlan) -> Run:
-    from phi.kernels.cpu.sampling import boxes, passes
+    from phi.kernels.cpu.sampling.box_passes import over_boxes
 
-    run = passes.over_boxes(plan, boxes.read)
-    return lambda x, given, y, is_new: run(x, given, y)
+    run = over_boxes(plan, spreads=False)
+    return lambda x, boxes, y, is_new: run(x, boxes, y)
 
 
 def spread_boxes(plan: BoxesPlan) -> Run:
-    from phi.kernels.cpu.sampling import boxes, passes
+    from phi.kernels.cpu.sampling.box_passes import over_boxes
 
-    run = passes.over_boxes(plan, boxes.spread)
-    return lambda dy, given, dx, is_new: run(dx, given, dy)
+    run = over_boxes(plan, spreads=True)
+    return lambda dy, boxes, dx, is_new: run(dx, boxes, dy)
 
 
 register_kernels("cpu", Backend(CPU, read, gradient, read_boxes, spread_boxes))

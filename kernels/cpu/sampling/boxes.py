@@ -23,7 +23,7 @@ from phi.kernels.cpu.sampling.channels import (
     width_of,
 )
 from phi.kernels.cpu.simd.memory import Flat, clear_items, item, set_item
-from phi.kernels.cpu.simd.vectors import convert, full
+from phi.kernels.cpu.simd.vectors import Lanes, convert, full
 
 Channels: Any = None
 Sums: Any = None
@@ -77,12 +77,9 @@ def list_axis(a: Arrays, job: Job, low: Any, high: Any, size: int, first: int, b
         for visit in range(visits):
             position = start + (lowest + real(visit) + real(0.5)) * length / samples
             if -1 <= position <= size and count + 2 <= a.cells.size:
-                cell = min(int(max(position, real(0))), size - 1)
-                share = (
-                    min(max(position, real(0)) - real(cell), real(1))
-                    if cell < size - 1
-                    else real(0)
-                )
+                position = min(max(position, real(0)), real(size - 1))
+                cell = min(int(position), size - 1)
+                share = position - real(cell)
                 count = add_tap(a, begun, count, cell, (real(1) - share) / samples)
                 count = add_tap(a, begun, count, min(cell + 1, size - 1), share / samples)
         set_item(a.ends, first + number + 1, count)
@@ -117,71 +114,77 @@ def list_taps(a: Arrays, job: Job, box: int) -> bool:
 
 
 @compiled
-def unit_of(job: Job, x: Layout, unit: int) -> tuple[int, Bundle]:
-    """Its sample, and its bundle in `x`, with the place of that in box 0 of `y` still to come."""
+def unit_of(job: Job, x: Layout, y: Layout, unit: int) -> tuple[int, Bundle]:
+    """Its sample, and its bundle, whose place in `y` is that in box 0."""
     sample, number = divmod(unit, (job.channels + job.bundle - 1) // job.bundle)
     first = number * job.bundle
-    return sample, Bundle(
-        min(job.channels - first, job.bundle), sample * x.batch + first * x.channel, first
-    )
+    in_x, in_y = sample * x.batch + first * x.channel, first * y.channel
+    return sample, Bundle(min(job.channels - first, job.bundle), in_x, in_y)
+
+
+@compiled
+def taps_of(a: Arrays, number: int) -> range:
+    """Of a row of bins, or counting on from those, of a column."""
+    return range(item(a.ends, number), item(a.ends, number + 1))
 
 
 @compiled
 def read(a: Arrays, job: Job, x: Layout, y: Layout, start: int, stop: int) -> None:
     for unit in range(start, stop):
-        (sample, bundle), part = unit_of(job, x, unit // job.parts), unit % job.parts
+        (sample, bundle), part = unit_of(job, x, y, unit // job.parts), unit % job.parts
         first, count = item(a.firsts, sample), item(a.firsts, sample + 1) - item(a.firsts, sample)
         pack(a.packed, a.x, x, bundle, job.height * job.width if count else 0)
-        for turn in range(
-            first + count * part // job.parts, first + count * (part + 1) // job.parts
-        ):
-            box = item(a.order, turn)
+        for turn in range(count * part // job.parts, count * (part + 1) // job.parts):
+            box = item(a.order, first + turn)
             blank = full(Channels, 0 if list_taps(a, job, box) else math.nan)
-            origin = box * y.batch + bundle.in_y * y.channel
+            origin = box * y.batch + bundle.in_y
             for row in range(job.rows):
                 for column in range(job.columns):
-                    left, right = (
-                        item(a.ends, job.rows + column),
-                        item(a.ends, job.rows + column + 1),
-                    )
+                    own = row * job.columns + column
                     for channel in range(0, width_of(bundle), LANES):
-                        total = blank
-                        for down in range(item(a.ends, row), item(a.ends, row + 1)):
-                            line, cell = full(Channels, 0), item(a.cells, down) * job.width
-                            for across in range(left, right):
-                                cells = cell_at(
-                                    a.x, a.packed, x, bundle, cell + item(a.cells, across), channel
-                                )
-                                line += cells * item(a.weights, across)
-                            total += line * item(a.weights, down)
-                        own = row * job.columns + column
+                        total = blank + read_bin(a, job, x, bundle, row, column, channel)
                         put(a.y, y, origin, own, channel, bundle.channels - channel, total)
+
+
+@compiled
+def read_bin(
+    a: Arrays, job: Job, x: Layout, bundle: Bundle, row: int, column: int, channel: int
+) -> Lanes:
+    total = full(Channels, 0)
+    for down in taps_of(a, row):
+        line, first = full(Channels, 0), item(a.cells, down) * job.width
+        for across in taps_of(a, job.rows + column):
+            cells = cell_at(a.x, a.packed, x, bundle, first + item(a.cells, across), channel)
+            line += cells * item(a.weights, across)
+        total += line * item(a.weights, down)
+    return total
 
 
 @compiled
 def spread(a: Arrays, job: Job, x: Layout, y: Layout, start: int, stop: int) -> None:
     for unit in range(start, stop):
-        sample, bundle = unit_of(job, x, unit)
+        sample, bundle = unit_of(job, x, y, unit)
         width = width_of(bundle)
         clear_items(a.sums, 0, job.height * job.width * width)
         for turn in range(item(a.firsts, sample), item(a.firsts, sample + 1)):
             box = item(a.order, turn)
             list_taps(a, job, box)
-            origin = box * y.batch + bundle.in_y * y.channel
+            origin = box * y.batch + bundle.in_y
             for row in range(job.rows):
                 for column in range(job.columns):
-                    left, right = (
-                        item(a.ends, job.rows + column),
-                        item(a.ends, job.rows + column + 1),
-                    )
+                    own = row * job.columns + column
                     for channel in range(0, width, LANES):
-                        own = row * job.columns + column
-                        dy = convert(
-                            Sums, get(a.y, y, origin, own, channel, bundle.channels - channel)
-                        )
-                        for down in range(item(a.ends, row), item(a.ends, row + 1)):
-                            line, cell = dy * item(a.weights, down), item(a.cells, down) * job.width
-                            for across in range(left, right):
-                                at = (cell + item(a.cells, across)) * width + channel
-                                add_to(a.sums, at, line * item(a.weights, across))
+                        dy = get(a.y, y, origin, own, channel, bundle.channels - channel)
+                        spread_bin(a, job, convert(Sums, dy), row, column, width, channel)
         put_sums(a.x, a.sums, x, bundle, 0, job.height * job.width)
+
+
+@compiled
+def spread_bin(
+    a: Arrays, job: Job, dy: Lanes, row: int, column: int, width: int, channel: int
+) -> None:
+    for down in taps_of(a, row):
+        line, first = dy * item(a.weights, down), item(a.cells, down) * job.width
+        for across in taps_of(a, job.rows + column):
+            at = (first + item(a.cells, across)) * width + channel
+            add_to(a.sums, at, line * item(a.weights, across))

@@ -16,7 +16,7 @@ from phi.kernels.cpu.simd.memory import (
     store_padded,
     store_spaced,
 )
-from phi.kernels.cpu.simd.vectors import Lanes, convert
+from phi.kernels.cpu.simd.vectors import Lanes, convert, full
 
 Channels: Any = None
 Sums: Any = None  # the same lanes in float64
@@ -24,6 +24,7 @@ LANES = 1
 SPACED = False  # whether the arrays are row-major
 PACKED = False
 ONE_VECTOR = True  # whether a bundle is one
+MISSING: Any = 0  # what an undefined point gives
 
 
 class Layout(NamedTuple):
@@ -80,14 +81,19 @@ def put(
 
 @compiled
 def pack(packed: Flat, x: Flat, layout: Layout, bundle: Bundle, cells: int) -> None:
+    """Two cells come first, for the places -2 and -1, so that to read them takes no branch."""
+    if PACKED:
+        store_padded(packed, 0, full(Channels, MISSING))
+        store_padded(packed, LANES, full(Channels, 0))
     for cell in range(cells if PACKED else 0):
-        store_padded(packed, cell * LANES, get(x, layout, bundle.in_x, cell, 0, bundle.channels))
+        channels = get(x, layout, bundle.in_x, cell, 0, bundle.channels)
+        store_padded(packed, (cell + 2) * LANES, channels)
 
 
 @compiled
 def cell_at(x: Flat, packed: Flat, layout: Layout, bundle: Bundle, cell: int, first: int) -> Lanes:
     if PACKED:
-        return load_padded(Channels, packed, cell * LANES)
+        return load_padded(Channels, packed, (cell + 2) * LANES)
     return get(x, layout, bundle.in_x, cell, first, bundle.channels - first)
 
 

@@ -5,6 +5,7 @@ queries. To `spread`, it is a bundle of a plane's channels, or a band of their c
 the points in order, summing in float64. So no result depends on the units.
 """
 
+import math
 from typing import Any, NamedTuple
 
 from phi.kernels.cpu.runtime.jit import compiled
@@ -26,7 +27,6 @@ from phi.kernels.cpu.sampling.taps import (
     Points,
     corner_weight,
     directed_weight,
-    find_axes,
     find_corners,
     numbers_at,
 )
@@ -42,7 +42,16 @@ from phi.kernels.cpu.simd.memory import (
     store,
     store_padded,
 )
-from phi.kernels.cpu.simd.vectors import Lanes, convert, full, lane_numbers, lane_sum, select
+from phi.kernels.cpu.simd.vectors import (
+    Lanes,
+    any_lane,
+    convert,
+    full,
+    lane_numbers,
+    lane_sum,
+    select,
+    within,
+)
 
 Channels: Any = None
 Sums: Any = None
@@ -52,13 +61,15 @@ Real: Any = None  # one lane
 Places: Any = None
 Counts: Any = None  # a number for each lane of Channels
 LANES = 1
+PITCH = 256
 RANK = 2
 CORNERS = 4
+PACKED = False
 ALONG_POINTS = False  # whether there is one channel, so that lanes lie along the points
 RAGGED = False  # whether a bundle may end inside a vector
 WEIGHTED = False
 DIRECTED = False
-MISSING: Any = 0  # what an undefined point gives
+MISSING: Any = 0
 
 
 class Job(NamedTuple):
@@ -72,7 +83,6 @@ class Job(NamedTuple):
     bundle: int
     parts: int
     each: int
-    pitch: int
 
 
 class Arrays(NamedTuple):
@@ -116,7 +126,7 @@ def read(p: Points, a: Arrays, job: Job, x: Layout, y: Layout, start: int, stop:
             pack(a.packed, a.x, x, bundle, job.cells)
             for query in range(begin, end, job.each):
                 count = min(end - query, job.each)
-                find_corners(p, job.pitch, origin_of(job, plane, query), count * points_of(job))
+                find_corners(p, origin_of(job, plane, query), count * points_of(job))
                 if ALONG_POINTS:
                     read_along(p, a, job, bundle, query, count)
                 else:
@@ -132,13 +142,13 @@ def read_block(
             total = full(Channels, 0)
             for point in range(query * points_of(job), (query + 1) * points_of(job)):
                 for corner in range(CORNERS):
-                    at = corner * job.pitch + point
+                    at = corner * PITCH + point
                     cell = item(p.cells, at)
-                    if cell >= 0:
+                    if PACKED or cell >= 0:
                         cells = cell_at(a.x, a.packed, x, bundle, cell, channel)
                         total = cells if CORNERS == 1 else total + cells * item(p.weights, at)
                         if DIRECTED:
-                            plain = item(p.weights, CORNERS * job.pitch + at)
+                            plain = item(p.weights, CORNERS * PITCH + at)
                             total += cell_at(a.x2, a.packed, x, bundle, cell, channel) * plain
                     elif cell == UNDEFINED:
                         total = full(Channels, MISSING)
@@ -158,7 +168,8 @@ def read_along(p: Points, a: Arrays, job: Job, bundle: Bundle, first: int, count
         total = corner_values(p, a.x, bundle, point)
         if CORNERS > 1:
             total = total * load_padded(Singles, p.weights, point)
-            for at in range(point + job.pitch, CORNERS * job.pitch, job.pitch):
+            for corner in range(1, CORNERS):
+                at = corner * PITCH + point
                 total += corner_values(p, a.x, bundle, at) * load_padded(Singles, p.weights, at)
         total = select(load_padded(Places, p.cells, point) != UNDEFINED, total, MISSING)
         store(a.y, bundle.in_y + first + point, total, bundle.in_y + first + count)
@@ -176,13 +187,13 @@ def slopes(p: Points, a: Arrays, job: Job, x: Layout, y: Layout, start: int, sto
             pack(a.packed, a.x, x, bundle, job.cells)
             for query in range(begin, end, job.each):
                 count, origin = min(end - query, job.each), origin_of(job, plane, query)
+                find_corners(p, origin, count * points_of(job))
                 if CORNERS > 1:
-                    find_corners(p, job.pitch, origin, count * points_of(job))
                     find_dots(p, a, job, x, y, bundle, query, count)
                 add_slopes(p, a, job, origin, count * points_of(job), at, first == 0)
                 if first + job.bundle >= job.channels:
                     put_slopes(p, a, job, origin, count * points_of(job), at)
-                at += results * job.pitch if job.bundle < job.channels else 0
+                at += results * PITCH if job.bundle < job.channels else 0
 
 
 @compiled
@@ -192,7 +203,8 @@ def find_dots(
     if ALONG_POINTS:
         for point in range(0, count, POINTS_AT_ONCE):
             dy = load(Singles, a.y, bundle.in_y + first + point)
-            for at in range(point, CORNERS * job.pitch, job.pitch):
+            for corner in range(CORNERS):
+                at = corner * PITCH + point
                 is_inside = load_padded(Places, p.cells, at) > -1
                 store_padded(
                     a.dots, at, select(is_inside, corner_values(p, a.x, bundle, at) * dy, 0)
@@ -202,14 +214,14 @@ def find_dots(
         own = get(a.y, y, bundle.in_y, first + query, 0, bundle.channels)
         for point in range(query * points_of(job), (query + 1) * points_of(job)):
             for corner in range(CORNERS * (1 + DIRECTED)):
-                cell, total = item(p.cells, corner % CORNERS * job.pitch + point), full(Channels, 0)
+                cell, total = item(p.cells, corner % CORNERS * PITCH + point), full(Channels, 0)
                 data = a.x2 if DIRECTED and corner >= CORNERS else a.x
                 for channel in range(0, width_of(bundle) if cell >= 0 else 0, LANES):
                     left = bundle.channels - channel
                     dy = get(a.y, y, bundle.in_y, first + query, channel, left) if channel else own
                     terms = cell_at(data, a.packed, x, bundle, cell, channel) * dy
                     total += select(lane_numbers(Counts) < left, terms, 0) if RAGGED else terms
-                set_item(a.dots, corner * job.pitch + point, lane_sum(total))
+                set_item(a.dots, corner * PITCH + point, lane_sum(total))
 
 
 @compiled
@@ -219,18 +231,18 @@ def add_slopes(
     """Into `sums`, from `at` on: a row for each coordinate, and then for the weights."""
     for point in range(0, count, POINTS_AT_ONCE):
         numbers = numbers_at(p, point, count)
-        poison = find_axes(p, job.pitch, origin, point, numbers)
+        poison = select(load_padded(Places, p.cells, point) != UNDEFINED, full(Reals, 0), math.nan)
         for result in range(RANK + WEIGHTED):
             axis, total = result if result < RANK else -1, poison
             for corner in range(CORNERS if CORNERS > 1 else 0):
-                dots = load_padded(Reals, a.dots, corner * job.pitch + point)
+                dots = load_padded(Reals, a.dots, corner * PITCH + point)
                 if DIRECTED:
-                    total += dots * directed_weight(p, origin, numbers, corner, axis)
-                    dots = load_padded(Reals, a.dots, (CORNERS + corner) * job.pitch + point)
-                total += dots * corner_weight(p, corner, axis, -1)
+                    total += dots * directed_weight(p, origin, point, numbers, corner, axis)
+                    dots = load_padded(Reals, a.dots, (CORNERS + corner) * PITCH + point)
+                total += dots * corner_weight(p, point, corner, axis, -1)
             if WEIGHTED and result < RANK:
                 total = total * gather(Reals, p.extra, origin, numbers)
-            own = at + result * job.pitch + point
+            own = at + result * PITCH + point
             store_padded(a.sums, own, total if begins else total + load_padded(Reals, a.sums, own))
 
 
@@ -239,11 +251,22 @@ def put_slopes(p: Points, a: Arrays, job: Job, origin: int, count: int, at: int)
     for point in range(count if a.dcoordinates.size else 0):
         number = origin + (item(p.numbers, point) if WEIGHTED else point)
         for axis in range(RANK):
-            slope = load_padded(Real, a.sums, at + axis * job.pitch + point)
+            slope = load_padded(Real, a.sums, at + axis * PITCH + point)
             store_padded(a.dcoordinates, number * RANK + axis, slope)
     for point in range(count if a.dweights.size else 0):
-        slope = load_padded(Real, a.sums, at + RANK * job.pitch + point)
+        slope = load_padded(Real, a.sums, at + RANK * PITCH + point)
         store_padded(a.dweights, origin + item(p.numbers, point), slope)
+
+
+@compiled
+def touches(p: Points, count: int, low: int, cells: int) -> bool:
+    """Whether any corner of a block is among so many cells from `low` on."""
+    found = False
+    for corner in range(CORNERS):
+        for point in range(0, count, POINTS_AT_ONCE):
+            own = load_padded(Places, p.cells, corner * PITCH + point)
+            found |= any_lane(within(own - low, cells))
+    return found
 
 
 @compiled
@@ -260,14 +283,16 @@ def spread(p: Points, a: Arrays, job: Job, x: Layout, y: Layout, start: int, sto
         clear_items(a.sums, 0, cells * width)
         for first in range(0, job.queries, job.each):
             count = min(job.queries - first, job.each)
-            find_corners(p, job.pitch, origin_of(job, plane, first), count * points_of(job))
+            find_corners(p, origin_of(job, plane, first), count * points_of(job))
+            if job.parts > 1 and not touches(p, count * points_of(job), low, cells):
+                continue
             for query in range(count):
                 for channel in range(0, width, LANES):
                     left = bundle.channels - channel
                     dy = convert(Sums, get(a.y, y, bundle.in_y, first + query, channel, left))
                     for point in range(query * points_of(job), (query + 1) * points_of(job)):
                         for corner in range(CORNERS):
-                            at = corner * job.pitch + point
+                            at = corner * PITCH + point
                             cell = item(p.cells, at) - low
                             if is_below(cell, cells):
                                 add_to(a.sums, cell * width + channel, dy * item(p.weights, at))

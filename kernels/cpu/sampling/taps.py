@@ -8,7 +8,7 @@ import math
 from typing import Any, NamedTuple
 
 from phi.kernels.cpu.runtime.jit import compiled
-from phi.kernels.cpu.simd.memory import Flat, gather, load_padded, store_padded
+from phi.kernels.cpu.simd.memory import Flat, gather, load, load_padded, store_padded
 from phi.kernels.cpu.simd.vectors import (
     Lanes,
     convert,
@@ -18,12 +18,15 @@ from phi.kernels.cpu.simd.vectors import (
     magnitude,
     nearest,
     select,
+    taps_of,
     within,
 )
 
 Reals: Any = None
 Places: Any = None
 Longs: Any = None
+Block: Any = None  # holds the coordinates of eight points
+PITCH = 256  # the most points of a block
 RANK = 2
 TAPS = 2  # along an axis
 CORNERS = 4
@@ -31,6 +34,7 @@ CLAMPS = REFLECTS = False  # REFLECTS goes with CLAMPS
 ALIGNS = False
 WEIGHTED = False
 DIRECTED = False
+KEEPS_AXES = False
 ORDERS = 1  # how many of a weight and its two derivatives are needed
 
 POINTS_AT_ONCE = 8
@@ -41,7 +45,7 @@ CUBIC = -0.75
 
 
 class Points(NamedTuple):
-    """The arrays of a call, and tables for a block of queries, each `pitch` long.
+    """The arrays of a call, and tables for a block of queries, each PITCH long.
 
     `numbers` counts each of a block's points from its first, among all coordinates. `levels` has
     each point's sizes, last axis first, and then its first cell. The rest is one thread's room:
@@ -66,18 +70,32 @@ def numbers_at(p: Points, point: int, count: int) -> Lanes:
 
 
 @compiled
-def find_axes(p: Points, pitch: int, origin: int, point: int, numbers: Lanes) -> Lanes:
+def find_axes(p: Points, origin: int, point: int, numbers: Lanes) -> Lanes:
     """Fill in the axes of these points. Returns NaN for those that are undefined, and else 0."""
-    poison = full(Reals, 0)
-    for axis in range(RANK):
-        given = gather(Reals, p.coordinates, origin * RANK + axis, numbers * RANK)
-        size = load_padded(Places, p.levels, axis * pitch + point)
-        poison += find_axis(p, axis, given, size)
-    return poison
+    if WEIGHTED:
+        across = gather(Reals, p.coordinates, origin * RANK, numbers * RANK)
+        given = across, gather(Reals, p.coordinates, origin * RANK + 1, numbers * RANK)
+    else:
+        given = taps_of(Reals, load(Block, p.coordinates, (origin + point) * RANK), RANK, RANK, 1)
+    poison = find_axis(p, point, 0, given[0]) + find_axis(p, point, 1, given[1])
+    return poison + find_axis(p, point, 2, given[RANK - 1]) if RANK == 3 else poison
 
 
 @compiled
-def find_axis(p: Points, axis: int, given: Lanes, size: Lanes) -> Lanes:
+def weights_at(point: int, axis: int, tap: int, order: int) -> int:
+    """Where they lie in `axis_weights`. Only slopes need those of a whole block."""
+    own = point if KEEPS_AXES else 0
+    return own * RANK * TAPS * ORDERS + ((axis * TAPS + tap) * ORDERS + order) * POINTS_AT_ONCE
+
+
+@compiled
+def tap_of(corner: int, axis: int) -> int:
+    return corner >> axis * (TAPS // 2) & TAPS - 1
+
+
+@compiled
+def find_axis(p: Points, point: int, axis: int, given: Lanes) -> Lanes:
+    size = load_padded(Places, p.levels, axis * PITCH + point)
     cells = convert(Reals, size)
     scale = cells if WEIGHTED else (cells - 1 if ALIGNS else cells) * 0.5
     position = clamped(given, full(Reals, -FARTHEST), full(Reals, FARTHEST))
@@ -104,7 +122,7 @@ def find_axis(p: Points, axis: int, given: Lanes, size: Lanes) -> Lanes:
             weight = (
                 weight if order == 0 else weight * scale if order == 1 else weight * scale * scale
             )
-            store_padded(p.axis_weights, at * ORDERS + order * POINTS_AT_ONCE, weight)
+            store_padded(p.axis_weights, weights_at(point, axis, tap, order), weight)
     return select(is_undefined, position, 0)
 
 
@@ -162,53 +180,56 @@ def weight_of(fraction: Lanes, tap: int, order: int) -> Lanes:
 
 
 @compiled
-def corner_cell(p: Points, pitch: int, point: int, corner: int, poison: Lanes) -> Lanes:
+def corner_cell(p: Points, point: int, corner: int, poison: Lanes) -> Lanes:
     cell, signs = full(Places, 0), full(Places, 0)
     for axis in range(RANK - 1, -1, -1):
-        at = axis * TAPS + corner // TAPS**axis % TAPS
+        at = axis * TAPS + tap_of(corner, axis)
         own = load_padded(Places, p.axis_cells, at * POINTS_AT_ONCE)
-        cell, signs = cell * load_padded(Places, p.levels, axis * pitch + point) + own, signs | own
+        cell, signs = cell * load_padded(Places, p.levels, axis * PITCH + point) + own, signs | own
     if WEIGHTED:
-        cell += load_padded(Places, p.levels, RANK * pitch + point)
+        cell += load_padded(Places, p.levels, RANK * PITCH + point)
     return select(poison == 0, select(signs < 0, signs, cell), UNDEFINED)
 
 
 @compiled
-def corner_weight(p: Points, corner: int, first: int, second: int) -> Lanes:
+def corner_weight(p: Points, point: int, corner: int, first: int, second: int) -> Lanes:
     """Its derivative by the coordinates of these two axes, of which either may be -1 for none."""
     weight = full(Reals, 1)
     for axis in range(RANK):
-        tap, order = axis * TAPS + corner // TAPS**axis % TAPS, (first == axis) + (second == axis)
-        weight = weight * load_padded(
-            Reals, p.axis_weights, (tap * ORDERS + order) * POINTS_AT_ONCE
-        )
+        at = weights_at(point, axis, tap_of(corner, axis), (first == axis) + (second == axis))
+        weight = weight * load_padded(Reals, p.axis_weights, at)
     return weight
 
 
 @compiled
-def directed_weight(p: Points, origin: int, numbers: Lanes, corner: int, axis: int) -> Lanes:
+def directed_weight(
+    p: Points, origin: int, point: int, numbers: Lanes, corner: int, axis: int
+) -> Lanes:
     """How that weight, or its derivative by an axis, changes along the change in `extra`."""
     change = full(Reals, 0)
     for moved in range(RANK):
         step = gather(Reals, p.extra, origin * RANK + moved, numbers * RANK)
-        change += step * corner_weight(p, corner, moved, axis)
+        change += step * corner_weight(p, point, corner, moved, axis)
     return change
 
 
 @compiled
-def find_corners(p: Points, pitch: int, origin: int, count: int) -> None:
-    """Fill in the cells and the weights of a block's corners.
+def find_corners(p: Points, origin: int, count: int) -> None:
+    """Fill in the cells and the weights of a block's corners, or if it KEEPS_AXES, only the cells.
 
     If DIRECTED the weights are their changes, and the plain ones follow them.
     """
     for point in range(0, count, POINTS_AT_ONCE):
         numbers = numbers_at(p, point, count)
-        poison = find_axes(p, pitch, origin, point, numbers)
+        poison = find_axes(p, origin, point, numbers)
         own = gather(Reals, p.extra, origin, numbers) if WEIGHTED else poison
         for corner in range(CORNERS):
-            at, weight = corner * pitch + point, corner_weight(p, corner, -1, -1)
-            store_padded(p.cells, at, corner_cell(p, pitch, point, corner, poison))
+            at = corner * PITCH + point
+            store_padded(p.cells, at, corner_cell(p, point, corner, poison))
+            if KEEPS_AXES:
+                continue
+            weight = corner_weight(p, point, corner, -1, -1)
             if DIRECTED:
-                store_padded(p.weights, CORNERS * pitch + at, weight)
-                weight = directed_weight(p, origin, numbers, corner, -1)
+                store_padded(p.weights, CORNERS * PITCH + at, weight)
+                weight = directed_weight(p, origin, point, numbers, corner, -1)
             store_padded(p.weights, at, weight * own if WEIGHTED else weight)

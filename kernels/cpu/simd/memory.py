@@ -94,7 +94,7 @@ class _Access:
         pointer.add_incoming(spare, detour)
         return builder.load(self.vector_at(pointer, count), align=1)
 
-    def spaced(self, offset: Any, stride: Any, count: Any, lanes: int) -> list[Any]:
+    def spaced(self, offset: Any, stride: Any, count: Any, *, lanes: int) -> list[Any]:
         """The addresses of `count` elements so far apart. Further lanes repeat the last."""
         builder, last = self.builder, self.builder.sub(count, count.type(1))
         pointers = []
@@ -223,7 +223,7 @@ def load_spaced(typing: Any, kind: Any, array: Any, offset: Any, stride: Any, co
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         access = _Access(context, builder, array, values[1])
         stored = ir.VectorType(access.element, result.lanes)(None)
-        for lane, pointer in enumerate(access.spaced(*values[2:], result.lanes)):
+        for lane, pointer in enumerate(access.spaced(*values[2:], lanes=result.lanes)):
             stored = builder.insert_element(stored, builder.load(pointer), I32(lane))
         return access.decode(stored, result)
 
@@ -236,7 +236,8 @@ def store_spaced(typing: Any, array: Any, offset: Any, stride: Any, count: Any, 
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
         access = _Access(context, builder, array, values[0])
-        stored, pointers = access.encode(values[4]), access.spaced(*values[1:4], vector.lanes)
+        stored = access.encode(values[4])
+        pointers = access.spaced(*values[1:4], lanes=vector.lanes)
         for lane in reversed(range(vector.lanes)):  # so that the last one overwrites the spare ones
             builder.store(builder.extract_element(stored, I32(lane)), pointers[lane])
 

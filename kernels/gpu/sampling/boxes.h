@@ -1,6 +1,6 @@
 // The bins and samples of a box, along each axis. Axis 0 is the last.
 //
-// A box may be any size, so a loop over its bins or samples visits only those in reach of the plane.
+// A box may be any size, so a loop visits only those bins and samples that can reach the plane.
 
 #include "sampling/channels.h"
 
@@ -42,8 +42,9 @@ INLINE Box box_at(Boxes b, GLOBAL const u8* boxes, idx number) {
   Box box;
   box.sample = sample_of(b, boxes, number), box.is_undefined = false;
   UNROLL for (int axis = 0; axis < 2; axis++) {
-    const real low = number_in(boxes, 5 * number + 1 + axis, COORDINATES) * scale - 0.5f * b.aligned;
-    const real high = number_in(boxes, 5 * number + 3 + axis, COORDINATES) * scale - 0.5f * b.aligned;
+    const idx corner = 5 * number + 1 + axis;
+    const real low = number_in(boxes, corner, COORDINATES) * scale - 0.5f * b.aligned;
+    const real high = number_in(boxes, corner + 2, COORDINATES) * scale - 0.5f * b.aligned;
     const real length = (b.aligned ? high - low : fmax(high - low, (real)1)) / (real)b.bins[axis];
     const Side side = {low, length, b.ratio ? (real)b.ratio : ceil(length)};
     box.sides[axis] = side;

@@ -1,5 +1,5 @@
-// Counts the records of each tile, or if it PLACES, writes them. A thread walks one strip of queries,
-// and ends a run wherever the tiles that a point touches change.
+// Counts the records of each tile, or if it PLACES, writes them. A thread walks one strip of
+// queries, and ends a run wherever the tiles that a point touches change.
 
 #include "sampling/tiles.h"
 

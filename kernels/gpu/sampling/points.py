@@ -38,7 +38,7 @@ def most_records(plan: PointsPlan) -> int:
 
 
 def spread_limit(plan: PointsPlan) -> str | None:
-    """The data's gradient takes under 2**32 cells of taps: 2**30 points in 2-D, and 2**29 in 3-D."""
+    """The data's gradient takes under 2**30 points in 2-D, and 2**29 in 3-D."""
     if 0 not in plan.unwanted and most_records(plan) > MOST_RECORDS:
         return f"the data's gradient takes fewer points than {plan.count}; split the batch"
     return None

@@ -1,4 +1,4 @@
-// A block takes some channels of one box, and a thread sums the samples of a bin for a pack of them.
+// A block takes some channels of one box. A thread sums a bin's samples for a pack of them.
 //
 // Constants: INTERLEAVED, if the channels lie side by side.
 //
@@ -26,7 +26,8 @@ INLINE void add_row(real* sums, Boxes b, Box box, GLOBAL const cell* x, idx left
       const real weight = (corner / 2 ? below : 1 - below) * (corner % 2 ? beside : 1 - beside);
       const idx own = smaller(top + corner / 2, b.size[1] - 1) * b.size[0] +
                       smaller(first + corner % 2, b.size[0] - 1);
-      const Cells cells = weight == 0 ? Cells_filled(0) : channels_at(x + own * b.x.position, b.x, left);
+      GLOBAL const cell* from = x + own * b.x.position;
+      const Cells cells = weight == 0 ? Cells_filled(0) : channels_at(from, b.x, left);
       UNROLL for (int i = 0; i < PACK_SIZE; i++) sums[i] = fma(widen(cells.at[i]), weight, sums[i]);
     }
   }

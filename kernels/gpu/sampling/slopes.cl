@@ -69,9 +69,10 @@ KERNEL void slopes(ARRAY(const cell, dy), ARRAY(const cell, x), ARRAY(const u8, 
           if (at == OUTSIDE) continue;
           GLOBAL const cell* from = (which ? x2 : x) + origin + channel * s.x.channel;
           const Cells cells = channels_at(from + at * s.x.position, s.x, left);
+          real sum = dots[which][corner];
           UNROLL for (int i = 0; i < PACK_SIZE; i++)
-            if (WIDE || i < left)
-              dots[which][corner] = fma(widen(cells.at[i]), widen(given.at[i]), dots[which][corner]);
+            if (WIDE || i < left) sum = fma(widen(cells.at[i]), widen(given.at[i]), sum);
+          dots[which][corner] = sum;
         }
       }
     }

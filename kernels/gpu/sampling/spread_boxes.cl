@@ -1,5 +1,5 @@
 // The gradient of roi_align, as a gather. A thread owns some channels of one cell, and takes the
-// boxes over it in order. A box is separable, so a bin's share of a cell is a product of two weights.
+// boxes over it in order. A box is separable, so a bin's share of a cell is two weights' product.
 //
 // A block is a square of cells. It looks at a box for each thread at a time, and marks those that
 // reach it.

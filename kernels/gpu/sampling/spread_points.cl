@@ -122,8 +122,10 @@ KERNEL void spread_points(ARRAY(cell, dx), ARRAY(const cell, dy), ARRAY(const u8
     for (int at = thread; at < used; at += BLOCK)
       set_in_shared(words + at, TILE, sizes.finishes ? fixed_in_global(slot + at, sums) : none);
     BARRIER();
-    for (idx turn = thread / LANES; has_channels && turn < stint.count; turn += BLOCK / LANES)
-      add_run(words, sizes, &tile, records[stint.first + turn], dy, coordinates, extra, peak, spare);
+    for (idx turn = thread / LANES; has_channels && turn < stint.count; turn += BLOCK / LANES) {
+      const unsigned_idx record = records[stint.first + turn];
+      add_run(words, sizes, &tile, record, dy, coordinates, extra, peak, spare);
+    }
     BARRIER();
     for (idx own = thread / LANES; writes && used && own < sizes.cells; own += BLOCK / LANES)
       if (has_channels) put_cell(words, sizes, &tile, own, dx, peak, spare);

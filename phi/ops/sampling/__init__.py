@@ -144,8 +144,8 @@ def deformable_attention(
         points: A count for each level. The levels and P are then one axis, of their sum.
         out: An array to receive the result.
 
-    >>> value, locations = np.array([2.0, 4.0]).reshape(1, 2, 1, 1), np.full((1, 1, 1, 1, 1, 2), 0.5)
-    >>> phi.deformable_attention(value, locations, np.full((1, 1, 1, 1, 1), 10.0), [(1, 2)])
+    >>> value, middle = np.array([2.0, 4.0]).reshape(1, 2, 1, 1), np.full((1, 1, 1, 1, 1, 2), 0.5)
+    >>> phi.deformable_attention(value, middle, np.full((1, 1, 1, 1, 1), 10.0), [(1, 2)])
     array([[[30.]]])
     """
     return rules.plan_attention(value, locations, weights, given)

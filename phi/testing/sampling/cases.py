@@ -39,7 +39,8 @@ WORKED = (
     _reads("wild points among zeros", WILD, [nan, 0, 0, 0, 0]),
     _reads("wild points at the border", WILD, [nan, 8, 1, 8, 1], padding_mode="border"),
     _reads("wild cubics", WILD, [nan, 8, 1, 8, 1], mode="bicubic", padding_mode="border"),
-    _reads("an infinite reflection", WILD[:3], [nan] * 3, mode="nearest", padding_mode="reflection"),
+    _reads("infinite reflections", WILD[:3], [nan] * 3,
+           mode="nearest", padding_mode="reflection"),
     Case("an infinity is outside one cell too", "grid_sample",
          (plane([[5]]), along_row(inf, 1e30)), {"align_corners": True}, plane([[0, 5]])),
     Case("an infinity in x reaches no point outside", "grid_sample",
@@ -60,7 +61,8 @@ WORKED = (
     Case("unaligned, a box is at least a cell wide", "roi_align",
          (ROW, boxes([0, 2, 0, 2, 0])), {"output_size": 1, "aligned": False}, plane([[6]])),
     Case("wild boxes", "roi_align",
-         (ROW, boxes([0, nan, 0, 1, 1], [0, 0, 0, inf, 1], [0, -inf, 0, 1, 1], [0, 1e30, 0, 2e30, 1])),
+         (ROW, boxes([0, nan, 0, 1, 1], [0, 0, 0, inf, 1], [0, -inf, 0, 1, 1],
+                     [0, 1e30, 0, 2e30, 1])),
          {"output_size": 1}, np.array([nan, 0, 0, 0], "float32").reshape(4, 1, 1, 1)),
     Case("a box of a million cells", "roi_align",
          (ROW, boxes([0, 0, 0, 2**20, 1])), {"output_size": 1}, plane([[23 / 2**20]])),
@@ -113,6 +115,6 @@ STRAYS = tuple(
     refused(op, (ROW, boxes(BOX[0], [number, 0, 0, 1, 1]), *dy), {"output_size": 1},
             f"boxes[1, 0] is {number}; x has 1 samples", OutOfRangeError)
     for number in (1.0, -1.0, 0.5, nan)
-    for op, *dy in (["roi_align"], ["roi_align_grad", np.ones((2, 1, 1, 1), "float32")])
+    for op, dy in (("roi_align", []), ("roi_align_grad", [np.ones((2, 1, 1, 1), "float32")]))
 )
 # fmt: on

@@ -69,13 +69,14 @@ class _Point:
 
     def weights(self, *axes: int) -> Array:
         factors = [rows[axes.count(axis)] for axis, rows in enumerate(self.rows)]
-        return functools.reduce(np.multiply.outer, factors[::-1])
+        return np.asarray(functools.reduce(np.multiply.outer, factors[::-1]))
 
     def read(self, planes: Array, *axes: int) -> Array:
         return np.tensordot(planes, self.weights(*axes), len(self.rows))
 
     def spread(self, dy: Array, *axes: int) -> Array:
-        return np.multiply.outer(dy, np.nan_to_num(self.weights(*axes)) * (not self.is_nan))
+        weights = np.nan_to_num(self.weights(*axes)) * (not self.is_nan)
+        return np.asarray(np.multiply.outer(dy, weights))
 
 
 def _points(

@@ -19,9 +19,8 @@ from phi.testing.sample import arranged, gradient_case, with_gradient
 def _coordinates(drawn: Array, dtype: Any, seed: int, steps: int = 64) -> Array:
     """Beside half data, they have that dtype and float32 by turns."""
     own = np.dtype(dtype) if is_float(dtype) else np.dtype("float32")
-    return (np.round(drawn * steps) / steps).astype(
-        "float32" if own.itemsize < 4 and seed % 2 else own
-    )
+    stored = np.dtype("float32") if own.itemsize < 4 and seed % 2 else own
+    return np.asarray(np.round(drawn * steps) / steps, stored)
 
 
 class Grid(NamedTuple):

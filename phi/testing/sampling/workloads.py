@@ -1,5 +1,6 @@
-"""The samplings that are timed. Coordinates decide the speed, so they are made as models make them."""
+"""The samplings that are timed. Coordinates decide the speed, so they are like those of models."""
 
+import functools
 import importlib.util
 import math
 from dataclasses import dataclass, replace
@@ -51,7 +52,7 @@ class Grid(Workload):
             grid = 2 * rng.random((self.shape[0], *grid.shape), "float32") - 1
         grid = np.broadcast_to(grid, (self.shape[0], *self.result, rank))
         x = supply.random(self.shape)
-        return (x, supply.put(np.ascontiguousarray(grid, _beside(x)))), self.attributes
+        return (x, supply.put(_beside(x, grid))), self.attributes
 
     def torch_forms(self, torch: Any) -> list[Function]:
         sample = torch.nn.functional.grid_sample
@@ -80,11 +81,12 @@ class Boxes(Workload):
         return replace(super().scaled(share), boxes=round(self.boxes * share))
 
     def arguments(self, supply: Supply) -> Arguments:
-        extents = supply.rng.uniform(10, 40, (self.boxes, 2))
+        step = self.attributes["output_size"] * 60 / 256  # which one to six samples a bin divide
+        extents = np.round(supply.rng.uniform(10, 40, (self.boxes, 2)) / step) * step
         firsts = supply.rng.random((self.boxes, 2)) * (self.shape[:1:-1] - extents)
         samples = np.arange(self.boxes)[:, None] * self.shape[0] // self.boxes
         x, boxes = supply.random(self.shape), np.hstack([samples, firsts, firsts + extents])
-        return (x, supply.put(boxes.astype(_beside(x)))), self.attributes
+        return (x, supply.put(_beside(x, boxes))), self.attributes
 
     def torch_forms(self, torch: Any) -> list[Function]:
         if not importlib.util.find_spec("torchvision"):
@@ -125,10 +127,10 @@ class Attention(Workload):
         )
         arrays = places[:, None, None, None] + offsets, rng.random(shape, "float32") / 8
         value = supply.random(self.shape)
-        return (value, *(supply.put(a.astype(_beside(value))) for a in arrays)), self.attributes
+        return (value, *(supply.put(_beside(value, a)) for a in arrays)), self.attributes
 
     def torch_forms(self, torch: Any) -> list[Function]:
-        return [lambda *inputs: by_grid_sample(torch, *inputs, self.attributes["spatial_shapes"])]
+        return [functools.partial(by_grid_sample, torch, levels=self.attributes["spatial_shapes"])]
 
 
 def by_grid_sample(torch: Any, value: Any, locations: Any, weights: Any, levels: Any) -> Any:
@@ -145,8 +147,10 @@ def by_grid_sample(torch: Any, value: Any, locations: Any, weights: Any, levels:
     return sums.view(batch, heads * channels, -1).transpose(1, 2).contiguous()
 
 
-def _beside(data: Any) -> str:
-    return "float64" if data.dtype.itemsize == 8 else "float32"
+def _beside(data: Any, coordinates: Array) -> Array:
+    """In the type of the positions, and so coarse that those are exact, as the judge's are."""
+    dtype = "float64" if data.dtype.itemsize == 8 else "float32"
+    return np.ascontiguousarray(np.round(coordinates * 4096) / 4096, dtype)
 
 
 def grid(motion: str, shape: Shape, result: Shape = (), **attributes: Any) -> Workload:

@@ -32,7 +32,7 @@ def _run(
     op: str, tensors: tuple[Tensor, Tensor, Tensor], in_place: bool, from_end: bool, **given: Any
 ) -> Any:
     """On a GPU a stray index fails an assertion, as in PyTorch's own kernels, and nothing waits."""
-    x, index, updates = tensors
+    x, index, _ = tensors
     key = op, in_place, from_end, *given.values(), *map(fingerprint, tensors)
     runners = _runners.current
     if (runner := runners.entries.get(key)) is None:
@@ -200,7 +200,8 @@ def _put(x: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> 
         _along(True, x.view(-1), 0, index, source, from_end=True)
         return x
     # The first coordinate takes whatever is left, so a stray index stays one.
-    rest, later = index.where(index >= 0, index + x.numel()), []
+    rest = index.where(index >= 0, index + x.numel())
+    later: list[Tensor] = []
     for size in reversed(x.shape[1:]):
         rest, later = rest // size, [rest % size, *later]
     _run("scatter_nd", (x, torch.stack([rest, *later], -1), source), True, False, reduce="add")
