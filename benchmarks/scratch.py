@@ -1,4 +1,4 @@
-"""The memory that a scatter takes beside its arrays, at the usual size and at ten times that."""
+"""The memory that a call takes beside its arrays, at the usual size and at ten times that."""
 
 import argparse
 import tracemalloc
@@ -13,10 +13,13 @@ from rich.table import Table
 import phi
 from phi.bench.report import plain_console
 from phi.registry.lookup import get_device
+from phi.testing.sampling.workloads import centres
 
 # Entries, rows, and the cells of a row.
 PROBLEMS = [(2**25, 2**23, 1), (2**24, 2**22, 3), (2**22, 1000, 33), (2**21, 169_343, 128)]
 PROBLEMS += [(2**21, 16_384, 1280)]
+# Samples, channels, and the sizes of a plane.
+GRIDS = [(4, 3, (224, 224)), (2, 64, (128, 128)), (1, 1, (40, 48, 56))]
 
 
 def scratch_bytes(device: str, call: Callable[[], object]) -> int:
@@ -49,6 +52,14 @@ def bytes_an_entry(device: str, entries: int, rows: int, width: int) -> float:
     return scratch_bytes(device, lambda: phi.index_add(x, *others, out=x)) / entries
 
 
+def bytes_a_point(device: str, batch: int, channels: int, sizes: tuple[int, ...]) -> float:
+    """Of both gradients of `grid_sample`."""
+    data, grid = np.ones((batch, channels, *sizes), "float32"), np.stack([centres(sizes)] * batch)
+    x, points, *out = (phi.to_device(array.copy(), device) for array in (data, grid, data, grid))
+    found = scratch_bytes(device, lambda: phi.grid_sample_grad(x, points, x, out=tuple(out)))
+    return found / grid[..., 0].size
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scratch", description=__doc__)
     parser.add_argument("--device", default="cpu")
@@ -57,6 +68,14 @@ def main() -> None:
     for entries, rows, width in PROBLEMS:
         found = (bytes_an_entry(device, times * entries, times * rows, width) for times in (1, 10))
         table.add_row(f"{entries} of {rows}x{width}", *(f"{each:.1f}" for each in found))
+    plain_console().print(table)
+    names = "usual", "ten times the samples", "ten times the channels"
+    table = Table("bytes a point", *names, box=box.MARKDOWN)
+    for batch, channels, sizes in GRIDS:
+        scaled = ((batch, channels), (10 * batch, channels), (batch, 10 * channels))
+        found = (bytes_a_point(device, *counts, sizes) for counts in scaled)
+        label = "x".join(map(str, (batch, channels, *sizes)))
+        table.add_row(label, *(f"{each:.1f}" for each in found))
     plain_console().print(table)
 
 

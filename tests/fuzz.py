@@ -17,6 +17,7 @@ from phi.testing.sampling import samples as sampling_samples
 from phi.testing.scatter import samples as scatter_samples
 
 JUNK = [-1, 2.5, "x", [], [1] * 7, 2**31, np.nan, {}, [[1, 2, 3]], b"max", 1j, np.zeros((5, 5))]
+MAY_TAKE = {"scale_factor": JUNK[1], "sampling_ratio": JUNK[0]}
 
 
 def pick(rng, choices):
@@ -65,6 +66,27 @@ def scatters(rng):
         yield sample.cases(kind, numpy_dtype(dtype), strays=bool(rng.integers(2)))
 
 
+def samplings(rng):
+    op, dtype = pick(rng, ["grid", "boxes", "attention"]), numpy_dtype(pick(rng, FLOATS))
+    channels, rank = int(rng.integers(1, 20)), int(rng.integers(2, 4))
+    modes = {
+        "mode": pick(rng, ["nearest", "bilinear", "bicubic"][: 5 - rank]),
+        "padding_mode": pick(rng, ["zeros", "border", "reflection"]),
+    }
+    while True:
+        batch, *sizes = rng.integers(1, [3, *[9] * 6]).tolist()
+        shape = (batch, channels, *sizes[: rank if op == "grid" else 2])
+        if op == "grid":
+            sample = sampling_samples.Grid(str(shape), shape, tuple(sizes[-rank:]), reach=2.5)
+            yield sample.cases(dtype, **modes)
+        elif op == "boxes":
+            bins = {"output_size": pick(rng, [1, 2, 4]), "sampling_ratio": pick(rng, [1, 2])}
+            yield sampling_samples.Boxes(str(shape), shape, sizes[2], bins).cases(dtype)
+        else:
+            shape, levels = (batch, sizes[4], 2, channels), (shape[2:], tuple(sizes[2:4]))
+            yield sampling_samples.Attention(str(shape), shape, levels, 2).cases(dtype)
+
+
 def relaid(array, rng):
     """The same values, with the axes in any order, reversed, spread out, unaligned or swapped."""
     order, steps = rng.permutation(array.ndim), rng.choice([1, 1, -1, 2], array.ndim)
@@ -83,7 +105,7 @@ def spoiled(case, rng):
     """The case with one argument that cannot be right."""
     if rng.random() < 0.7:
         name = pick(rng, [*case.attributes, "no_such_attribute"])
-        junk = pick(rng, [j for j in JUNK if not (name == "scale_factor" and j is JUNK[1])])
+        junk = pick(rng, [j for j in JUNK if j is not MAY_TAKE.get(name)])
         return Case("", case.op, case.inputs, case.attributes | {name: junk})
     last = case.inputs[-1]
     junk = pick(rng, [None, "x", np.zeros((2,) * 7, last.dtype), last.astype("complex64")])
@@ -94,7 +116,7 @@ def fuzz(seed, forms, calls):
     """How many calls were right, and how many were refused. Anything else raises."""
     rng, right, refused = np.random.default_rng(seed), 0, 0
     for form in range(forms):
-        problems = (poolings, resizings, scatters, poolings)[form % 4](rng)
+        problems = (poolings, resizings, scatters, samplings)[form % 4](rng)
         while right + refused < calls * (form + 1) / forms:
             for case in next(problems):
                 inputs = [relaid(a, rng) if rng.random() < 0.5 else a for a in case.inputs]
