@@ -199,6 +199,34 @@ def test_wild_boxes_are_finite(ratio, device):
     assert all(np.isfinite(phi.to_numpy(result)).all() for result in (y, pullback(y)))
 
 
+def test_a_box_with_no_extent_reaches_only_its_own_cells(device):
+    places = [(0, 0), (-0.5, 3), (16, 16.5), (20.5, 18.5), (21, 3), (3, -0.75)]
+    boxes = np.array([[0, *place, *place] for place in places], "float32")
+    x, given = random(1, 3, 18, 20), {"output_size": 2, "sampling_ratio": 2}
+    for op, dy in (("roi_align", []), ("roi_align_grad", [random(6, 3, 2, 2)])):
+        right = phi.testing.reference.call(op, x, boxes, *dy, **given)
+        Case("", op, (x, boxes, *dy), given, right).check(device)
+
+
+@pytest.mark.slice(1)
+@pytest.mark.parametrize("mode", TAPS)
+def test_the_border_of_an_axis_whose_last_place_float32_rounds_up(mode, device):
+    x, grid = np.zeros((1, 1, 1, 2**24 + 4), "float32"), np.array([[[[3, 0]]]], "float32")
+    x[..., -4:] = 7
+    y = phi.grid_sample(*on(device, x, grid), mode, "border")
+    assert phi.to_numpy(y).item() == 7
+
+
+def test_an_infinite_weight_meets_no_cell_outside(device):
+    """With three channels and many queries, as the CPU would pack them."""
+    locations = np.full((1, 40, 1, 1, 1, 2), 0.01, "float32")
+    locations[:, 1::2] = 9
+    weights = np.full(locations.shape[:-1], np.inf, "float32")
+    inputs = on(device, np.ones((1, 6, 1, 3), "float32"), locations, weights)
+    y = phi.to_numpy(phi.deformable_attention(*inputs, [(2, 3)]))
+    assert y.tolist() == [[[np.inf] * 3, [0] * 3] * 20]
+
+
 def test_a_stray_box_leaves_out_untouched(device):
     x, boxes, out = on(device, random(1, 3, 9, 12), np.ones((2, 5), "float32"), random(2, 3, 4, 4))
     with pytest.raises(phi.OutOfRangeError, match=r"boxes\[0, 0\] is 1.0; x has 1 samples"):

@@ -50,7 +50,7 @@ def over_boxes(plan: BoxesPlan, spreads: bool) -> Pass:
         firsts = samples[order].searchsorted(np.arange(plan.batch + 1))
         if not spreads:  # the strays come last
             np.asarray(y)[order[firsts[-1] :]] = 0
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             corners = given[:, 1:].astype(real) * plan.spatial_scale - plan.aligned / 2
         shared = flat(x, plan.dtype), flat(y, plan.dtype), corners.ravel(), order, firsts
         parts = 1 if spreads else parts_for(units, cost)

@@ -25,9 +25,11 @@ class PointsPass:
         self.corners, self.spreads = self.taps**plan.rank, entry is points.spread
         self.each = max(BLOCK_POINTS // self.points, 1)
         self.pitch = -(-max(BLOCK_POINTS, self.points) // POINTS_AT_ONCE) * POINTS_AT_ONCE
-        # With one tap, a read only copies bits, and slopes read no cell. Two arrays are not packed.
+        # With one tap, a read only copies bits, and slopes read no cell.
         copies, has_no_cells = (self.taps == 1 and entry is e for e in (points.read, points.slopes))
-        reads = 1 if directed or has_no_cells else plan.queries * self.points * self.corners
+        # Only one array can be packed, and its zeros outside would turn an infinite weight to NaN.
+        may_pack = not (directed or has_no_cells or plan.weight_dtype)
+        reads = plan.queries * self.corners if may_pack else 1
         self.lanes = Lanes.of(plan, not plan.interleaves, plan.cells, 0 if self.spreads else reads)
         self.bundles = -(-plan.channels // self.lanes.bundle)
 

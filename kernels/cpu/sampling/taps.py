@@ -115,6 +115,8 @@ def find_axis(p: Points, point: int, axis: int, given: Lanes) -> Lanes:
         if TAPS == 4 and CLAMPS:
             place = padded(place, scale, cells)[0]
         cell = convert(Places, clamped(place, full(Reals, -1), full(Reals, LAST_PLACE)))
+        if CLAMPS and (TAPS == 4 or tap == 0):  # a very long axis's last place may be rounded up
+            cell = select(cell < size, cell, size - 1)
         at = (axis * TAPS + tap) * POINTS_AT_ONCE
         store_padded(p.axis_cells, at, select(within(cell, size), cell, OUTSIDE))
         for order in range(ORDERS):

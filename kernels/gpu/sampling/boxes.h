@@ -58,7 +58,8 @@ INLINE Box box_at(Boxes b, GLOBAL const u8* boxes, idx number) {
 INLINE Span reaching(real start, real step, real count, real from, real to, idx most) {
   const real one = (from - start) / step, other = (to - start) / step;
   const real first = step == 0 ? 0 : fmax(floor(fmin(one, other) - 0.01f), (real)0);
-  const real stop = step == 0 ? count : fmin(floor(fmax(one, other) + 0.01f) + 1, count);
+  const real in_place = start >= from && start <= to ? count : 0;
+  const real stop = step == 0 ? in_place : fmin(floor(fmax(one, other) + 0.01f) + 1, count);
   const Span span = {first, count > 0 && stop > first ? (idx)fmin(stop - first, (real)most) : 0};
   return span;
 }

@@ -95,7 +95,9 @@ INLINE void find_axis(Taps* taps, int axis, place_t given, idx size) {
   UNROLL for (int tap = 0; tap < TAPS; tap++) {
     place_t place = first + (TAPS == 4 ? tap - 1 : tap), unused = 0;
     if (TAPS == 4 && CLAMPS) place = padded(place, cells, inverse, &unused);
-    const int own = (int)clamped(place, -1, LAST_PLACE);
+    int own = (int)clamped(place, -1, LAST_PLACE);
+    // The last place of a very long axis may have been rounded up.
+    if (CLAMPS && (TAPS == 4 || tap == 0)) own = (int)smaller(own, size - 1);
     taps->cells[axis][tap] = within(own, size) ? own : OUTSIDE;
     weigh(taps->weights[axis][tap], position - first, tap, slope);
   }
