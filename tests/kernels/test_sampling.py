@@ -227,6 +227,15 @@ def test_an_infinite_weight_meets_no_cell_outside(device):
     assert y.tolist() == [[[np.inf] * 3, [0] * 3] * 20]
 
 
+def test_many_small_terms_beside_a_large_one_are_not_lost(device):
+    grid, dy = np.full((1, 300, 300, 2), 5, "float32"), np.full((1, 1, 300, 300), 1e-13, "float32")
+    grid[0, 0, 0], dy[0, 0, 0, 0], dy[0, 0, 1] = -5, 1, -1e-13
+    arrays = on(device, np.zeros((1, 1, 50, 50), "float32"), grid, dy)
+    dx = phi.to_numpy(phi.grid_sample_grad(*arrays, padding_mode="border")[0])
+    assert dx[0, 0, 0, 0] == 1
+    assert dx[0, 0, -1, -1] == pytest.approx((89_999 - 600) * 1e-13, abs=2**-40)
+
+
 def test_a_stray_box_leaves_out_untouched(device):
     x, boxes, out = on(device, random(1, 3, 9, 12), np.ones((2, 5), "float32"), random(2, 3, 4, 4))
     with pytest.raises(phi.OutOfRangeError, match=r"boxes\[0, 0\] is 1.0; x has 1 samples"):

@@ -4,7 +4,7 @@
 // its largest exponent. In a second, every term is rounded to a whole number of units at that scale
 // and added as an integer: of 64 bits, or 96 for float64. `spare` bits are left free above the
 // largest term, and must hold the count of terms. So a float32 sum of under 2^n terms keeps 63 - n
-// bits of its largest one.
+// bits of its largest one. Sums that share a scale set FIXED_WORDS to 3, for 96 bits in any type.
 //
 // Where the peak is an infinity or a NaN, the integer counts the infinities of each sign, and a NaN
 // counts as both.
@@ -14,14 +14,16 @@
 
 #include "runtime/cells.h"
 
+#ifndef FIXED_WORDS
+#define FIXED_WORDS (FLOAT_BYTES == 8 ? 3 : 2)
+#endif
+
 #if FLOAT_BYTES == 8
-#define FIXED_WORDS 3
 #define FRACTION_BITS 52
 #define EXPONENT_MASK 2047
 #define bits_of as_ulong
 #define with_bits(bits) as_double((u64)(bits))
 #else
-#define FIXED_WORDS 2
 #define FRACTION_BITS 23
 #define EXPONENT_MASK 255
 #define bits_of as_uint
@@ -33,7 +35,7 @@ enum { MINUS_ZERO = 1, NOT_FINITE = EXPONENT_MASK + 1, BIAS = EXPONENT_MASK / 2 
 
 typedef struct {
   i64 whole;
-  u32 fraction;  // of a unit, for float64 alone
+  u32 fraction;  // of a unit, where there are three words
 } Fixed;
 
 // The spare bits for so many terms, which are at least one.
@@ -57,7 +59,7 @@ INLINE real times_2_to(real value, int power) {
 
 INLINE Fixed fixed_of(real term, u32 peak, int spare) {
   const real units = times_2_to(term, scale_of(peak, spare)), whole = rint(units);
-  const i64 rest = FIXED_WORDS == 3 ? (i64)rint((units - whole) * 0x1p32f) : 0;
+  const i64 rest = FIXED_WORDS == 3 && units != whole ? (i64)rint((units - whole) * 0x1p32f) : 0;
   const i64 infinities = (i64)!(term > -INFINITY) << 32 | !(term < INFINITY);
   const Fixed fixed = {peak == NOT_FINITE ? infinities : (i64)whole + (rest >> 32),
                        peak == NOT_FINITE ? 0 : (u32)rest};
@@ -98,7 +100,8 @@ INLINE real value_of(Fixed sum, u32 peak, int spare) {
   }                                                                                      \
   INLINE void add_in_##space(SPACE u32* words, int apart, Fixed term) {                  \
     if (FIXED_WORDS == 3) {                                                              \
-      term.whole += atomic_add(words, term.fraction) > ~term.fraction;                   \
+      if (term.fraction) /* which only the smallest terms have */                        \
+        term.whole += atomic_add(words, term.fraction) > ~term.fraction;                 \
       words += apart;                                                                    \
     }                                                                                    \
     const bool carries = atomic_add(words, (u32)term.whole) > ~(u32)term.whole;          \

@@ -18,6 +18,7 @@ LEAST_TILE = 64  # cells; so a point touches at most two tiles along an axis
 LONGEST_RUN, FEW_QUERIES = 8, 4096  # with fewer, runs would leave too few threads at work
 SECTION = 4096  # records, for each bundle, which bounds the slots' memory
 COUNTER_SPACING = 8  # words; atomics on one sector of the cache would take turns
+FIXED_WORDS = 3  # with two, many small terms beside a large one in their sample would be lost
 MOST_RECORDS = 2**32 - 1
 
 
@@ -88,7 +89,7 @@ class Spreading:
         per_plane = sum(math.prod(tiles.counts(level)) for level in plan.levels)
         lists, section = plan.batch * plan.heads * per_plane, SECTION * tiles.bundles
         sums = cells * tiles.lanes * int(constants["PACK_SIZE"])
-        slot_words = 2 * tiles.bundles * _fixed_words(plan) * sums
+        slot_words = 2 * tiles.bundles * FIXED_WORDS * sums
         self.ledger = Ledger.of(lists, self.records, section, slot_words, COUNTER_SPACING)
         run = LONGEST_RUN if plan.queries >= FEW_QUERIES else 1
         # Runs go down the columns of a wide grid. Other queries are taken as rows of a warp.
@@ -120,7 +121,7 @@ class Spreading:
         self.spreading = [
             Launch.of(
                 "sampling/spread_points",
-                constants | {"LANES": tiles.lanes, "TILE": tiles.sums},
+                constants | {"LANES": tiles.lanes, "TILE": tiles.sums, "FIXED_WORDS": FIXED_WORDS},
                 threads=stints * tiles.bundles * block,
                 block_size=block,
                 index=self.index,
@@ -142,10 +143,6 @@ class Spreading:
             device.run(launch, (dx, dy, coordinates, extra, scales, ledger, *lists))
 
 
-def _fixed_words(plan: PointsPlan) -> int:
-    return 3 if plan.dtype == "float64" else 2
-
-
 def _lanes(plan: PointsPlan, most: int) -> int:
     """How many threads share a position's channels."""
     packs = -(-plan.channels // pack_of(plan, plan.interleaves, SUMMED_PACK)[0])
@@ -154,7 +151,7 @@ def _lanes(plan: PointsPlan, most: int) -> int:
 
 def _tiles(plan: PointsPlan, room: Room) -> Tiles:
     pack = pack_of(plan, plan.interleaves, SUMMED_PACK)[0]
-    sums = room.shared_bytes // (4 * _fixed_words(plan))
+    sums = room.shared_bytes // (4 * FIXED_WORDS)
     lanes = _lanes(
         plan, min(MOST_SPREAD_LANES, 1 << (sums // (pack * LEAST_TILE)).bit_length() - 1)
     )

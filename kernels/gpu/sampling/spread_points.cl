@@ -5,7 +5,7 @@
 // which `finishes` it from its slot. If a sample has terms that are not finite, a second pass
 // counts those, and overwrites the cells that they reach.
 //
-// Constants: LANES, and TILE: the most sums of a block.
+// Constants: LANES; FIXED_WORDS; and TILE, the most sums of a block.
 
 #include "primitives/fixed_point.h"
 #include "sampling/tiles.h"
