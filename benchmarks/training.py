@@ -1,5 +1,6 @@
 """A training step of unchanged models on a GPU, with and without phi, and the adapter's cost."""
 
+import argparse
 import contextlib
 import functools
 import gc
@@ -7,7 +8,7 @@ import os
 import statistics
 import time
 import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import torch
 from rich import box
@@ -17,7 +18,8 @@ from torch.nn import functional
 
 import phi
 import phi.interop.torch as bridge
-from benchmarks.networks import NETWORKS, training_step
+from benchmarks.models import JOBS, make_job
+from phi.interop.transformers import fuse
 
 # Whether PyTorch is in deterministic mode, and whether phi is enabled. Convolutions are always
 # cuDNN's deterministic ones.
@@ -30,7 +32,7 @@ MODES = {
 ROUNDS, STEPS = 5, 4
 
 
-def timed(step: Callable[[], None], deterministic: bool, with_phi: bool) -> tuple[float, int]:
+def timed(step: Callable[[], object], deterministic: bool, with_phi: bool) -> tuple[float, int]:
     """The seconds of one step among others, and the peak memory."""
     torch.use_deterministic_algorithms(deterministic)
     with bridge.enabled() if with_phi else contextlib.nullcontext():
@@ -44,7 +46,7 @@ def timed(step: Callable[[], None], deterministic: bool, with_phi: bool) -> tupl
     return (time.perf_counter() - start) / STEPS, torch.cuda.max_memory_allocated()
 
 
-def cells_for(step: Callable[[], None]) -> list[str]:
+def cells_for(step: Callable[[], object]) -> list[str]:
     """The modes take turns, so that a drift in the GPU's clock falls on all alike."""
     found: dict[str, list[tuple[float, int]]] = {mode: [] for mode in MODES}
     for turn in range(ROUNDS):
@@ -64,18 +66,19 @@ def cells_for(step: Callable[[], None]) -> list[str]:
     ]
 
 
-def steps_table() -> Table:
-    table = Table("ms / peak MiB", "dtype", *MODES, box=box.MARKDOWN)
-    for name, (make, shape) in NETWORKS.items():
-        network, batch = make().cuda().train(), torch.randn(shape, device="cuda")
-        gc.collect()
-        gc.freeze()  # a full collection takes as long as a step, and would fall on one mode
-        for autocast in (False, True):
-            cells = cells_for(functools.partial(training_step, network, batch, autocast))
-            table.add_row(name, "bfloat16" if autocast else "float32", *cells)
-        gc.unfreeze()
+def step_rows(name: str, compiled: bool, fused: bool) -> Iterator[list[str]]:
+    job = make_job(name, "cuda")
+    if fused:
+        fuse(job.model)
+    job = job.compiled() if compiled else job
+    gc.collect()
+    gc.freeze()  # a full collection takes as long as a step, and would fall on one mode
+    for autocast in (False, True):
+        torch.compiler.reset()
+        cells = cells_for(functools.partial(job.step, autocast))
+        yield [name, "bfloat16" if autocast else "float32", *cells]
+    gc.unfreeze()
     torch.use_deterministic_algorithms(False)
-    return table
 
 
 def overhead_row(device: str) -> list[str]:
@@ -96,6 +99,11 @@ def overhead_row(device: str) -> list[str]:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.training", description=__doc__)
+    parser.add_argument("models", nargs="*", help=f"by default all: {'; '.join(JOBS)}")
+    parser.add_argument("--compile", action="store_true", help="with torch.compile")
+    parser.add_argument("--fuse", action="store_true", help="with phi's deformable attention")
+    options = parser.parse_args()
     os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
     torch.backends.cudnn.deterministic = True
     console = Console(width=160, markup=False, highlight=False)
@@ -105,7 +113,11 @@ def main() -> None:
     for device in ("cpu", "cuda"):
         overheads.add_row(*overhead_row(device))
     console.print(overheads)
-    console.print(steps_table())
+    table = Table("ms / peak MiB", "dtype", *MODES, box=box.MARKDOWN)
+    for name in options.models or JOBS:
+        for row in step_rows(name, options.compile, options.fuse):
+            table.add_row(*row)
+    console.print(table)
 
 
 if __name__ == "__main__":

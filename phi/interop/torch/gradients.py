@@ -56,7 +56,36 @@ def backward(call: Call, ctx: Any, *given: Tensor | None) -> tuple[Tensor | None
             needs = zip(op.inputs, ctx.needs_input_grad, strict=False)
             needed = [f"d{name}" for name, is_needed in needs if is_needed]
             found = _first(call, op, known, incoming, attributes, needed)
-    return *(found.get(f"d{name}") for name in op.inputs), None, None, None
+    return tuple(found.get(f"d{name}") for name in op.inputs)
+
+
+def push_forward(
+    call: Call, op_name: str, tensors: Sequence[Any], tangents: Sequence[Any], packed: Packed
+) -> list[Tensor | None]:
+    """Forward mode: the change of each result. `tensors` are the op's inputs and its results."""
+    op, attributes = get_op(op_name), packed.unpack()
+    known: Values = {}
+    for name, tensor, keep in zip(
+        op.inputs + op.outputs, tensors, kept_by(op, attributes), strict=True
+    ):
+        shape = attributes.pop(name, None) if tensor is None else tensor.shape
+        known[name] = tensor if keep and tensor is not None else shape
+    changes = {f"d{name}": tangent for name, tangent in zip(op.inputs, tangents, strict=True)}
+    if forward := forward_of(op):
+        incoming = incoming_gradients(forward)
+        for name in read_by(op, attributes):
+            if name not in incoming and changes[f"d{name}"] is not None:
+                raise UnimplementedError(f"{op.name}: it has no forward-mode derivative by {name}")
+        known |= {name: t for name, t in zip(op.inputs, tensors, strict=False) if t is not None}
+        changes = _with_zeros(changes, [f"d{name}" for name in incoming], known)
+        known |= {name[1:]: change for name, change in changes.items()}
+        found = as_tuple(call(op.name, *map(known.get, op.inputs), **attributes))
+    elif op.linear or op.tangent:
+        changes = _with_zeros(changes, [f"d{name}" for name in differentiated(op)], known)
+        found = _linearised(call, op, _detached(known) | changes, attributes)
+    else:
+        raise UnimplementedError(f"{op.name}: this op has no forward-mode derivative")
+    return [*found, *[None] * (len(op.outputs) - len(found))]
 
 
 def _first(
@@ -81,22 +110,29 @@ def _second(call: Call, forward: Op, known: Values, incoming: Values, attributes
         raise UnimplementedError(
             f"{forward.name}: for a second derivative, its gradient must take {', '.join(lost)} too"
         )
-    arrays = {name: v.detach() if isinstance(v, Tensor) else v for name, v in known.items()}
+    arrays = _detached(known)
     for name in forward.outputs:
         if not isinstance(arrays.get(name), Tensor):
             arrays[name] = known.get(f"d{name}")  # which has its shape
     # The gradient that reaches `dx` plays the part of a change of `x`.
     arrays |= {name[1:]: change for name, change in _with_zeros(incoming, incoming, known).items()}
-    _, given = bind(forward, forward.inputs, _unchecked(forward, attributes))
-    if forward.tangent:
-        try:
-            results = forward.tangent(call, arrays, given)
-        except UnimplementedError as error:
-            raise blame(forward.name, error) from None
-    else:
-        results = _linear_map(call, forward, arrays, given)
-    pairs = zip(forward.outputs, as_tuple(results), strict=False)
+    pairs = zip(forward.outputs, _linearised(call, forward, arrays, attributes), strict=False)
     return {f"dd{name}": result for name, result in pairs}
+
+
+def _detached(known: Values) -> Values:
+    return {name: v.detach() if isinstance(v, Tensor) else v for name, v in known.items()}
+
+
+def _linearised(call: Call, op: Op, arrays: Values, attributes: Values) -> tuple[Any, ...]:
+    """The changes of the op's results. `arrays` has those of its inputs, as `dx` and so on."""
+    _, given = bind(op, op.inputs, _unchecked(op, attributes))
+    if not op.tangent:
+        return as_tuple(_linear_map(call, op, arrays, given))
+    try:
+        return as_tuple(op.tangent(call, arrays, given))
+    except UnimplementedError as error:
+        raise blame(op.name, error) from None
 
 
 def _linear_map(call: Call, op: Op, arrays: Values, attributes: Values) -> Any:

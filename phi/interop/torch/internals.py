@@ -1,12 +1,16 @@
 """Every private name of PyTorch's that phi uses."""
 
+import contextlib
 import functools
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import torch
 from torch.autograd import forward_ad
 
 from phi.kernels.private import private
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 _private = functools.partial(private, tested="PyTorch 2.11 and 2.13")
 
@@ -21,9 +25,17 @@ count_dispatch_modes = _private("torch._C:_len_torch_dispatch_stack")
 is_tracing = _private("torch._C:_is_tracing")
 is_transforming = _private("torch._C:_are_functorch_transforms_active")
 
+for_one_level = _private("torch._functorch.utils:enable_single_level_autograd_function")
+_skip_autograd = _private("torch._C:_AutoDispatchBelowAutograd")
+_after_autograd = _private("torch._C:_after_autograd_keyset")
+_is_forward_enabled = _private("torch._C:_is_fwd_grad_enabled")
+_set_forward_enabled = _private("torch.autograd.forward_ad:_set_fwd_grad_enabled")
+
 share_storage = _private("torch._C:_is_alias_of")
 FakeTensor = _private("torch._subclasses:FakeTensor")
-decompositions = _private("torch._decomp.decompositions")
+FakeTensorMode = _private("torch._subclasses:FakeTensorMode")
+FunctionalTensor = _private("torch._subclasses.functional_tensor:FunctionalTensor")
+upsampled_sizes = _private("torch._decomp.decompositions:upsample_compute_output_size")
 suggest_memory_format = _private("torch._prims_common:suggest_memory_format")
 
 # Unlike torch.empty, these do not fill their memory in deterministic mode.
@@ -34,6 +46,11 @@ if torch.backends.cuda.is_built():
     current_gpu = _private("torch._C:_cuda_getDevice")
     current_stream = _private("torch._C:_cuda_getCurrentRawStream")
 
+# The names of modules, which need not have been imported.
+DECOMPOSITIONS, DYNAMO_GRAPHS = "torch._decomp.decompositions", "torch._dynamo.output_graph"
+
+_frames = _private("torch._C:_dynamo.eval_frame")
+
 _private("torch.autograd.forward_ad:_current_level")  # a variable, so it is read anew below
 
 
@@ -41,9 +58,65 @@ def is_in_forward_mode() -> bool:
     return forward_ad._current_level >= 0
 
 
+def below_autograd(operator: Any, keys: Any) -> Callable[..., Any]:
+    """The rest of a call that has reached an operator's autograd kernel.
+
+    A Function switches derivatives off as it runs, but outer levels of torch.func still need them.
+    """
+    backward, forward = torch.is_grad_enabled(), _is_forward_enabled()
+
+    def rest(*arguments: Any) -> Any:
+        with torch.set_grad_enabled(backward), _set_forward_enabled(forward), _skip_autograd():
+            return operator.redispatch(keys & _after_autograd, *arguments)
+
+    return rest
+
+
 def python_meta_kernel(operator: Any) -> Any:
     """The function that works out an operator's shapes, if that is in Python."""
     return operator.py_kernels.get(DispatchKey.Meta)
+
+
+def schema_of(operator: Any) -> Any:
+    return operator._schema
+
+
+def never_compiled(function: F) -> F:
+    """`torch.compiler.disable`, with no cost for a call and no import of the compiler.
+
+    After a graph break, Dynamo would else trace any Python that a kernel runs.
+    """
+    skip = _frames._FrameAction.SKIP
+    _frames.set_code_exec_strategy(function.__code__, _frames._FrameExecStrategy(skip, skip))
+    return function
+
+
+@contextlib.contextmanager
+def traced_as(operator: Any, composite: Callable[..., Any] | None) -> Iterator[None]:
+    """A compiler takes some operators apart above autograd. It then uses `composite`, if any."""
+    stock = dict(operator.py_kernels)
+    for key in (DispatchKey.Autograd, DispatchKey.CompositeImplicitAutograd):
+        operator.py_kernels.pop(key, None)
+        if composite:
+            operator.py_kernels[key] = composite
+    operator._dispatch_cache.clear()
+    try:
+        yield
+    finally:
+        operator.py_kernels.clear()
+        operator.py_kernels.update(stock)
+        operator._dispatch_cache.clear()
+
+
+def recompile_on_change(output_graph: Any, module: str, variable: str) -> None:
+    """Guard the graph that Dynamo is compiling by the present value of a module's flag."""
+    guards, attribute = map(_private, ("torch._dynamo.guards", "torch._dynamo.source:AttrSource"))
+    source = attribute(output_graph.root_tx.import_source(module), variable)
+    guards.install_guard(source.make_guard(guards.GuardBuilder.CONSTANT_MATCH))
+
+
+def forget_compiled_code() -> None:
+    _private("torch._dynamo:reset_code_caches")()
 
 
 def example_of(size: torch.SymInt) -> Any:

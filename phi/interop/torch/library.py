@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
+from torch.autograd import forward_ad
 
 from phi.arrays import usable_device
 from phi.interop.torch import gradients, internals
@@ -16,13 +17,12 @@ from phi.registry import (
     ArraySpec,
     InvalidArgumentError,
     PhiError,
-    UnimplementedError,
     list_ops,
     table,
 )
 from phi.registry.lookup import get_op
 from phi.registry.records import Op
-from phi.resolve import as_names, bind, blame, explain_specs, is_array
+from phi.resolve import as_names, as_tuple, bind, blame, explain_specs, is_array
 
 _PLAIN_KEYS = functools.reduce(
     internals.DispatchKeySet.add,
@@ -90,8 +90,6 @@ def _dispatch(
 ) -> Any:
     if torch.compiler.is_compiling():
         return operator(*tensors, text, ints, floats)
-    if internals.is_in_forward_mode():  # else its tangents would quietly be zeros
-        raise UnimplementedError(f"{op}: there are no forward-mode derivatives")
     is_plain, needs_gradient = None, False
     for tensor in tensors:
         if tensor is not None:
@@ -100,11 +98,11 @@ def _dispatch(
     if is_plain is None:
         raise InvalidArgumentError(f"{op}: {_operators[op].inputs[-1]} must be a tensor")
     is_watched = internals.count_dispatch_modes() or internals.is_tracing()
-    if not is_plain or is_watched or internals.is_transforming():
+    if not is_plain or is_watched or internals.is_transforming() or internals.is_in_forward_mode():
         return operator(*tensors, text, ints, floats)
     # Nothing traces this call, and PyTorch's dispatcher would take longer than all the rest.
     if needs_gradient and torch.is_grad_enabled():
-        return _record(*tensors, (op, text, ints, floats))
+        return _record(*tensors, (None, op, text, ints, floats))
     return _run(op, *tensors, text, ints, floats)
 
 
@@ -148,6 +146,7 @@ def _is_plain(tensor: Tensor) -> bool:
     return type(tensor) in PLAIN_TYPES and not keys & ~_PLAIN_KEYS
 
 
+@internals.never_compiled
 def _run(op: str, *arguments: Any, ctx: Any = None) -> Any:
     """With a `ctx`, it also saves there what the derivative needs."""
     *tensors, text, ints, floats = arguments
@@ -189,17 +188,54 @@ def _prepare(op: str, tensors: Sequence[Tensor | None], attributes: dict[str, An
 
 class _Differentiable(torch.autograd.Function):
     @staticmethod
+    @internals.never_compiled
     def forward(ctx: Any, *arguments: Any) -> Any:
-        *inputs, (op, *packed) = arguments
-        return _run(op, *inputs, *packed, ctx=ctx)
+        """`rest` goes on through PyTorch's dispatcher. It is None for a call that went round."""
+        *inputs, (rest, op, *packed) = arguments
+        if rest is None:
+            return _run(op, *inputs, *packed, ctx=ctx)
+        gradients.save(op, ctx, (*inputs, *packed), results := rest(*inputs, *packed))
+        return results
 
     @staticmethod
+    @internals.never_compiled
     def backward(ctx: Any, *given: Any) -> Any:
-        return gradients.backward(call, ctx, *given)[:-2]  # one None for the three packed as one
+        return *gradients.backward(call, ctx, *given), None
 
 
 # Function.apply, less its Python preamble, which is for torch.func.
 _record: Any = super(torch.autograd.Function, _Differentiable).apply
+
+
+@internals.never_compiled
+def _differentiate(op: str, operator: Any, keys: Any, *arguments: Any) -> Any:
+    """An operator's autograd kernel. Each level of torch.func passes through it in turn.
+
+    `register_autograd` would refuse torch.func.grad, and drop the tangents of forward mode.
+    """
+    tensors, packed = arguments[:-3], Packed(*arguments[-3:])
+    primals, tangents = zip(*map(_split_dual, tensors), strict=True)
+    if any(tangent is not None for tangent in tangents):
+        results = as_tuple(operator(*primals, *packed))
+        changes = gradients.push_forward(call, op, (*primals, *results), tangents, packed)
+        duals = tuple(map(_join_dual, results, changes))
+        return duals[0] if len(duals) == 1 else duals
+    rest = internals.below_autograd(operator, keys)
+    if torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in tensors):
+        with internals.for_one_level():
+            return _record(*tensors, (rest, op, *packed))
+    return rest(*arguments)
+
+
+def _split_dual(tensor: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
+    """The level is named, since a compiled graph enters it without telling Python."""
+    if tensor is None or not tensor.is_floating_point():
+        return tensor, None
+    return forward_ad.unpack_dual(tensor, level=0)
+
+
+def _join_dual(primal: Tensor, tangent: Tensor | None) -> Any:
+    return primal if tangent is None else forward_ad.make_dual(primal, tangent, level=0)
 
 
 def _define_new_ops() -> None:
@@ -223,12 +259,8 @@ def _define(op: Op) -> None:
         library.impl(op.name, functools.partial(_run, op.name), key)
     operator = getattr(torch.ops.phi, op.name).default
     torch.library.register_fake(operator, functools.partial(fake_results, op.name), lib=library)
-    torch.library.register_autograd(
-        operator,
-        functools.partial(gradients.backward, call),
-        setup_context=functools.partial(gradients.save, op.name),
-        lib=library,
-    )
+    differentiate = functools.partial(_differentiate, op.name, operator)
+    library.impl(op.name, differentiate, "Autograd", with_keyset=True)
     parameters = op.signature.parameters.values()
     by_position = tuple(p.name for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD)
     roles = tuple(op.roles.get(name, "data") for name in op.inputs)

@@ -5,45 +5,25 @@ Functions and modules alike are thus served, and PyTorch's own derivatives stay 
 
 import contextlib
 import functools
+import sys
 import threading
 import warnings
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import torch
+import wrapt
 
-from phi.arrays import usable_device
-from phi.interop.torch import internals
+from phi.interop.torch import compiler, internals, serving
 from phi.interop.torch.aten import FAMILIES
 from phi.interop.torch.aten.shortcuts import close_shortcuts
-from phi.interop.torch.aten.translation import Declined, Family, NotCovered, Translator, aten
-from phi.interop.torch.runner import PLAIN_TYPES, Runner, Tensor, dtype_name, fingerprint
-from phi.plan_cache import PlanCache
-from phi.plans.dtypes import FLOATS
-from phi.registry import InvalidArgumentError, NotFoundError, OutOfRangeError, UnimplementedError
+from phi.interop.torch.aten.translation import Family
 
 SERVED_KEYS, OTHER_KEYS = ("CPU", "CUDA"), ("Meta", "MPS", "XPU")
-REFUSALS = (Declined, InvalidArgumentError, NotFoundError, UnimplementedError)
-STRAY = "an index out of range"
 
-
-class Report(NamedTuple):
-    """The calls `served`, by operator, and those `passed_on`, by operator and reason."""
-
-    served: Counter[str]
-    passed_on: Counter[str]
-
-
-class _Route(NamedTuple):
-    runner: Runner
-    places: tuple[int | None, ...]
-
-
-_report = Report(Counter(), Counter())
-_routes: PlanCache[_Route | str] = PlanCache()  # or the reason to pass a call on
-_switching = threading.Lock()
+_switching = threading.RLock()
 _undo: contextlib.ExitStack | None = None
+_installed: set[int] = set()  # the places in FAMILIES
 _holders: set[object] = set()  # the `enabled` blocks under way, and None for `enable`
 
 
@@ -72,16 +52,16 @@ def enabled() -> Iterator[None]:
 
 def _hold(holder: object) -> None:
     global _undo
-    with _switching, contextlib.ExitStack() as undo, warnings.catch_warnings():
-        if _undo is None:
-            warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-            library: Any = torch.library.Library("aten", "IMPL")
-            undo.callback(internals.destroy_library, library)
-            for family in FAMILIES:
-                _override_kernels(family, library)
-                close_shortcuts(family, library, undo)
-            _undo = undo.pop_all()
+    _watch_imports()
+    with _switching:
         _holders.add(holder)
+        try:
+            _undo = _undo or contextlib.ExitStack()
+            _install()
+            compiler.is_serving = True
+        except BaseException:
+            _release(holder)
+            raise
 
 
 def _release(*holders: object) -> None:
@@ -89,123 +69,95 @@ def _release(*holders: object) -> None:
     with _switching:
         _holders.difference_update(holders)
         if _undo is not None and not _holders:
+            compiler.is_serving = False
             _undo.close()
+            _installed.clear()
             _undo = None
 
 
-def report() -> Report:
-    """The two running Counters, `served` and `passed_on`. Clear them to start anew."""
-    return _report
+@functools.cache
+def _watch_imports() -> None:
+    """torchvision and the compiler take seconds to import, so phi waits until someone does."""
+    if internals.DYNAMO_GRAPHS in sys.modules:
+        internals.forget_compiled_code()  # which has no guard for the switch
+    wrapt.register_post_import_hook(compiler.join, internals.DYNAMO_GRAPHS)
+    for home in {family.home for family in FAMILIES}:
+        wrapt.register_post_import_hook(lambda module: _install(), home)
+
+
+def _install() -> None:
+    """If phi is enabled, each family that can be served by now and is not yet."""
+    with _switching, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
+        for place, family in enumerate(FAMILIES):
+            if _undo is not None and place not in _installed and family.home in sys.modules:
+                _installed.add(place)
+                library: Any = torch.library.Library(family.namespace, "IMPL")
+                _undo.callback(internals.destroy_library, library)
+                _override_kernels(family, library)
+                close_shortcuts(family, library, _undo)
+                compiler.add_family(family)
 
 
 def _override_kernels(family: Family, library: Any) -> None:
-    ways: list[tuple[Any, Any]] = [(_serve, family.translators), (_serve_whole, family.kernels)]
-    for way, title, function in ((way, *item) for way, table in ways for item in table.items()):
-        name, _, overload = title.partition(".")
-        if not hasattr(aten, name):  # an older PyTorch has no Lanczos filter
-            continue
-        operator = getattr(getattr(aten, name), overload or "default")
-        for key in SERVED_KEYS + OTHER_KEYS:
-            if key == "Meta" and (in_python := internals.python_meta_kernel(operator)):
-                counted = functools.partial(_count_meta, name, in_python)
-                library.impl(operator, counted, key, allow_override=True)
-            elif internals.has_kernel_for_key(operator.name(), key):
-                stock = torch.library.get_kernel(operator, key).call_boxed
-                serve = functools.partial(way, name, function, stock)
-                kernel = serve if key in SERVED_KEYS else functools.partial(_count, name, stock)
-                library.impl(operator, kernel, key, with_keyset=True, allow_override=True)
-
-
-def _serve(name: str, translate: Translator, stock: Any, keys: Any, *args: Any) -> Any:
-    key: list[Any] = [name]
-    for value in args:
-        if isinstance(value, Tensor):
-            key += type(value), *fingerprint(value)
+    for title, operator in family.operators(family.translators, family.kernels).items():
+        name = title.partition(".")[0]
+        if title in family.translators:
+            outline = family.outlines.get(title, operator)
+            attempt = functools.partial(serving.by_plan, name, family.translators[title], outline)
         else:
-            key.append(tuple(value) if type(value) is list else value)
-    routes = _routes.current
-    if (route := routes.entries.get(frozen := tuple(key))) is None:
-        route = _find_route(translate, args)
-        routes.add(frozen, route, None if isinstance(route, str) else route.runner.prepared.plan)
-    if not isinstance(route, str):
-        try:
-            results = route.runner(
-                [None if place is None else args[place] for place in route.places]
-            )
-        except OutOfRangeError:
-            route = STRAY
-        else:
-            _report.served[name] += 1
-            return results
-    _report.passed_on[f"{name}: {route}"] += 1
-    return stock(keys, *args)
+            attempt = functools.partial(serving.by_kernel, name, family.kernels[title])
+        _override(library, operator, name, attempt)
+        _count_other_devices(library, operator, name)
+        for form, outs in out_forms(operator):
+            _override(library, form, name, functools.partial(serving.into, attempt, outs))
 
 
-def _serve_whole(name: str, kernel: Any, stock: Any, keys: Any, *args: Any, **options: Any) -> Any:
-    try:
-        _check_plain(args, in_place=name.endswith("_"))
-        result = kernel(*args, **options)
-    except NotCovered:
-        pass
-    except (*REFUSALS, OutOfRangeError) as reason:
-        is_stray = isinstance(reason, OutOfRangeError)
-        _report.passed_on[f"{name}: {STRAY if is_stray else reason}"] += 1
-    else:
-        _report.served[name] += 1
-        return result
-    return stock(keys, *args, **options)
+def out_forms(operator: Any) -> Iterator[tuple[Any, list[str]]]:
+    """The overloads that differ from an operator only by `out=`, with the names for that."""
+    given = [argument.name for argument in internals.schema_of(operator).arguments]
+    for overload in operator.overloadpacket.overloads():
+        arguments = internals.schema_of(
+            form := getattr(operator.overloadpacket, overload)
+        ).arguments
+        outs = [argument.name for argument in arguments if argument.is_out]
+        if outs and [argument.name for argument in arguments] == given + outs:
+            yield form, outs
 
 
-def _check_plain(args: Sequence[Any], in_place: bool) -> None:
-    """The first argument may be the result, whose memory must then be its own."""
-    listed = (each for value in args for each in (value if type(value) is list else [value]))
-    first, *others = (value for value in listed if isinstance(value, Tensor))
-    for tensor in (first, *others):
-        if type(tensor) not in PLAIN_TYPES:
-            raise Declined(f"the tensor subclass {type(tensor).__name__}")
-    if in_place:
-        repeats = any(
-            size > 1 and not step for size, step in zip(first.shape, first.stride(), strict=True)
-        )
-        if repeats or any(internals.share_storage(first, other) for other in others):
-            raise Declined("a result whose memory is shared")
+def _override(library: Any, operator: Any, name: str, attempt: Callable[..., Any]) -> None:
+    for key in SERVED_KEYS:
+        if internals.has_kernel_for_key(operator.name(), key):
+            stock = torch.library.get_kernel(operator, key).call_boxed
+            kernel = functools.partial(serving.serve, name, attempt, stock)
+            library.impl(operator, kernel, key, with_keyset=True, allow_override=True)
 
 
-def _find_route(translate: Translator, args: Sequence[Any]) -> _Route | str:
-    tensors = [value for value in args if isinstance(value, Tensor)]
-    for tensor in tensors:
-        if type(tensor) not in PLAIN_TYPES:
-            return f"the tensor subclass {type(tensor).__name__}"
-        if tensor.device != tensors[0].device:
-            return "tensors on several devices"
-    if dtype_name(tensors[0]) not in FLOATS:
-        return f"dtype {dtype_name(tensors[0])}"
-    if not tensors[0].numel():
-        return "an empty tensor"
-    usable_device(tensors[0].device.type)  # with no CuPy, to go on would quietly lose repeatability
-    try:
-        explanation, places, unbatched = translate(*args)
-    except REFUSALS as reason:
-        return str(reason)
-    inputs = [None if place is None else args[place] for place in places]
-    return _Route(Runner(explanation, inputs, unbatched), places)
+def _count_other_devices(library: Any, operator: Any, name: str) -> None:
+    for key in OTHER_KEYS:
+        if key == "Meta" and (in_python := internals.python_meta_kernel(operator)):
+            counted = functools.partial(_count_meta, name, in_python)
+            library.impl(operator, counted, key, allow_override=True)
+        elif key == "Meta" and operator.namespace != "aten":
+            continue  # it is in Python too, but out of reach
+        elif internals.has_kernel_for_key(operator.name(), key):
+            stock = torch.library.get_kernel(operator, key).call_boxed
+            counted = functools.partial(_count, name, stock)
+            library.impl(operator, counted, key, with_keyset=True, allow_override=True)
 
 
+@internals.never_compiled
 def _count(name: str, stock: Any, keys: Any, *args: Any, **options: Any) -> Any:
-    _note_device(name, args[0])
+    serving.note_device(name, args[0])
     return stock(keys, *args, **options)
 
 
+@internals.never_compiled
 def _count_meta(name: str, stock: Any, *args: Any, **options: Any) -> Any:
     """PyTorch keeps one Python kernel for a key, and under a mode calls the latest for good.
 
     So this takes the same arguments as the one that it replaces, and calls that itself.
     """
     if _undo is not None:
-        _note_device(name, args[0])
+        serving.note_device(name, args[0])
     return stock(*args, **options)
-
-
-def _note_device(name: str, first: Tensor) -> None:
-    if not isinstance(first, internals.FakeTensor):  # which is a compiler at work, and no call
-        _report.passed_on[f"{name}: device {first.device.type}"] += 1

@@ -14,7 +14,9 @@ Call = Callable[..., Any]
 def pool(call: Call, arrays: dict[str, Any], given: dict[str, Any]) -> Any:
     dx, kind = arrays["dx"], rules.pooling_type(given)
     if kind == "lp":
-        raise UnimplementedError("pooling_type='lp' has no second derivative")
+        raise UnimplementedError(
+            "pooling_type='lp' has no second derivative, and none in forward mode"
+        )
     x, rank = ArraySpec(tuple(dx.shape), "float32"), dx.ndim - 2
     # A gradient's dy may follow either rule of sizes.
     (by_paddle,) = rules.pooled_shapes(x, **given | {"paddle_sizes": True})

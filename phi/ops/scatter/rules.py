@@ -105,7 +105,7 @@ def tangent(scatter: str, gather: str, call: Call, arrays: Values, given: Values
     """How the result changes with `x` and `updates`. The winners of a min or max stay."""
     index, dx, dupdates = arrays["index"], arrays["dx"], arrays["dupdates"]
     if given["reduce"].lower() == "mul":
-        raise UnimplementedError("reduce='mul' has no second derivative")
+        raise UnimplementedError("reduce='mul' has no second derivative, and none in forward mode")
     if not gradient_reads(given):
         return call(scatter, dx, index, dupdates, **given)
     x, updates, ones = arrays["x"], arrays["updates"], arrays["x"] ** 0

@@ -3,7 +3,9 @@ import pytest
 
 @pytest.fixture
 def torch(need):
-    return need("torch")
+    torch = need("torch")
+    torch.set_num_threads(1)  # idle ones spin, and starve the other test processes
+    return torch
 
 
 @pytest.fixture
@@ -15,6 +17,7 @@ def bridge(torch):
     yield phi.interop.torch
     phi.interop.torch.disable()
     torch.use_deterministic_algorithms(False)
+    torch.compiler.reset()
 
 
 @pytest.fixture(params=["cpu", "cuda"])

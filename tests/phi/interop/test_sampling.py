@@ -58,7 +58,7 @@ def test_autograd_compiled_or_not(op, place, torch, bridge):
     assert torch.autograd.gradcheck(function, leaves)
     counter = CompileCounterWithBackend("aot_eager")
     compiled = torch.compile(function, backend=counter, fullgraph=True, dynamic=True)
-    for times in (5, 7):  # boxes may name any of the samples
+    for times in (11, 13):  # boxes may name any of the samples
         larger = [
             leaf.detach().repeat_interleave(times, 0).requires_grad_(leaf.requires_grad)
             for leaf in leaves
@@ -114,3 +114,68 @@ runpy.run_path({example!r}, run_name="__main__")
     assert first == second
     before, after = map(float, re.findall(r"\d\.\d+", first)[:2])
     assert after < before / 3
+
+
+@pytest.mark.parametrize("wanted", [[0], [1], [0, 1]])
+def test_enable_makes_the_gradients_that_are_wanted(wanted, place, torch, bridge):
+    """With these settings, PyTorch would take cuDNN's kernel, whose races it does not report."""
+    inputs = [torch.tensor(random(*shape), device=place) for shape in ((2, 3, 5, 6), (2, 4, 3, 2))]
+    leaves = [inputs[number].requires_grad_() for number in wanted]
+
+    def gradients():
+        y = torch.nn.functional.grid_sample(*inputs, align_corners=True)
+        return torch.autograd.grad(y.square().sum(), leaves)
+
+    stock = gradients()
+    bridge.enable()
+    torch.use_deterministic_algorithms(True)
+    torch.testing.assert_close(gradients(), stock, atol=1e-4, rtol=1e-5)
+    assert bridge.report() == ({"grid_sampler_2d": 1, "grid_sampler_2d_backward": 1}, {})
+
+
+def test_enable_serves_each_samples_own_gradient(place, torch, bridge):
+    def total(x, grid):
+        return torch.nn.functional.grid_sample(x, grid, align_corners=True).square().sum()
+
+    inputs = [torch.tensor(random(2, 1, *sizes), device=place) for sizes in ((3, 5, 6), (4, 3, 2))]
+    each = torch.func.vmap(torch.func.grad(total, (0, 1)))
+    stock = each(*inputs)
+    bridge.enable()
+    torch.testing.assert_close(each(*inputs), stock, atol=1e-4, rtol=1e-5)
+    assert (bridge.report().served.total(), bridge.report().passed_on) == (2, {})
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.parametrize("count", [0, 3])
+def test_enable_serves_torchvision(count, compiled, need, place, torch, bridge):
+    align = need("torchvision").ops.RoIAlign((3, 2), 0.5, 2)
+    x = torch.tensor(random(2, 3, 9, 8), device=place, requires_grad=True)
+    boxes = [
+        torch.tensor([[1.0, 2, 11, 9], [-3, 4, 5, 30], [2, 2, 2, 2]], device=place)[:count]
+    ] * 2
+
+    def results(function):
+        return (y := function(x, boxes)), *torch.autograd.grad(y.square().sum(), x)
+
+    stock = results(align)
+    bridge.enable()
+    torch.use_deterministic_algorithms(True)
+    function = torch.compile(align, backend="aot_eager", fullgraph=True) if compiled else align
+    torch.testing.assert_close(results(function), stock, check_stride=True)
+    assert bridge.report() == ({"roi_align": 1, "_roi_align_backward": 1}, {})
+
+
+def test_torchvision_may_be_imported_after_enable(need, place):
+    need("torchvision")
+    code = f"""
+import sys, torch, phi.interop.torch as bridge
+bridge.enable()
+assert not {{"torchvision", "torch._dynamo"}} & set(sys.modules)
+torch.use_deterministic_algorithms(True)
+from torchvision.ops import roi_align
+for _ in range(2):
+    roi_align(torch.ones(1, 3, 4, 4, device="{place}"), torch.zeros(1, 5, device="{place}"), 2)
+    bridge.disable()
+print(dict(bridge.report().served))
+"""
+    assert python(code) == "{'roi_align': 1}"

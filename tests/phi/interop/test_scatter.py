@@ -7,85 +7,6 @@ import pytest
 
 from tests.helpers import ROOT, random
 
-# PyTorch's names of the operators that are served, and of those whose gradients are.
-SERVED = ["scatter_add", "index_add", "index_put", "put", "bincount"]
-SERVED += [f"scatter_reduce.{name}" for name in ("sum", "prod", "mean", "amax", "amin")]
-SERVED += [f"index_reduce.{name}" for name in ("prod", "mean", "amax", "amin")]
-GATHERS = ["gather", "index_select", "take", "take_along_dim", "__getitem__"]
-HARMLESS = ("an empty tensor", "bins or weights of another dtype or shape, or none")
-
-
-@pytest.fixture
-def op_infos(torch, need):
-    need("expecttest")
-    from torch.testing._internal.common_methods_invocations import op_db
-
-    return {info.full_name: info for info in op_db}
-
-
-def outcomes(torch, info, sample, widen):
-    """The result of each form of the operator, and the gradients of the first."""
-
-    def leaf(value):
-        if not (torch.is_tensor(value) and value.is_floating_point()):
-            return value
-        return (value.double() if widen else value).detach().requires_grad_()
-
-    x, *others = map(leaf, (sample.input, *sample.args))
-    found = [y := info.op(x, *others, **{name: leaf(v) for name, v in sample.kwargs.items()})]
-    if info.inplace_variant:
-        found.append(changed := x.detach().clone())
-        with torch.no_grad():
-            assert info.inplace_variant(changed, *others, **sample.kwargs) is changed
-    if info.supports_autograd and y.requires_grad:
-        leaves = [value for value in (x, *others) if torch.is_tensor(value) and value.requires_grad]
-        dy = torch.arange(y.numel(), device=y.device).remainder(7).to(y.dtype).view(y.shape)
-        found += torch.autograd.grad(y, leaves, dy, materialize_grads=True)
-    return found
-
-
-@pytest.mark.slice(4)
-@pytest.mark.filterwarnings("ignore:index_reduce")
-@pytest.mark.parametrize("dtype", ["float32", "float64", "bfloat16", "float16", "int64", "uint8"])
-@pytest.mark.parametrize("name", SERVED + GATHERS)
-def test_pytorchs_own_samples(name, dtype, place, op_infos, torch, bridge):
-    """Stock PyTorch is the judge, in float64, since its own sums of halves round at every step."""
-    info, dtype = op_infos[name], getattr(torch, dtype)
-    if name == "bincount":  # whose samples give the dtype to the bins
-        dtype = dtype if dtype == torch.uint8 else torch.int64
-    samples = list(info.reference_inputs(place, dtype))
-    rounding = 4 * torch.finfo(dtype).eps if dtype.is_floating_point else 1e-6
-    for sample in samples:
-        if any(flag is False for flag in (sample.kwargs.get("accumulate"), *sample.args)):
-            continue  # which is not served, and with duplicates may give anything
-        stock = outcomes(torch, info, sample, widen=True)
-        formats = outcomes(torch, info, sample, widen=False)
-        with bridge.enabled():
-            ours = outcomes(torch, info, sample, widen=False)
-        assert (ours[0].dtype, ours[0].stride()) == (formats[0].dtype, formats[0].stride())
-        for found, right in zip(ours, stock, strict=True):
-            scale = right.abs().max().item() if right.numel() else 0
-            bounds = (
-                {"rtol": rounding, "atol": rounding * scale} if right.is_floating_point() else {}
-            )
-            torch.testing.assert_close(found, right.to(found.dtype), **bounds, equal_nan=True)
-    assert bool(bridge.report().served) == (dtype.is_floating_point or name in SERVED)
-    reasons = {reason.partition(": ")[2] for reason in bridge.report().passed_on}
-    is_integer_mean = name.endswith("mean") and not dtype.is_floating_point
-    assert reasons <= {*HARMLESS, *[f"dtype {str(dtype)[6:]}"] * is_integer_mean}
-
-
-@pytest.mark.filterwarnings("ignore:index_reduce")
-def test_pytorchs_own_errors(op_infos, torch, bridge):
-    infos = [op_infos[name] for name in SERVED if op_infos[name].error_inputs_func]
-    errors = [(info, error) for info in infos for error in info.error_inputs("cpu")]
-    bridge.enable()
-    for info, error in errors:
-        sample = error.sample_input
-        with pytest.raises(error.error_type, match=error.error_regex):
-            info.op(sample.input, *sample.args, **sample.kwargs)
-    assert errors
-
 
 @pytest.mark.filterwarnings("ignore:index_reduce")
 def test_errors_stay_pytorchs(torch, bridge):
@@ -163,29 +84,6 @@ def test_what_does_not_accumulate_is_left_alone(torch, bridge):
     assert x.put_(index - 1, torch.ones(1)).tolist() == [[1, 5], [0, 5]]
     assert torch.bincount(index).tolist() == [0, 1]
     assert bridge.report() == ({}, {})
-
-
-@pytest.mark.slice(1)
-@pytest.mark.parametrize("aggregation", ["mean", "max", "attention"])
-def test_a_graph_network_trains_to_the_same_bits(aggregation, place, torch, bridge, monkeypatch):
-    from benchmarks.graphs import GraphNetwork, power_law_edges, training_step
-
-    monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-
-    def gradients():
-        torch.manual_seed(0)
-        network = GraphNetwork(aggregation, power_law_edges(500, 20_000).to(place), 16).to(place)
-        training_step(network, torch.randn(500, 16).to(place), autocast=False)
-        return torch.cat([parameter.grad.flatten() for parameter in network.parameters()])
-
-    stock = gradients()
-    bridge.enable()
-    torch.use_deterministic_algorithms(True)
-    ours = gradients()
-    assert torch.equal(ours, gradients())
-    torch.testing.assert_close(ours, stock, rtol=1e-3, atol=1e-4 * stock.abs().max().item())
-    assert bridge.report().served
-    assert not bridge.report().passed_on
 
 
 def test_a_gpu_is_not_waited_for(need, torch, bridge):

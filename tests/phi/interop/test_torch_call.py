@@ -63,7 +63,7 @@ def test_values_and_two_derivatives(example, place, torch, bridge):
         result = function(*given)
         return (result[0] if isinstance(result, tuple) else result).clamp(min=-99)
 
-    assert torch.autograd.gradcheck(finite, inputs)
+    assert torch.autograd.gradcheck(finite, inputs, check_forward_ad=True)
     assert torch.autograd.gradgradcheck(finite, inputs)
 
 
@@ -178,12 +178,6 @@ def test_only_the_gradients_that_autograd_needs_are_made(compiled, torch, bridge
     assert {plan.unwanted for plan in plans} == {(0,)}
     dx, dupdates = bridge.call("scatter_nd_grad", x, index, updates, x, "mean", wanted={"dx"})
     assert (dx.shape, dupdates) == (x.shape, None)
-
-
-def test_forward_mode_is_refused(torch, bridge):
-    x = torch.ones(IMAGE)
-    with pytest.raises(phi.UnimplementedError, match="no forward-mode"):
-        torch.func.jvp(lambda x: bridge.call("pool2d", x, 2), (x,), (x,))
 
 
 def test_bad_calls(torch, bridge):

@@ -5,6 +5,7 @@ import pytest
 
 from phi.plans.resize import RESIZE_OPS
 from phi.registry import register_kernel
+from phi.resolve import as_tuple
 from tests.helpers import ROOT, python
 from tests.phi.interop.torch_calls import KINDS, memory_order, results_of, seeded_call
 
@@ -89,14 +90,6 @@ def test_second_derivatives_and_checkpointing(place, torch, bridge):
     assert len(bridge.report().served) == 6
 
 
-def test_a_compiled_model_still_runs(place, torch, bridge):
-    x = torch.randn(1, 1, 4, 4, dtype=torch.float64, device=place)
-    stock = results_of(torch, network(torch), x)
-    bridge.enable()
-    compiled = torch.compile(network(torch), backend="aot_eager", fullgraph=True)
-    torch.testing.assert_close(results_of(torch, compiled, x), stock)
-
-
 @pytest.mark.parametrize("inference", [False, True])
 def test_shortcuts_are_led_back(inference, place, torch, bridge):
     functional, x = torch.nn.functional, torch.randn(1, 1, 4, 4, dtype=torch.float64, device=place)
@@ -175,35 +168,6 @@ def test_disable_restores_everything(torch, bridge):
     assert bridge.report().served.total() == 3
 
 
-@pytest.mark.parametrize("autocast", [False, True])
-@pytest.mark.parametrize(
-    "name", ["ResNet-50", "Inception v3", "UperNet", "SegFormer", "DINOv2 at 280", "3-D U-Net"]
-)
-def test_unchanged_models_train_in_deterministic_mode(
-    name, autocast, need, torch, bridge, monkeypatch
-):
-    for needed in ("cuda", "timm", "transformers"):
-        need(needed)
-    from benchmarks.networks import NETWORKS, training_step
-
-    monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    make, shape = NETWORKS[name]
-    torch.use_deterministic_algorithms(True)
-    bridge.enable()
-    gradients = []
-    for _ in range(2):
-        torch.manual_seed(0)
-        model = make().cuda().train()
-        training_step(model, torch.randn(2, *shape[1:], device="cuda"), autocast)
-        gradients.append(
-            torch.cat([p.grad.flatten() for p in model.parameters() if p.grad is not None])
-        )
-    assert torch.equal(*gradients)
-    assert 0 < gradients[0].norm() < np.inf
-    assert any("backward" in operator for operator in bridge.report().served)
-    assert not bridge.report().passed_on
-
-
 def train(mode, place, steps):
     code = f"""
 import runpy, sys
@@ -230,3 +194,84 @@ def test_stock_pytorch_does_not_repeat_on_a_gpu(need):
     need("cuda"), need("skimage")
     assert train("stock", "cuda", 25) != train("stock", "cuda", 25)
     assert "does not have a deterministic implementation" in train("deterministic", "cuda", 1)
+
+
+@pytest.mark.slice(2)
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_out_forms(kind, seed, place, torch, bridge):
+    """Each served call on the way is made again, into empty tensors and into fitting ones."""
+    from torch.utils._python_dispatch import TorchDispatchMode
+
+    from phi.interop.torch.overrides import out_forms
+
+    calls = []
+
+    class Recorder(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, args=(), options=None):
+            before = bridge.report().served.total()
+            results = operator(*args, **options or {})
+            if bridge.report().served.total() > before:
+                calls.append((operator, args, as_tuple(results)))
+            return results
+
+    bridge.enable()
+    torch.use_deterministic_algorithms(True)
+    with Recorder():
+        results_of(torch, *seeded_call(torch, kind, seed, place))
+    assert len(calls) >= 2
+    for operator, args, results in calls:
+        ((form, names),) = out_forms(operator)
+        for outs in ([r.new_empty(0) for r in results], [*map(torch.empty_like, results)]):
+            bridge.report().served.clear()
+            with torch.no_grad():
+                form(*args, **dict(zip(names, outs, strict=True)))
+            torch.testing.assert_close(tuple(outs), results, rtol=0, atol=0)
+            assert bridge.report() == ({operator.__name__.partition(".")[0]: 1}, {})
+
+
+def test_an_out_that_does_not_fit_is_left_to_pytorch(torch, bridge):
+    x = torch.ones(1, 1, 4, 4, dtype=torch.float64)
+    bridge.enable()
+    with pytest.raises(RuntimeError, match="Expected out tensor to have dtype"):
+        torch.nn.functional.avg_pool2d(x, 2, out=torch.empty(1, 1, 2, 2))
+    with pytest.warns(UserWarning, match="was resized"):
+        assert torch.nn.functional.avg_pool2d(x, 2, out=x.new_empty(3)).sum() == 4
+    assert bridge.report() == ({}, {"avg_pool2d: an out= of another shape, dtype or device": 2})
+
+
+def test_the_gradient_of_nothing_is_not_refused(place, torch, bridge):
+    functional = torch.nn.functional
+    x = torch.ones(2, 2, 4, 4, dtype=torch.float64, device=place, requires_grad=True)
+    bridge.enable()
+    torch.use_deterministic_algorithms(True)
+    for y in (
+        functional.interpolate(x[:0], 7, mode="bicubic"),
+        functional.adaptive_max_pool2d(x[:0], 3),
+        functional.grid_sample(x, x.new_zeros(2, 0, 3, 2), align_corners=True),
+        functional.grid_sample(x[:0].detach(), x[:0].movedim(1, -1), align_corners=True),
+    ):
+        assert torch.equal(torch.autograd.grad(y.sum(), x)[0], 0 * x)
+    assert not any("backward" in reason for reason in bridge.report().passed_on)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("smoothing", [0, 0.2])
+@pytest.mark.parametrize("reduction", ["mean", "sum"])
+def test_cross_entropy(reduction, smoothing, weighted, place, torch, bridge):
+    weight = torch.tensor([0.5, 0, 3], dtype=torch.float64, device=place) if weighted else None
+    options = {"ignore_index": 255, "reduction": reduction, "label_smoothing": smoothing}
+    for sizes in ([7], [5, 6], [3, 4, 5]):
+        x = torch.randn(2, 3, *sizes, dtype=torch.float64, device=place)
+        drawn = torch.randint(4, (2, *sizes), device=place)
+        for labels in (drawn.where(drawn < 3, 255), 0 * drawn + 255):
+
+            def loss(x, labels=labels):
+                return torch.nn.functional.cross_entropy(x, labels, weight, **options).expand(2)
+
+            stock = results_of(torch, loss, x)
+            with bridge.enabled():
+                torch.use_deterministic_algorithms(True)
+                ours = results_of(torch, loss, x)
+                torch.use_deterministic_algorithms(False)
+            torch.testing.assert_close(ours, stock, equal_nan=True)
+    assert bridge.report() == ({"nll_loss2d_forward": 6}, {})

@@ -1,5 +1,8 @@
 """PyTorch's own operators as plans of phi's, which is how `enable()` serves them."""
 
-from phi.interop.torch.aten import pad, pool, resize, scatter, unpool
+from phi.interop.torch.aten import losses, pad, pool, resize, sampling, scatter, unpool
 
-FAMILIES = (pad.FAMILY, pool.FAMILY, resize.FAMILY, scatter.FAMILY, unpool.FAMILY)
+FAMILIES = (
+    *(module.FAMILY for module in (losses, pad, pool, resize, sampling, scatter, unpool)),
+    sampling.TORCHVISION,
+)

@@ -18,11 +18,11 @@ from phi.interop.torch.aten.translation import (
     result_order,
     spec_for,
 )
-from phi.interop.torch.runner import Tensor
+from phi.interop.torch.runner import PLAIN_TYPES, Tensor
 from phi.plans.pool import PoolPlan
 from phi.resolve import explain_specs
 
-# Their results are row-major even for a channels-last input.
+# Their results and gradients are row-major even for a channels-last input.
 ROW_MAJOR = {"avg_pool3d", "_adaptive_avg_pool3d", "adaptive_max_pool3d"}
 
 
@@ -71,7 +71,12 @@ def _pool(
     mask: Tensor | None = None,
 ) -> Translation:
     """A gradient if there is `dy`. Of the arguments, it takes `dy` first and `mask` last."""
-    last = result_order(x, rank) and name not in ROW_MAJOR
+    last = result_order(x, rank) and name.removesuffix("_backward") not in ROW_MAJOR
+    if "adaptive_avg" in name and set(window["kernel_size"]) == {1}:  # as of PyTorch's mean
+        last = result_order(x, rank) and dy is None
+    finish = None
+    if (window.get("divisor_override") or 0) < 0:
+        window, finish = window | {"divisor_override": -window["divisor_override"]}, Tensor.neg_
     x_spec, device = spec_for(x, rank, last), x.device.type
     if "max" in name:
         op = f"max_pool{rank}d_with_index"
@@ -88,12 +93,13 @@ def _pool(
         if plan.mask_dtype:  # the kernels write PyTorch's int64 directly
             y, offsets = plan.outputs
             plan = replace(plan, mask_dtype="int64", outputs=(y, replace(offsets, dtype="int64")))
-        return Translation(replace(report, plan=plan), (0,), unbatched)
+        return Translation(replace(report, plan=plan), (0,), unbatched, finish)
     specs = [x_spec, None if mask is None else spec_for(mask, rank, last), spec_for(dy, rank, last)]
     if specs[2] != plan.outputs[0]:
         raise Declined("a gradient of another shape or dtype")
     places = (None, None if mask is None else -1, 0)
-    return Translation(explain_specs(f"{op}_grad", device, specs, window), places, unbatched)
+    report = explain_specs(f"{op}_grad", device, specs, window)
+    return Translation(report, places, unbatched, finish)
 
 
 def _forward(name: str, rank: int, window_of: Any, x: Tensor, *settings: Any) -> Translation:
@@ -132,14 +138,29 @@ def _max_pool1d(x: Tensor, *settings: Any) -> Any:
 
 
 def _adaptive_average(rank: int, x: Tensor, size: list[int]) -> Any:
-    """To size 1 it takes a mean."""
-    if size == [1] * rank and x.ndim - rank in (1, 2):
+    """To size 1 it takes a mean. That is left to a compiler, which fuses it in a fixed order."""
+    if type(x) in PLAIN_TYPES and size == [1] * rank and x.ndim - rank in (1, 2):
         return getattr(aten, f"_adaptive_avg_pool{rank}d").default(x, size)
     return getattr(aten, f"adaptive_avg_pool{rank}d").default.decompose(x, size)
 
 
+def _fractional_backward(
+    rank: int, dy: Tensor, x: Tensor, kernel: Any, size: Sequence[int], indices: Tensor
+) -> Tensor:
+    """Its windows are drawn at random, so it is a scatter into each plane, which phi serves."""
+    shape = (*x.shape[:-rank], *size)
+    if not (x.ndim - rank in (1, 2) and dy.shape == indices.shape == shape and dy.dtype == x.dtype):
+        raise Declined("a gradient of another shape or dtype")
+    dx = x.new_zeros(x.shape)
+    dx.flatten(-rank).scatter_add_(-1, indices.flatten(-rank), dy.flatten(-rank))
+    return dx
+
+
+FRACTIONAL = {f"fractional_max_pool{rank}d_backward": rank for rank in (2, 3)}
 FAMILY = Family(
     _translators(),
+    kernels={name: functools.partial(_fractional_backward, n) for name, n in FRACTIONAL.items()},
+    outlines=dict.fromkeys(FRACTIONAL, lambda dy, x, *rest: x.new_empty(x.shape)),
     decompositions={"max_pool3d_with_indices": aten.max_pool3d_with_indices},
     composites={
         "max_pool1d": _max_pool1d,

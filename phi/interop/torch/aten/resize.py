@@ -12,7 +12,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from phi.interop.torch.aten.translation import Declined, Family, Translation, aten, result_order
+from phi.interop.torch.aten.translation import (
+    Declined,
+    Family,
+    Translation,
+    aten,
+    empty_like_result,
+    result_order,
+)
+from phi.interop.torch.internals import upsampled_sizes
 from phi.interop.torch.runner import Tensor, dtype_name
 from phi.ops.resize.rules import exact_scale
 from phi.plans.resize import ResizeAxis, ResizePlan
@@ -33,6 +41,7 @@ OPERATORS = {
     "_upsample_bicubic2d_aa": ("bicubic_interp", "cubic", 2),
     "_upsample_lanczos2d_aa": ("bicubic_interp", "lanczos", 2),
 }
+ROW_MAJOR_GRADIENTS = {"upsample_bicubic2d", "upsample_nearest3d", "_upsample_nearest_exact3d"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,12 +86,13 @@ def _resize(
     if not len(shape) == len(result) == rank + 2 or given != tensor.shape or min(wanted) < 1:
         raise Declined("shapes that do not fit")
     last = result_order(tensor, rank)
+    stays_last = last and not (is_gradient and name in ROW_MAJOR_GRADIENTS)
     axes = [
         Stretch(size, count, None if corners or not scale or scale < 0 else scale)
         for size, count, scale in itertools.zip_longest(shape[2:], counts, scales)
     ]
     fields: dict[str, Any] = {
-        "outputs": (ArraySpec(wanted, dtype_name(tensor), last),),
+        "outputs": (ArraySpec(wanted, dtype_name(tensor), stays_last),),
         "as_given": ("x",) * is_gradient,
         "mode": mode,
         "is_gradient": is_gradient,
@@ -142,6 +152,21 @@ def _upsample_linear(x: Tensor, *settings: Any) -> Any:
     return operator.vec(x, *settings)
 
 
+def _by_size_or_scales(name: str, x: Tensor, size: Any, *rest: Any) -> Any:
+    """aten's overload `vec`, for sizes that may be symbols."""
+    *corners, scales = rest
+    counts = upsampled_sizes(x.shape, size, scales)
+    return getattr(aten, name).default(x, counts, *corners, *(scales or ()))
+
+
+def _outline(x: Tensor, counts: Sequence[int], *rest: Any) -> Tensor:
+    return empty_like_result(x, (*x.shape[:2], *counts))
+
+
+def _gradient_outline(name: str, dy: Tensor, counts: Any, shape: Any, *rest: Any) -> Tensor:
+    return dy.new_empty(shape) if name in ROW_MAJOR_GRADIENTS else empty_like_result(dy, shape)
+
+
 FAMILY = Family(
     {
         name + "_backward" * is_gradient: functools.partial(_resize, name, is_gradient)
@@ -149,4 +174,7 @@ FAMILY = Family(
         for is_gradient in (False, True)
     },
     decompositions={"_upsample_linear_vec": _upsample_linear},
+    outlines=dict.fromkeys(OPERATORS, _outline)
+    | {f"{name}_backward": functools.partial(_gradient_outline, name) for name in OPERATORS},
+    traced={f"{name}.vec": functools.partial(_by_size_or_scales, name) for name in OPERATORS},
 )

@@ -223,6 +223,12 @@ def _bincount(bins: Tensor, weights: Tensor | None = None, minlength: int = 0) -
     return _run("put_along_axis", (sums, bins, weights), True, False, axis=0, reduce="add")
 
 
+def _accumulates(
+    x: Tensor, indices: Any, values: Any, accumulate: bool = False, *rest: Any
+) -> bool:
+    return accumulate
+
+
 FAMILY = Family(
     translators={},
     kernels={
@@ -239,5 +245,9 @@ FAMILY = Family(
         "_index_put_impl_": _index_put,
         "put_": _put,
         "bincount": _bincount,
+    },
+    conditions={
+        **dict.fromkeys(("put", "index_put", "_unsafe_index_put", "_index_put_impl"), _accumulates),
+        "_unsafe_masked_index_put_accumulate": lambda *arguments: True,
     },
 )

@@ -1,18 +1,11 @@
-"""A training step of graph networks on a power-law graph, on a GPU, with and without phi."""
-
-import functools
-import os
+"""Graph networks on a power-law graph, which label its nodes."""
 
 import torch
-from rich import box
-from rich.console import Console
-from rich.table import Table
 from torch import Tensor, nn
 
-from benchmarks.networks import training_step
-from benchmarks.training import MODES, cells_for
+from benchmarks.models.job import Job
 
-NODES, EDGES, FEATURES, HEADS = 169_343, 2**21, 128, 4
+HEADS = 4
 
 
 def power_law_edges(nodes: int, edges: int) -> Tensor:
@@ -47,30 +40,20 @@ AGGREGATIONS = {"mean": mean_of_neighbours, "max": max_of_neighbours, "attention
 
 
 class GraphNetwork(nn.Module):
-    def __init__(self, aggregation: str, edges: Tensor, features: int, layers: int = 3) -> None:
+    def __init__(self, aggregation: str, features: int, layers: int = 3) -> None:
         super().__init__()
-        self.aggregate, self.edges = AGGREGATIONS[aggregation], edges
+        self.aggregate = AGGREGATIONS[aggregation]
         self.layers = nn.ModuleList(nn.Linear(features, features) for _ in range(layers))
 
-    def forward(self, h: Tensor) -> Tensor:
+    def forward(self, h: Tensor, edges: Tensor) -> Tensor:
         for layer in self.layers:
             h = layer(h)
-            h = (h + self.aggregate(h, *self.edges)).relu()
+            h = (h + self.aggregate(h, edges[0], edges[1])).relu()
         return h
 
 
-def main() -> None:
-    os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
-    torch.manual_seed(0)
-    edges, batch = power_law_edges(NODES, EDGES).cuda(), torch.randn(NODES, FEATURES).cuda()
-    table = Table("ms / peak MiB", *MODES, box=box.MARKDOWN)
-    for aggregation in AGGREGATIONS:
-        network = GraphNetwork(aggregation, edges, FEATURES).cuda()
-        table.add_row(
-            aggregation, *cells_for(functools.partial(training_step, network, batch, False))
-        )
-    Console(width=160, markup=False, highlight=False).print(table)
-
-
-if __name__ == "__main__":
-    main()
+def network(aggregation: str, tiny: bool) -> Job:
+    nodes, edges, features = (500, 20_000, 16) if tiny else (169_343, 2**21, 128)
+    inputs = {"h": torch.randn(nodes, features), "edges": power_law_edges(nodes, edges)}
+    classes = torch.randint(features, (nodes,))
+    return Job(GraphNetwork(aggregation, features), inputs, nn.functional.cross_entropy, classes)

@@ -1,0 +1,137 @@
+"""Serves models under torch.compile, whose compiler would else write its own kernels.
+
+Each served operator has a twin, `torch.ops.phi_served.<name>`, which no compiler can look into and
+which only calls the original. A twin takes the original's place as the graph is traced below
+autograd. So PyTorch's own derivatives stay in use, however a call was spelt, and it is only when
+the graph runs that a call is served or passed on, and counted.
+"""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import torch
+import wrapt
+
+import phi
+from phi.interop.torch import internals
+from phi.interop.torch.aten.translation import Family
+from phi.interop.torch.outlines import layouts_of, tensors_in
+from phi.interop.torch.runner import Tensor
+from phi.kernels.strided import dense_strides
+from phi.plan_cache import PlanCache
+from phi.resolve import as_tuple
+
+Order = tuple[int, ...]
+
+# A twin takes its inputs in any memory order. A plan's tables must not lie in a CUDA graph's pool.
+TAGS = (torch.Tag.pt2_compliant_tag, torch.Tag.flexible_layout, torch.Tag.cudagraph_unsafe)
+
+
+class _Twin(NamedTuple):
+    operator: Any
+    condition: Callable[..., bool] | None
+
+
+is_serving = False  # each compiled graph is guarded by it
+
+_library: Any = torch.library.Library("phi_served", "FRAGMENT")
+_twins: dict[Any, _Twin] = {}
+_composites: dict[Any, Callable[..., Any]] = {}
+_orders: PlanCache[list[Order | None]] = PlanCache()
+
+
+def add_family(family: Family) -> None:
+    """Twins stay defined, since a graph's backward pass may run after `disable()`."""
+    tables = family.translators, family.kernels, family.conditions
+    for title, operator in family.operators(*tables).items():
+        # A graph has no operator that works in place, and breaks where a shape follows the data.
+        is_absent = internals.schema_of(operator).is_mutable
+        if not (is_absent or torch.Tag.dynamic_output_shape in operator.tags or operator in _twins):
+            twin = _define_twin(title, operator, family.outlines.get(title, operator))
+            _twins[operator] = _Twin(twin, family.conditions.get(title))
+    for title, operator in family.operators(family.traced).items():
+        _composites[operator] = family.traced[title]
+
+
+def join(dynamo_graphs: Any) -> None:
+    """Step in wherever Dynamo hands a graph to a back end."""
+    wrapt.wrap_function_wrapper(dynamo_graphs, "OutputGraph.call_user_compiler", _compile)
+
+
+def _compile(stock: Callable[..., Any], output_graph: Any, args: Any, options: Any) -> Any:
+    if output_graph.export:  # what is exported must run without phi
+        return stock(*args, **options)
+    internals.recompile_on_change(output_graph, __name__, "is_serving")
+    with _with_twins() if is_serving else contextlib.nullcontext():
+        return stock(*args, **options)
+
+
+@contextlib.contextmanager
+def _with_twins() -> Iterator[None]:
+    from torch.fx.experimental.proxy_tensor import ProxyTorchDispatchMode
+
+    # The tag keeps served and stock graphs apart in PyTorch's caches on disk.
+    settings: Any = torch.compiler.config
+    tag = f"{settings.cache_key_tag} phi {phi.__version__} {sorted(map(str, _twins))}"
+    with contextlib.ExitStack() as undo:
+        undo.enter_context(settings.patch(cache_key_tag=tag))
+        for operator, twin in _twins.items():
+            rules = torch.library.Library(operator.namespace, "FRAGMENT")
+            undo.callback(internals.destroy_library, rules)
+            rule = functools.partial(_trace, twin)
+            torch.library.register_torch_dispatch(operator, ProxyTorchDispatchMode, rule, lib=rules)
+        for operator in (*_twins, *_composites):
+            undo.enter_context(internals.traced_as(operator, _composites.get(operator)))
+        yield
+
+
+def _trace(twin: _Twin, tracer: Any, operator: Any, types: Any, args: Any, options: Any) -> Any:
+    if twin.condition is None or twin.condition(*args, **options):
+        operator = twin.operator
+    return tracer.__torch_dispatch__(operator, types, args, options)
+
+
+def _define_twin(title: str, operator: Any, outline: Callable[..., Any]) -> Any:
+    name, schema = title.replace(".", "_"), str(internals.schema_of(operator))
+    _library.define(name + schema[schema.index("(") :], tags=TAGS)
+    _library.impl(name, functools.partial(_run, operator, outline), "CompositeExplicitAutograd")
+    twin = getattr(torch.ops.phi_served, name).default
+    torch.library.register_fake(twin, functools.partial(outline), lib=_library)
+    return twin
+
+
+@internals.never_compiled
+def _run(operator: Any, outline: Callable[..., Any], *args: Any, **options: Any) -> Any:
+    """The graph relies on the outline's memory order, which is now and then not the kernel's."""
+    results = as_tuple(operator(*args, **options))
+    tensors = tensors_in([*args, *results])
+    key = operator, tensors[0].device, *map(_kind_of_layout, tensors)
+    known = _orders.current
+    if (orders := known.entries.get(key)) is None:
+        orders = [each and _order(each[1]) for each in layouts_of(outline, args, options)]
+        known.add(key, orders, None)
+    laid = tuple(map(_in_order, results, orders))
+    return laid[0] if len(laid) == 1 else laid
+
+
+def _order(strides: tuple[int, ...]) -> Order:
+    """The axes, slowest first."""
+    return tuple(sorted(range(len(strides)), key=strides.__getitem__, reverse=True))
+
+
+def _kind_of_layout(tensor: Tensor) -> Any:
+    """What a memory order depends on. Sizes stay out of it, since they may change at each step."""
+    strides = tensor.stride()
+    return _order(strides), 0 in strides, *[size < 2 for size in tensor.shape]
+
+
+def _in_order(result: Tensor | None, order: Order | None) -> Tensor | None:
+    if result is None or order is None:
+        return None
+    if result.permute(order).is_contiguous():
+        return result
+    return result.new_empty_strided(result.shape, dense_strides(result.shape, 1, order)).copy_(
+        result
+    )
