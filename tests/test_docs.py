@@ -42,7 +42,7 @@ def test_every_op_is_a_public_function():
 @pytest.mark.usefixtures("scope")
 @pytest.mark.parametrize("page", [page for page in PAGES if code_of(page)], ids=lambda p: p.name)
 def test_page_examples(page, need, monkeypatch):
-    for peer in ("paddle", "torch", "dask"):
+    for peer in ("paddle", "torch", "transformers", "dask"):
         if re.search(rf"import .*{peer}", code_of(page)):
             need(peer)
     if "pyopencl" in code_of(page):

@@ -37,7 +37,10 @@ class Job(NamedTuple):
         return loss.detach()
 
     def gradients(self) -> Tensor:
-        return torch.cat([p.grad.flatten() for p in self.model.parameters() if p.grad is not None])
+        found = (
+            0 * each.data if each.grad is None else each.grad for each in self.model.parameters()
+        )
+        return torch.cat([each.flatten() for each in found])
 
 
 def mean_square(result: Any, labels: None) -> Tensor:

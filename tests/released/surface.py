@@ -14,6 +14,7 @@ MODULES = [
     "phi.extend",
     "phi.interop.torch",
     "phi.interop.dask",
+    "phi.interop.transformers",
 ]
 # Paths that the guides and examples use, though no __all__ names them.
 OTHERS = ["phi.plans.pool:Window", "phi.plans.dtypes:FLOATS", "phi.testing.reference:call",

@@ -66,16 +66,17 @@ def served_samples(info, place, dtype):
     return list(filter(is_served, [*info.reference_inputs(place, dtype), *extra]))
 
 
-def outcomes(torch, info, sample, widen=False, last=False, function=None):
+def outcomes(torch, info, sample, widen=None, last=False, function=None):
     """The results of each form of the operator, and the gradients of the first."""
 
     def leaf(value):
         if not (torch.is_tensor(value) and value.is_floating_point()):
             return value
-        return (value.double() if widen else value).detach()
+        return value.to(widen or value.dtype).detach()
 
     x, *others = map(leaf, (sample.input, *sample.args))
     options = {name: leaf(value) for name, value in sample.kwargs.items()}
+    last &= not (info.name.endswith(".max_pool3d") and x.ndim == 4)  # which PyTorch refuses
     x = x.movedim(1, -1).contiguous().movedim(-1, 1) if last and x.ndim > 2 else x
     leaves = [v for v in (x, *others) if torch.is_tensor(v) and v.is_floating_point()]
     for value in leaves if info.supports_autograd else ():
@@ -108,7 +109,12 @@ def assert_agree(torch, ours, stock, dtype, length=0):
 
 def compare(torch, bridge, info, sample, dtype, last=False):
     """Stock PyTorch is the judge, in float64, since its own sums of halves round at every step."""
-    stock = outcomes(torch, info, sample, widen=True, last=last)
+    wide = dtype if "fractional" in info.name else torch.float64  # whose windows follow the dtype
+    if "grid_sample" in info.name:
+        # So that positions are exact. A gradient jumps at each cell, and PyTorch's own kernels
+        # differ in which side of that a position rounds to.
+        sample.args[0].data = (sample.args[0].double() * 4096).round().div(4096).to(dtype)
+    stock = outcomes(torch, info, sample, wide, last)
     with bridge.enabled():
         torch.use_deterministic_algorithms(True)
         ours = outcomes(torch, info, sample, last=last)
