@@ -24,8 +24,8 @@ class UNet3d(nn.Module):
             skips.append(x)
         for block, skip in zip(self.up, reversed(skips[:-1]), strict=True):
             x = block(torch.cat([functional.interpolate(x, None, 2, "trilinear"), skip], 1))
-        x = self.head(x)
-        return x
+        logits: Tensor = self.head(x)
+        return logits
 
 
 def _block(inputs: int, outputs: int) -> nn.Module:

@@ -20,7 +20,7 @@ def _config(name: str, **settings: Any) -> Any:
     return getattr(importlib.import_module("transformers"), f"{name}Config")(**settings)
 
 
-def _model(name: str, head: str, tiny: dict[str, Any] | bool, **settings: Any) -> Any:
+def _model(name: str, head: str, tiny: Any, **settings: Any) -> Any:
     """`tiny` has the settings that make it so, or is False."""
     config = _config(name, **settings | (tiny or {}))
     return getattr(importlib.import_module("transformers"), name + head)(config)

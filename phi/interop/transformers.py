@@ -51,7 +51,8 @@ def fuse(model: torch.nn.Module) -> int:
                 "kernelize(); call fuse before that"
             )
     for module in bilinear.values():
-        module.__class__ = _fused_class(type(module))
+        stock: type = type(module)
+        module.__class__ = _fused_class(stock)
         if hasattr(module, CORE_ATTRIBUTE):
             setattr(module, CORE_ATTRIBUTE, _attend)
     return len(bilinear)
@@ -97,6 +98,7 @@ def _fused_class(stock: Any) -> type:
         scope = own.__globals__ | FUNCTIONS
         forward = types.FunctionType(own.__code__, scope, None, own.__defaults__, own.__closure__)
         forward.__kwdefaults__ = own.__kwdefaults__
+        del scope["__name__"]  # by which torch.compile would look in the stock module
     return type(stock.__name__, (_Fused, stock), {"forward": forward})
 
 

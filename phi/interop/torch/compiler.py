@@ -25,13 +25,16 @@ from phi.resolve import as_tuple
 
 Order = tuple[int, ...]
 
-# A twin takes its inputs in any memory order. A plan's tables must not lie in a CUDA graph's pool.
-TAGS = (torch.Tag.pt2_compliant_tag, torch.Tag.flexible_layout, torch.Tag.cudagraph_unsafe)
+# A twin takes its inputs in any memory order. Inductor's CUDA graphs allow no memory of their pool
+# to outlive a call, and phi keeps the scratch of a call that is captured.
+TRAITS = (torch.Tag.pt2_compliant_tag, torch.Tag.flexible_layout, torch.Tag.cudagraph_unsafe)
+TAG = f"served by phi {phi.__version__}"  # keeps graphs apart from stock ones in PyTorch's caches
 
 
 class _Twin(NamedTuple):
     operator: Any
     condition: Callable[..., bool] | None
+    outline: Callable[..., Any] | None
 
 
 is_serving = False  # each compiled graph is guarded by it
@@ -50,7 +53,7 @@ def add_family(family: Family) -> None:
         is_absent = internals.schema_of(operator).is_mutable
         if not (is_absent or torch.Tag.dynamic_output_shape in operator.tags or operator in _twins):
             twin = _define_twin(title, operator, family.outlines.get(title, operator))
-            _twins[operator] = _Twin(twin, family.conditions.get(title))
+            _twins[operator] = _Twin(twin, family.conditions.get(title), family.outlines.get(title))
     for title, operator in family.operators(family.traced).items():
         _composites[operator] = family.traced[title]
 
@@ -60,11 +63,16 @@ def join(dynamo_graphs: Any) -> None:
     wrapt.wrap_function_wrapper(dynamo_graphs, "OutputGraph.call_user_compiler", _compile)
 
 
+def is_tracing() -> bool:
+    """Whether a graph is being compiled with twins."""
+    return TAG in torch.compiler.config.cache_key_tag
+
+
 def _compile(stock: Callable[..., Any], output_graph: Any, args: Any, options: Any) -> Any:
     if output_graph.export:  # what is exported must run without phi
         return stock(*args, **options)
     internals.recompile_on_change(output_graph, __name__, "is_serving")
-    with _with_twins() if is_serving else contextlib.nullcontext():
+    with _with_twins() if is_serving and not is_tracing() else contextlib.nullcontext():
         return stock(*args, **options)
 
 
@@ -72,16 +80,17 @@ def _compile(stock: Callable[..., Any], output_graph: Any, args: Any, options: A
 def _with_twins() -> Iterator[None]:
     from torch.fx.experimental.proxy_tensor import ProxyTorchDispatchMode
 
-    # The tag keeps served and stock graphs apart in PyTorch's caches on disk.
     settings: Any = torch.compiler.config
-    tag = f"{settings.cache_key_tag} phi {phi.__version__} {sorted(map(str, _twins))}"
+    tag = f"{settings.cache_key_tag} {TAG} {sorted(map(str, _twins))}"
     with contextlib.ExitStack() as undo:
         undo.enter_context(settings.patch(cache_key_tag=tag))
         for operator, twin in _twins.items():
             rules = torch.library.Library(operator.namespace, "FRAGMENT")
             undo.callback(internals.destroy_library, rules)
-            rule = functools.partial(_trace, twin)
-            torch.library.register_torch_dispatch(operator, ProxyTorchDispatchMode, rule, lib=rules)
+            add_rule = functools.partial(torch.library.register_torch_dispatch, operator, lib=rules)
+            add_rule(ProxyTorchDispatchMode, functools.partial(_trace, twin))
+            if twin.outline:  # for the pass before the trace, which finds only shapes
+                add_rule(internals.FakeTensorMode, functools.partial(_sketch, twin.outline))
         for operator in (*_twins, *_composites):
             undo.enter_context(internals.traced_as(operator, _composites.get(operator)))
         yield
@@ -93,12 +102,17 @@ def _trace(twin: _Twin, tracer: Any, operator: Any, types: Any, args: Any, optio
     return tracer.__torch_dispatch__(operator, types, args, options)
 
 
+def _sketch(outline: Any, fakes: Any, operator: Any, types: Any, args: Any, options: Any) -> Any:
+    with fakes:
+        return outline(*args, **options)
+
+
 def _define_twin(title: str, operator: Any, outline: Callable[..., Any]) -> Any:
     name, schema = title.replace(".", "_"), str(internals.schema_of(operator))
-    _library.define(name + schema[schema.index("(") :], tags=TAGS)
+    _library.define(name + schema[schema.index("(") :], tags=TRAITS)
     _library.impl(name, functools.partial(_run, operator, outline), "CompositeExplicitAutograd")
     twin = getattr(torch.ops.phi_served, name).default
-    torch.library.register_fake(twin, functools.partial(outline), lib=_library)
+    torch.library.register_fake(twin, outline, lib=_library)
     return twin
 
 
@@ -132,6 +146,5 @@ def _in_order(result: Tensor | None, order: Order | None) -> Tensor | None:
         return None
     if result.permute(order).is_contiguous():
         return result
-    return result.new_empty_strided(result.shape, dense_strides(result.shape, 1, order)).copy_(
-        result
-    )
+    strides = dense_strides(result.shape, 1, order)
+    return result.new_empty_strided(result.shape, strides).copy_(result)

@@ -231,7 +231,8 @@ def _split_dual(tensor: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
     """The level is named, since a compiled graph enters it without telling Python."""
     if tensor is None or not tensor.is_floating_point():
         return tensor, None
-    return forward_ad.unpack_dual(tensor, level=0)
+    primal, tangent = forward_ad.unpack_dual(tensor, level=0)
+    return primal, tangent
 
 
 def _join_dual(primal: Tensor, tangent: Tensor | None) -> Any:

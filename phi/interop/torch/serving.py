@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import torch
 
 from phi.arrays import usable_device
-from phi.interop.torch import internals
+from phi.interop.torch import compiler, internals
 from phi.interop.torch.aten.translation import Declined, NotCovered, Translation, Translator
 from phi.interop.torch.outlines import layouts_of, tensors_in
 from phi.interop.torch.runner import PLAIN_TYPES, Runner, Tensor, dtype_name, fingerprint
@@ -60,7 +60,8 @@ def serve(name: str, attempt: Attempt, stock: Any, keys: Any, *args: Any, **opti
 
 
 def note_device(name: str, first: Tensor) -> None:
-    if not isinstance(first, internals.FakeTensor):  # which is a compiler at work, and no call
+    is_compiler = isinstance(first, internals.FakeTensor) or compiler.is_tracing()
+    if not is_compiler:
         _report.passed_on[f"{name}: device {first.device.type}"] += 1
 
 

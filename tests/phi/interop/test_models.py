@@ -2,6 +2,7 @@
 
 import copy
 import doctest
+import faulthandler
 import pickle
 
 import pytest
@@ -91,6 +92,7 @@ def test_a_compiled_model_too(name, autocast, place, make, torch, bridge, pytest
     """On the CPU, Inductor's C++ takes minutes for one model, so it is left to --exhaustive."""
     import torch._inductor.config
 
+    faulthandler.cancel_dump_traceback_later()  # a long compile is no hang
     is_whole = place == "cuda" or pytestconfig.option.exhaustive
     with torch._inductor.config.patch(fallback_random=True):  # so that dropout is that of eager
         backend = "inductor" if is_whole else "aot_eager_decomp_partition"
@@ -116,6 +118,24 @@ def test_a_fused_model_agrees(name, autocast, place, make, torch, bridge):
         counts.append(bridge.report().served["grid_sampler_2d"])
     levels = 4 if name == "Deformable DETR" else 3
     assert counts[0] - counts[1] == levels * ATTENTIVE[name]
+
+
+@pytest.mark.slice(1)
+@pytest.mark.parametrize("name", ATTENTIVE)
+def test_a_fused_model_compiles(name, make, torch):
+    from phi.interop.transformers import fuse
+
+    job, operators = make(name), []
+
+    def backend(graph, examples):
+        operators.extend(str(node.target) for node in graph.graph.nodes)
+        return graph
+
+    fuse(model := job.model.eval())
+    with torch.no_grad():
+        ways = model, torch.compile(model, backend=backend)
+        torch.testing.assert_close(*(way(job.inputs["pixel_values"])[0] for way in ways))
+    assert "phi.deformable_attention.default" in operators
 
 
 def test_what_cannot_be_fused_is_refused(make, torch):

@@ -124,6 +124,25 @@ def test_a_result_lies_as_the_graph_expects(place, torch, bridge):
         assert twin(x, *arguments).stride() == expected
 
 
+def test_a_batch_may_depend_on_the_data(image, torch, bridge):
+    def function(x):
+        chosen = x[x[:, 0, 0, 0] > x[:, 0, 0, 0].min()]
+        return torch.nn.functional.interpolate(chosen, scale_factor=2).sum() + x.take(cells).sum()
+
+    x = image(3, 2, 4, 4)
+    cells = torch.tensor([1, 1], device=x.device)
+    stock = with_gradient(torch, function, x)
+    bridge.enable()
+    compiled = torch.compile(function, backend=DECOMPOSING, fullgraph=True)
+    torch.testing.assert_close(with_gradient(torch, compiled, x), stock)
+    assert {"upsample_nearest2d_backward", "put_"} <= set(bridge.report().served)
+    assert not bridge.report().passed_on
+
+
+def operators_of(program):
+    return {str(node.target) for node in program.graph.nodes if node.op == "call_function"}
+
+
 @pytest.mark.parametrize("strict", [False, True])
 def test_an_exported_model_has_only_pytorchs_operators(strict, image, torch, bridge):
     class Model(torch.nn.Module):
@@ -135,9 +154,11 @@ def test_an_exported_model_has_only_pytorchs_operators(strict, image, torch, bri
 
     x = image().detach()
     stock = Model()(x)
+    lowered = operators_of(torch.export.export(Model(), (x,), strict=strict).run_decompositions())
     bridge.enable()
     torch.use_deterministic_algorithms(True)
     program = torch.export.export(Model(), (x,), strict=strict)
-    assert "phi" not in program.graph_module.code + program.run_decompositions().graph_module.code
+    assert "phi" not in program.graph_module.code
+    assert operators_of(program.run_decompositions()) == lowered
     torch.testing.assert_close(program.module()(x), stock)
     assert bridge.report().served.total() == 5

@@ -254,6 +254,14 @@ def test_the_gradient_of_nothing_is_not_refused(place, torch, bridge):
     assert not any("backward" in reason for reason in bridge.report().passed_on)
 
 
+def test_a_mean_over_more_pixels_than_float16_counts_is_nan(place, torch, bridge):
+    """Its gradient is then zero, as in stock PyTorch, and so its loss must not look sound."""
+    bridge.enable()
+    x = torch.zeros(2, 2, 200, 200, dtype=torch.float16, device=place)
+    one, two = (torch.nn.functional.cross_entropy(x[:n], x[:n, 0].long()).item() for n in (1, 2))
+    assert (one, np.isnan(two)) == (pytest.approx(np.log(2), rel=1e-3), True)
+
+
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("smoothing", [0, 0.2])
 @pytest.mark.parametrize("reduction", ["mean", "sum"])

@@ -33,8 +33,12 @@ def _reduced_loss(
         total = counts.sum()
     else:
         total = weight.take(classes * counts).where(counts, 0).sum(dtype=wide)
-    loss = losses.sum(dtype=wide)
-    return (loss / total if reduction == MEAN else loss).to(x.dtype), total.to(x.dtype)
+    loss, rounded = losses.sum(dtype=wide), total.to(x.dtype)
+    if reduction == MEAN:
+        loss = loss / total
+        if x.dtype == torch.float16:  # a total that overflows zeroes the gradient, which must show
+            loss = loss.where(rounded.isfinite(), torch.nan)
+    return loss.to(x.dtype), rounded
 
 
 FAMILY = Family(

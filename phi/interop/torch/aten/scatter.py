@@ -246,6 +246,7 @@ FAMILY = Family(
         "put_": _put,
         "bincount": _bincount,
     },
+    outlines={"put": lambda x, *rest: torch.empty_like(x)},
     conditions={
         **dict.fromkeys(("put", "index_put", "_unsafe_index_put", "_index_put_impl"), _accumulates),
         "_unsafe_masked_index_put_accumulate": lambda *arguments: True,

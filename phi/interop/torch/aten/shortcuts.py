@@ -1,6 +1,7 @@
 """Some of PyTorch's calls turn off before they reach a kernel. These are led back to it."""
 
 import contextlib
+import functools
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -23,16 +24,29 @@ def close_shortcuts(family: Family, library: Any, undo: contextlib.ExitStack) ->
             setattr(home, name, _if_servable(direct, stock))
 
     for name, operator in family.operators(family.composites).items():
-        kernel = _if_servable(family.composites[name], operator.decompose)
-        for key in ("AutogradCPU", "AutogradCUDA", "CPU", "CUDA"):  # the last for inference mode
-            library.impl(operator, kernel, key)
+        direct = family.composites[name]
+        for key in ("AutogradCPU", "AutogradCUDA"):
+            library.impl(operator, _if_servable(direct, operator.decompose), key)
+        # For inference mode. With a kernel for a device, export would not take the operator apart.
+        kernel = functools.partial(_below_autograd, direct, operator)
+        library.impl(operator, kernel, "BackendSelect", with_keyset=True)
+
+
+def _is_servable(x: Tensor) -> bool:
+    is_plain = type(x) in SERVED_TYPES and x.layout == torch.strided
+    return is_plain and (x.is_cuda or x.is_cpu) and x.is_floating_point()
+
+
+@internals.never_compiled
+def _below_autograd(direct: Any, operator: Any, keys: Any, x: Tensor, *args: Any) -> Any:
+    if _is_servable(x):
+        return direct(x, *args)
+    return operator.redispatch(keys.remove(internals.DispatchKey.BackendSelect), x, *args)
 
 
 def _if_servable(direct: Callable[..., Any], stock: Callable[..., Any]) -> Callable[..., Any]:
     @internals.never_compiled
     def choose(x: Tensor, *args: Any) -> Any:
-        is_plain = type(x) in SERVED_TYPES and x.layout == torch.strided
-        is_servable = is_plain and (x.is_cuda or x.is_cpu) and x.is_floating_point()
-        return (direct if is_servable else stock)(x, *args)
+        return (direct if _is_servable(x) else stock)(x, *args)
 
     return choose
