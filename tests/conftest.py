@@ -11,6 +11,7 @@ import phi
 
 DEVICES = ("cpu", "cuda", "opencl")
 SEEDS, SEEDS_IN_A_SLICE = 40, 4
+TURNS_IN_A_SLICE = 2
 
 
 def pytest_addoption(parser):
@@ -57,6 +58,12 @@ def pytest_collection_modifyitems(config, items):
     for (name, count), group in sliced.items():
         kept = varied(list(dict.fromkeys(map(case_of, group))), count, config.option.slice + name)
         left_out.update(item for item in group if case_of(item) not in kept)
+    slow = (
+        [] if config.option.exhaustive else [i for i in items if i.get_closest_marker("by_turns")]
+    )
+    names = sorted({item.originalname for item in slow})
+    random.Random(config.option.slice).shuffle(names)
+    left_out.update(item for item in slow if item.originalname in names[TURNS_IN_A_SLICE:])
     config.hook.pytest_deselected(items=list(left_out))
     items[:] = [item for item in items if item not in left_out]
 

@@ -55,13 +55,13 @@ def on(device, *arrays):
     return [phi.to_device(array, device) for array in arrays]
 
 
-@pytest.mark.slice(4)
+@pytest.mark.slice(2)
 @pytest.mark.parametrize("case", WORKED, ids=lambda case: case.title)
 def test_worked_case(case, device):
     case.check(device)
 
 
-@pytest.mark.slice(3)
+@pytest.mark.slice(2)
 @pytest.mark.parametrize(
     ("dtype", "last"), list(zip(FLOATS * 2, [False] * 4 + [True] * 4, strict=True))
 )
@@ -88,7 +88,7 @@ def test_labels_take_any_float_grid(dtype, grid_dtype, device):
     )
 
 
-@pytest.mark.slice(3)
+@pytest.mark.slice(2)
 @pytest.mark.parametrize("turn", range(4))
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("sample", BOXES + ATTENTIONS, ids=lambda sample: sample.title)
@@ -98,7 +98,7 @@ def test_boxes_and_attention(sample, dtype, turn, device):
         try_case(case, case.judge, device)
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("wide", [False, True])
 @pytest.mark.parametrize("last", [False, True])
 @pytest.mark.parametrize("sample", CROWDS, ids=lambda sample: sample.title)
@@ -111,7 +111,7 @@ def test_work_that_is_cut_up(sample, last, wide, device, monkeypatch):
             case.check(device)
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("last", [False, True])
 @pytest.mark.parametrize(
     "sample",
@@ -171,7 +171,7 @@ def test_each_sample_has_its_own_scale(scale, device):
         np.testing.assert_allclose(own, exact, atol=1e-6 * float(abs(given).max()) + 1e-44)
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("padding_mode", PADDING_MODES)
 @pytest.mark.parametrize("mode", TAPS)
 def test_wild_coordinates_touch_nothing_else(mode, padding_mode, device):

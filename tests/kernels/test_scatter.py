@@ -60,13 +60,13 @@ def on(device, *arrays):
     return [phi.to_device(array, device) for array in arrays]
 
 
-@pytest.mark.slice(12)
+@pytest.mark.slice(8)
 @pytest.mark.parametrize("case", WORKED, ids=lambda case: case.title)
 def test_worked_case(case, device):
     case.check(device)
 
 
-@pytest.mark.slice(8)
+@pytest.mark.slice(5)
 @pytest.mark.parametrize(("title", "kind", "dtype"), VALID)
 def test_sample(title, kind, dtype, device):
     for strays in (False, True):

@@ -56,7 +56,8 @@ def with_gradients(op, inputs, attributes, function, leaf, gradients_of):
     leaves = [leaf(array.astype("float64")) for array in inputs if array.dtype.kind == "f"]
     y = function(*leaves)
     dy = random(*y.shape)
-    gradients = tuple(each.numpy() for each in gradients_of(y, leaves, leaf(dy.astype("float64"))))
+    found = gradients_of(y, leaves, leaf(dy.astype("float64")))
+    gradients = tuple(each.detach().numpy() for each in found)
     yield Case("peer", op, inputs, attributes, y.detach().numpy())
     yield Case("peer", f"{op}_grad", (*inputs, dy), attributes, gradients)
 

@@ -9,6 +9,7 @@ def test_the_limits_are_refused_under_a_memory_cap():
     assert python("from benchmarks.limits import refuse_all; print(len(refuse_all()))") == "12"
 
 
+@pytest.mark.by_turns
 @pytest.mark.slice(1)
 @pytest.mark.parametrize("draw", range(30))
 def test_a_fuzz_with_bounds_checks(draw):

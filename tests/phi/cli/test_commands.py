@@ -26,7 +26,7 @@ def test_kernels(cli):
     assert len(json.loads(cli("kernels --json").out)) == len(phi.registry.list_kernels())
     (kernel,) = json.loads(cli("kernels scatter_nd --device CUDA --dtype int8 --json").out)
     assert kernel["source"] == phi.registry.get_kernel("scatter_nd", "cuda", "int8").source
-    row = r"scatter_nd +cpu +float16 bfloat16 .* bool +kernels/scatter.py:\d+ +An integer mean"
+    row = r"scatter_nd +cpu +float16 bfloat16 .* bool +\S*kernels/scatter.py:\d+ +An integer mean"
     assert re.search(row, cli("kernels scatter_nd").out)
     assert cli("kernels pool2d_grad --dtype bool").out == "No kernel matches.\n"
 

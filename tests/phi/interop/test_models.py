@@ -21,15 +21,15 @@ def make(need, torch, monkeypatch):
     from benchmarks.models import JOBS, make_job
 
     monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    # So that two runs differ by what phi serves, and not by how cuDNN rounds.
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     assert set(JOBS) == {*MODELS, *WITH_TORCHVISION}
 
     def make(name, place="cpu"):
         need(JOBS[name][1])
         return make_job(name, place, tiny=True)
 
-    return make
+    # So that two runs differ by what phi serves, and not by how cuDNN rounds.
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        yield make
 
 
 def outcome(torch, job, autocast=False):
@@ -78,13 +78,14 @@ def train(torch, bridge, job, autocast, **compiling):
     }
 
 
-@pytest.mark.slice(3)
+@pytest.mark.slice(2)
 @pytest.mark.parametrize("autocast", [False, True])
 @pytest.mark.parametrize("name", MODELS + WITH_TORCHVISION)
 def test_a_model_trains_to_the_same_bits(name, autocast, place, make, torch, bridge):
     train(torch, bridge, make(name, place), autocast)
 
 
+@pytest.mark.by_turns
 @pytest.mark.slice(1)
 @pytest.mark.parametrize("autocast", [False, True])
 @pytest.mark.parametrize("name", MODELS + WITH_TORCHVISION)
@@ -99,7 +100,7 @@ def test_a_compiled_model_too(name, autocast, place, make, torch, bridge, pytest
         train(torch, bridge, make(name, place), autocast, backend=backend)
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("autocast", [False, True])
 @pytest.mark.parametrize("name", ATTENTIVE)
 def test_a_fused_model_agrees(name, autocast, place, make, torch, bridge):
@@ -120,6 +121,7 @@ def test_a_fused_model_agrees(name, autocast, place, make, torch, bridge):
     assert counts[0] - counts[1] == levels * ATTENTIVE[name]
 
 
+@pytest.mark.by_turns
 @pytest.mark.slice(1)
 @pytest.mark.parametrize("name", ATTENTIVE)
 def test_a_fused_model_compiles(name, make, torch):

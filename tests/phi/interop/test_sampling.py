@@ -102,6 +102,7 @@ def test_dask_chunks(need):
         np.testing.assert_array_equal(found, right, strict=True)
 
 
+@pytest.mark.by_turns
 def test_the_example_registers_two_images_to_the_same_bits(device, need):
     need("skimage")
     example = str(ROOT / "examples/register_images.py")

@@ -180,6 +180,7 @@ except RuntimeError as error:
     return python(code)
 
 
+@pytest.mark.by_turns
 @pytest.mark.usefixtures("torch")
 def test_the_example_repeats_and_learns(place, need):
     need("skimage")

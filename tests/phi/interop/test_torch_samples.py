@@ -146,7 +146,7 @@ def test_scatters(name, dtype, last, place, op_infos, torch, bridge):
     assert reasons_in(bridge) <= {*[f"dtype {str(dtype)[6:]}"] * is_integer_mean}
 
 
-@pytest.mark.slice(3)
+@pytest.mark.slice(2)
 @pytest.mark.parametrize("last", [False, True])
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("name", IMAGES)
