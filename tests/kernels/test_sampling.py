@@ -21,8 +21,10 @@ from tests.helpers import bits, patched, random, with_room
 GPU, CPU = "phi.kernels.gpu.sampling", "phi.kernels.cpu.sampling"
 # Limits so low that small calls have several tiles, runs and hot lists; and blocks, and threads.
 CROWDED = with_room(3072) | {
-    f"{GPU}.points.FEW_QUERIES": 0,
-    f"{GPU}.points.SECTION": 3,
+    **{f"{GPU}.tiles.{name}": 0 for name in ("FEW_QUERIES", "FEW_POINTS", "FEW_VISITS")},
+    f"{GPU}.tiles.SECTION": 3,
+    f"{GPU}.tiles.WINDOW": 3,
+    "phi.kernels.gpu.primitives.lists.SECTION_BLOCKS": 2,
     f"{CPU}.point_passes.BLOCK_POINTS": 12,
     f"{CPU}.lanes.threads_for": lambda cost: 5,
 }
@@ -30,6 +32,12 @@ CROWDS = [
     Grid("a large image", (1, 5, 19, 23), (9, 33)),
     Grid("a large volume", (1, 1, 7, 9, 11), (2, 5, 12)),
     Attention("large levels", (1, 40, 2, 12), ((13, 17), (4, 5)), (1, 2)),
+    Attention("long runs", (2, 300, 2, 16), ((5, 4), (1, 1)), (1, 8)),
+    Grid("many channels", (2, 17, 9, 8), (12, 20)),
+    Grid("a volume of many channels", (1, 16, 3, 2, 4), (4, 4, 6)),
+    Grid("cells that are read often", (2, 8, 3, 4), (10, 11)),
+    Boxes("many bins", (2, 9, 21, 35), 4, {"output_size": (32, 64)}),
+    Boxes("more taps than are listed", (1, 2, 3, 600), 2, {"output_size": (2, 512)}),
     Boxes("many boxes", (2, 34, 18, 20), 300, {"output_size": 2, "sampling_ratio": 1}, 0.3),
     Boxes("large bins", (1, 2, 40, 36), 3, {"output_size": 1, "sampling_ratio": 32}),
 ]
@@ -45,6 +53,7 @@ def small_set():
     with patched(CROWDED):
         yield from itertools.islice(CROWDS[1].cases("float64", align_corners=True), 2)
         yield from CROWDS[2].cases("float32")
+    yield from CROWDS[3]._replace(shape=(1, 20, 1, 16)).cases("float16")
 
 
 def busy_set(seed, strays):

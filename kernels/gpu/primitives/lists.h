@@ -8,13 +8,12 @@
 enum { FLAG, PLACED, SLOTS_TAKEN, SECTIONS_TAKEN, LENGTHS };
 enum { OF_LIST, IN_SLOT, IN_ORDER, SECTION_WORDS };
 
-// The lists' counters are `spacing` words apart. There are at most so many `sections`.
 typedef struct {
-  idx count, spacing, section, sections, slot_words;
+  idx count, section, slot_words;
 } Lists;
 
-INLINE idx length_at(Lists lists, idx list) { return LENGTHS + list * lists.spacing; }
-INLINE idx end_at(Lists lists, idx list) { return length_at(lists, lists.count + list); }
+INLINE idx length_at(idx list) { return LENGTHS + list; }
+INLINE idx end_at(Lists lists, idx list) { return length_at(lists.count + list); }
 INLINE idx section_at(Lists lists, idx n) { return end_at(lists, lists.count) + n * SECTION_WORDS; }
 INLINE bool is_hot(Lists lists, u32 length) { return length > 2 * lists.section; }
 
@@ -32,18 +31,25 @@ typedef struct {
   bool is_section, is_idle;
 } Stint;
 
-// Stints are numbered through the sections, and then through the lists. To finish a hot list, only
-// its first section has work, and no records.
-INLINE Stint stint_of(GLOBAL const u32* ledger, Lists lists, idx number, bool finishes) {
+// Stints are numbered through the sections, and then through the lists. The host cannot know how
+// many sections there are, so a block goes on to a further stint while there is one.
+INLINE idx stints_in(GLOBAL const u32* ledger, Lists lists, bool with_lists) {
+  return (idx)ledger[SECTIONS_TAKEN] + (with_lists ? lists.count : 0);
+}
+
+// To finish a hot list, only its first section has work, and no records.
+INLINE Stint stint_of(GLOBAL const u32* ledger, Lists lists, idx number, bool with_lists,
+                      bool finishes) {
   Stint stint;
-  stint.is_section = number < lists.sections;
+  const idx list = number - (idx)ledger[SECTIONS_TAKEN];
+  stint.is_section = list < 0;
   GLOBAL const u32* section = ledger + section_at(lists, stint.is_section ? number : 0);
-  stint.list = stint.is_section ? section[OF_LIST] : number - lists.sections;
-  stint.length = ledger[length_at(lists, stint.list)];
+  stint.list = stint.is_section ? section[OF_LIST] : smaller(list, lists.count - 1);
+  stint.length = ledger[length_at(stint.list)];
   stint.slot = (idx)section[IN_SLOT] * lists.slot_words;
   const u32 skipped = stint.is_section ? section[IN_ORDER] * (u32)lists.section : 0;
-  stint.is_idle = stint.is_section ? number >= ledger[SECTIONS_TAKEN] || (finishes && skipped)
-                                   : is_hot(lists, stint.length);
+  const bool is_whole = with_lists && list < lists.count && !is_hot(lists, stint.length);
+  stint.is_idle = stint.is_section ? finishes && skipped : !is_whole;
   stint.first = ledger[end_at(lists, stint.list)] - stint.length + skipped;
   stint.count = stint.is_section ? smaller(stint.length - skipped, lists.section) : stint.length;
   if (stint.is_idle || finishes) stint.count = 0;

@@ -10,7 +10,7 @@ KERNEL void plan_lists(ARRAY(u32, ledger), Sizes s) {
   SEEK(u32, ledger);
   const idx list = THREAD_IN_GRID;
   if (list >= s.lists.count) return;
-  const u32 length = ledger[length_at(s.lists, list)];
+  const u32 length = ledger[length_at(list)];
   ledger[end_at(s.lists, list)] = atomic_add(ledger + PLACED, length);  // its start, until placed
   if (!is_hot(s.lists, length)) return;
   const u32 count = (length - 1) / (u32)s.lists.section + 1;

@@ -115,6 +115,13 @@ def _is_capturing() -> bool:
     return bool(stream.ptr and stream.is_capturing())
 
 
+def _refuse_capture() -> None:
+    if _is_capturing():
+        raise InvalidArgumentError(
+            "a CUDA graph cannot wait for the GPU; pass check_indices=False in a capture"
+        )
+
+
 class Cuda(GpuDevice):
     @functools.cached_property
     def _current_gpu(self) -> Any:
@@ -190,11 +197,25 @@ class Cuda(GpuDevice):
         import cupy
 
         with array.device:
-            if _is_capturing():
-                raise InvalidArgumentError(
-                    "a CUDA graph cannot wait for the GPU; pass check_indices=False in a capture"
-                )
+            _refuse_capture()
             cupy.ndarray(block.shape, np.uint8, array.data).get(out=block)
+
+    def ask_flag(self, flag: Any) -> Callable[[], int]:
+        import cupy
+
+        if flag.data.device_id != self._current_gpu():
+            with flag.device:
+                return self.ask_flag(flag)
+        _refuse_capture()
+        word, copied = cupy.cuda.alloc_pinned_memory(4), cupy.cuda.Event(disable_timing=True)
+        flag.data.copy_to_host_async(word.ptr, 4)
+        copied.record()
+
+        def answer() -> int:
+            copied.synchronize()
+            return int(np.frombuffer(word, np.int32, 1)[0])
+
+        return answer
 
     def run(self, launch: Launch, arrays: Sequence[Any], skips: Sequence[int] = ()) -> None:
         if (gpu := arrays[0].data.device_id) != self._current_gpu():

@@ -1,9 +1,10 @@
 """What the `cuda` and `opencl` devices share: moves that keep the memory order, and copies."""
 
+import contextlib
 import functools
 import math
 from abc import abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,6 +49,10 @@ class GpuDevice(StridedDevice):
     def download(self, array: Any, block: NDArray[Any]) -> None:
         """Copy a dense array into these bytes on the host, and wait for it."""
 
+    @abstractmethod
+    def ask_flag(self, flag: Any) -> Callable[[], int]:
+        """Start to read an array's first 32 bits. The answer waits only for the launches so far."""
+
     def copy(self, target: Any, source: Any) -> None:
         if target.size:
             read = target if source is None else source
@@ -64,10 +69,23 @@ class GpuDevice(StridedDevice):
         return array
 
     def read_flag(self, flag: Any) -> int:
-        """The first word of an array of 32-bit integers, once the kernels before have run."""
-        value = np.empty(1, np.int32)
-        self.download(flag, value.view(np.uint8))
-        return int(value[0])
+        return self.ask_flag(flag)()
+
+    @contextlib.contextmanager
+    def guarded(self, flag: Any, fault: Callable[[], Exception], is_new: bool) -> Iterator[None]:
+        """Around the launches that write a result. It raises `fault()` if there is a flag, and up.
+
+        A new result may be written in vain, so the GPU goes on while the host waits for the flag.
+        """
+        answer = (lambda: 0) if flag is None else self.ask_flag(flag)
+        if not is_new and answer():
+            raise fault()
+        try:
+            yield
+        finally:
+            is_up = answer()
+        if is_up:
+            raise fault()
 
     def room(self, array: Any) -> Room:
         """On the array's GPU, and never more than usual."""

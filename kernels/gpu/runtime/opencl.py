@@ -111,6 +111,13 @@ def _guards_a_copy(event: Any) -> bool:
     return is_guard and event.command_execution_status > 0
 
 
+def _start_download(array: Any, block: NDArray[Any]) -> Any:
+    source = {"src": array.base_data, "src_offset": array.offset, "wait_for": array.events}
+    return sys.modules["pyopencl"].enqueue_copy(
+        _queue_of(array), block, is_blocking=False, **source
+    )
+
+
 class OpenCl(GpuDevice):
     def owns(self, array: object) -> bool:
         return isinstance(array, getattr(sys.modules.get("pyopencl.array"), "Array", ()))
@@ -188,11 +195,17 @@ class OpenCl(GpuDevice):
         return array
 
     def download(self, array: Any, block: NDArray[Any]) -> None:
-        import pyopencl as cl
+        _start_download(array, block).wait()
 
-        cl.enqueue_copy(
-            _queue_of(array), block, array.base_data, src_offset=array.offset, wait_for=array.events
-        )
+    def ask_flag(self, flag: Any) -> Callable[[], int]:
+        copied = _start_download(flag, word := np.empty(1, np.int32))
+
+        def answer() -> int:
+            flag.queue.flush()  # or the driver may hold the later launches back
+            copied.wait()
+            return int(word[0])
+
+        return answer
 
     def run(self, launch: Launch, arrays: Sequence[Any], skips: Sequence[int] = ()) -> None:
         queue, given = _queue_of(arrays[0]), [array for array in arrays if array is not None]

@@ -28,6 +28,7 @@ typedef long long i64;
 #define as_uint __float_as_uint
 #define as_double(bits) __longlong_as_double((i64)(bits))
 #define as_ulong(value) ((u64)__double_as_longlong(value))
+#define convert_long_rte __float2ll_rn
 #define popcount __popc
 #define clz __clz
 #define atomic_add atomicAdd

@@ -77,3 +77,14 @@ INLINE real position_of(Side side, idx bin, real sample, idx size) {
   const real position = side.low + bin * side.length + within_bin;
   return position >= -1 && position <= size ? fmin(fmax(position, (real)0), (real)(size - 1)) : -1;
 }
+
+// Of one cell along an axis, in a bin's mean.
+INLINE real weight_of(Boxes b, Side side, idx size, idx bin, idx own) {
+  const Span span = samples_of(b, side, bin, (real)own - 1, (real)own + 1);
+  real weight = 0;
+  for (idx turn = 0; turn < span.count; turn++) {
+    const real position = position_of(side, bin, span.first + turn, size);
+    if (position >= 0) weight += fmax(1 - fabs(position - own), (real)0);
+  }
+  return over_count(weight, side.samples);
+}

@@ -4,54 +4,56 @@ import math
 from typing import Any
 
 from phi.kernels.gpu.runtime.launch import Launch, index_dtype
-from phi.kernels.gpu.sampling.channels import channel_constants, words_of
+from phi.kernels.gpu.sampling.channels import channel_constants, pack_of, words_of
 from phi.plans.sampling import BoxesPlan
 
 BLOCK, SIDE = 256, 16
-READ_PACK = 8  # the most channels that a thread reads for a sample
-SUMMED_CHANNELS = 32  # the most that share the weights that a thread works out for its cell
+READ_PACK, SPREAD_PACK = 8, 8  # the most channels of a thread
+SUMS = 32  # the most that a thread keeps for the gradient
 ITEMS = 2 * BLOCK  # about so many bins and packs make the work of a block
+SMALL_PANE, LARGE_PANE = 8, 16
 
 
 def finding(plan: BoxesPlan) -> Launch:
-    return _launch(plan, "find_boxes", plan.boxes, {}, {})
+    return _launch(plan, "find_boxes", plan.boxes, 1, {}, {})
 
 
 def reading(plan: BoxesPlan) -> Launch:
-    bins, packs = math.prod(plan.bins), -(-plan.channels // _pack_size(plan))
+    bins, packs = math.prod(plan.bins), -(-plan.channels // _pack_size(plan, READ_PACK))
     blocks = -(-packs // max(ITEMS // bins, 1))
-    sizes = {
-        "blocks": blocks,
-        "packs_each": -(-packs // blocks),
-        "bins": bins,
-        "columns": plan.bins[1],
-    }
+    packs_each = -(-packs // blocks)
+    sizes = {"count": plan.boxes, "packs_each": packs_each, "bins": bins, "columns": plan.bins[1]}
     constants = {"INTERLEAVED": plan.channels_last}
-    return _launch(plan, "read_boxes", plan.boxes * blocks * BLOCK, constants, sizes)
+    return _launch(plan, "read_boxes", plan.boxes * blocks * BLOCK, READ_PACK, constants, sizes)
 
 
 def spreading(plan: BoxesPlan) -> Launch:
-    size = _pack_size(plan)
-    packs = min(-(-plan.channels // size), SUMMED_CHANNELS // size)
+    size = _pack_size(plan, SPREAD_PACK)
+    packs = -(-plan.channels // size)
+    rows = 1 << min(packs, SUMS // size, SIDE).bit_length() - 1
+    pane = SMALL_PANE if max(plan.bins) <= SMALL_PANE or plan.real == "float64" else LARGE_PANE
     down, across = (-(-length // SIDE) for length in plan.size)
-    sizes = {"bundles": -(-plan.channels // (packs * size)), "across": across, "down": down}
+    sizes: dict[str, Any] = {"bundles": -(-packs // rows), "across": across, "down": down}
     threads = plan.batch * math.prod(sizes.values()) * BLOCK
-    return _launch(plan, "spread_boxes", threads, {"PACKS": packs}, sizes)
+    sizes["panes"] = [-(-bins // pane) for bins in plan.bins[::-1]]
+    constants = {"ROWS": rows, "PANE": pane, "INTERLEAVED": plan.channels_last}
+    return _launch(plan, "spread_boxes", threads, SPREAD_PACK, constants, sizes)
 
 
 def index_of(plan: BoxesPlan) -> str:
     cells = plan.batch * math.prod(length + SIDE for length in plan.size)
     positions = max(cells, plan.boxes * math.prod(plan.bins))
-    return index_dtype(positions * (plan.channels + SUMMED_CHANNELS))
+    return index_dtype(positions * (plan.channels + SUMS))
 
 
-def _pack_size(plan: BoxesPlan) -> int:
-    return int(channel_constants(plan, plan.channels_last, READ_PACK)["PACK_SIZE"])
+def _pack_size(plan: BoxesPlan, most: int) -> int:
+    return pack_of(plan, plan.channels_last, most)[0]
 
 
 def _launch(
-    plan: BoxesPlan, name: str, threads: int, constants: dict[str, Any], sizes: dict[str, Any]
-) -> Launch:
+    plan: BoxesPlan, name: str, threads: int, pack: int,
+    constants: dict[str, Any], sizes: dict[str, Any],
+) -> Launch:  # fmt: skip
     boxes = {
         "count": plan.boxes, "batch": plan.batch, "channels": plan.channels,
         "ratio": plan.sampling_ratio, "aligned": plan.aligned,
@@ -60,7 +62,7 @@ def _launch(
     }  # fmt: skip
     return Launch.of(
         f"sampling/{name}",
-        channel_constants(plan, plan.channels_last, READ_PACK) | constants,
+        channel_constants(plan, plan.channels_last, pack) | constants,
         threads=threads,
         block_size=BLOCK,
         index=index_of(plan),

@@ -1,9 +1,12 @@
 // A thread's pack of a position's channels, from arrays of either memory order, and coordinates.
 //
-// Constants: PACK_SIZE; WIDE, if a pack lies side by side and is whole; REAL_BYTES, of
-// positions; and COORDINATES, their kind.
+// Constants: PACK_SIZE; WHOLE, if the channels fill every pack; WIDE, if a pack also lies side by
+// side in x; REGROUPED, if x is channels-last and y is not; REAL_BYTES, of positions; and
+// COORDINATES, their kind.
 
 #include "runtime/cells.h"
+
+#define WIDE_Y (WIDE && !REGROUPED)
 
 #if REAL_BYTES == 8
 typedef double place_t;
@@ -35,17 +38,27 @@ typedef struct {
 
 DEFINE_PACK(Cells, cell, PACK_SIZE)
 
-// `from` is at a pack's first channel, of which so many are `left`. Past them, the last repeats.
-INLINE Cells channels_at(GLOBAL const cell* from, Strides strides, idx left) {
-  if (WIDE) return Cells_load(from);
+// `at` is a pack's first channel, of which so many are `left`. Past them, the last repeats. It is
+// apart from the array, because sums of indices take a GPU fewer steps than sums of pointers.
+INLINE Cells channels_at(GLOBAL const cell* array, idx at, Strides strides, idx left, bool is_wide) {
+  if (is_wide) return Cells_load(array + at);
   Cells cells;
   UNROLL for (int i = 0; i < PACK_SIZE; i++)
-    cells.at[i] = from[smaller(i, left - 1) * strides.channel];
+    cells.at[i] = array[at + (WHOLE ? i : smaller(i, left - 1)) * strides.channel];
   return cells;
 }
 
-INLINE void put_channels(GLOBAL cell* to, Strides strides, idx left, Cells cells) {
-  if (WIDE) Cells_store(to, cells);
+INLINE void put_channels(GLOBAL cell* array, idx at, Strides strides, idx left, bool is_wide,
+                         Cells cells) {
+  if (is_wide) Cells_store(array + at, cells);
   else UNROLL for (int i = 0; i < PACK_SIZE; i++)
-    if (i < left) to[i * strides.channel] = cells.at[i];
+    if (WHOLE || i < left) array[at + i * strides.channel] = cells.at[i];
 }
+
+#ifndef INTEGER
+// Unless it `counts`, the cells may be anything.
+INLINE void add_times(real* sums, Cells cells, real factor, bool counts) {
+  UNROLL for (int i = 0; i < PACK_SIZE; i++)
+    sums[i] = counts ? fma(widen(cells.at[i]), factor, sums[i]) : sums[i];
+}
+#endif

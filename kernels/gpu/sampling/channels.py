@@ -24,7 +24,9 @@ def channel_constants(
     size, is_wide = pack_of(plan, interleaved, most)
     return cell_constants(dtype or plan.dtype) | {
         "PACK_SIZE": size,
+        "WHOLE": plan.channels % size == 0,
         "WIDE": is_wide,
+        "REGROUPED": False,
         "REAL_BYTES": numpy_dtype(plan.real).itemsize,
         "COORDINATES": f"KIND_{plan.coordinate_dtype}",
     }

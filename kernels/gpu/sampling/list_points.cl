@@ -1,77 +1,117 @@
-// Counts the records of each tile, or if it PLACES, writes them. A thread walks one strip of
+// Counts the records of each tile, or if it PLACES, writes them. A thread takes one strip of
 // queries, and ends a run wherever the tiles that a point touches change.
+//
+// Atomics on one word of global memory take turns, so a block counts in shared memory for a WINDOW
+// of tiles round its first point's. Points that are strewn farther than that seldom meet.
+//
+// Constants: PLACES, WINDOW.
 
 #include "sampling/tiles.h"
 
-// Threads run through the points, the heads, the columns of queries, their strips and the samples.
+#define NONE (-1)
+
+// Threads run through the points, the columns of queries and their strips.
 typedef struct {
-  idx threads;
-  Divisor columns, strips;
+  Divisor blocks, columns;  // the former, of a sample and head
   Tiling tiling;
   Sampling sampling;
 } Sizes;
 
-// Empty if any `high` is below its `low`.
 typedef struct {
-  int low[3], high[3];
-} Touched;
+  Level level;
+  idx first_list, window;  // of this sample and head; the first tile that is counted here
+  unsigned_idx first_record, step;
+  int touched[RUN];
+} Strip;
 
-INLINE Touched touched_by(const Taps* taps, Tiling tiling) {
-  Touched touched = {{0}, {0}};
-  UNROLL for (int axis = 0; axis < RANK; axis++) {
-    u32 low = OUTSIDE;  // which is the highest of all, without its sign
-    int high = OUTSIDE;
-    UNROLL for (int tap = 0; tap < TAPS; tap++)
-      low = min(low, (u32)taps->cells[axis][tap]), high = max(high, taps->cells[axis][tap]);
-    touched.low[axis] = high < 0 ? 0 : (int)divide(low, tiling.extent[axis]);
-    touched.high[axis] = high < 0 ? -1 : (int)divide(high, tiling.extent[axis]);
+// The first tile that a point touches, and then a bit for each axis along which it touches two.
+INLINE int touched_by(Point point, Level level, Tiling tiling) {
+  const Taps taps = taps_of(point, level);
+  int tile = 0, pairs = 0;
+  bool is_inside = true;
+  UNROLL for (int axis = RANK - 1; axis >= 0; axis--) {
+    int low = taps.cells[axis][0], high = taps.cells[axis][TAPS - 1];
+    UNROLL for (int tap = 0; tap < (TAPS == 4 && REFLECTS ? TAPS : 0); tap++)
+      low = min(low, taps.cells[axis][tap]), high = max(high, taps.cells[axis][tap]);
+    low = max(low, 0), high = min(high, (int)level.size[axis] - 1), is_inside &= low <= high;
+    const int own = (int)divide(low, tiling.extent[axis]);
+    tile = (int)((u32)tile * (u32)level.groups[axis] + own);
+    pairs |= (high - own * (int)tiling.extent[axis].value >= tiling.extent[axis].value) << axis;
   }
-  return touched;
+  return is_inside ? ((int)level.first_group + tile) << RANK | pairs : NONE;
 }
 
-INLINE bool are_alike(Touched one, Touched other) {
-  bool alike = true;
-  UNROLL for (int axis = 0; axis < RANK; axis++)
-    alike &= one.low[axis] == other.low[axis] && one.high[axis] == other.high[axis];
-  return alike;
+// Counts the strip's records in the window, or if it `writes`, puts each in its place.
+INLINE void sweep(const Strip* strip, Lists lists, IN_SHARED u32* tallies, GLOBAL u32* ledger,
+                  GLOBAL unsigned_idx* records, bool writes) {
+  int begun = 0;
+  UNROLL for (int turn = 0; turn < RUN; turn++) {
+    const int touched = strip->touched[turn];
+    if (turn + 1 < RUN && touched == strip->touched[(turn + 1) % RUN]) continue;
+    const unsigned_idx record = strip->first_record + begun * strip->step + (turn - begun);
+    const int pairs = touched & ((1 << RANK) - 1);
+    begun = turn + 1;
+    if (touched == NONE) continue;
+    int later = pairs;  // the axes along which it takes the later tile
+    do {
+      const idx down = (later >> 1 & 1) + (later >> 2) * strip->level.groups[1];
+      const idx tile = (touched >> RANK) + down * strip->level.groups[0] + (later & 1);
+      const idx list = strip->first_list + tile;
+      u32 place = 0;
+      if (within(tile - strip->window, WINDOW))
+        place = atomic_add(tallies + (tile - strip->window), 1u);
+      else if (writes || !PLACES)
+        place = atomic_add(ledger + (PLACES ? end_at(lists, list) : length_at(list)), 1u);
+      if (writes) records[place] = record;
+    } while ((later = (later - 1) & pairs) != pairs);
+  }
 }
 
-KERNEL void list_points(ARRAY(u32, ledger), ARRAY(const u8, coordinates), ARRAY(const u8, extra),
+KERNEL void list_points(ARRAY(u32, ledger), ARRAY(const u8, coordinates),
                         ARRAY(unsigned_idx, records), ARRAY(u32, slots), Sizes sizes) {
   SEEK(u32, ledger);
   SEEK(const u8, coordinates);
-  SEEK(const u8, extra);
   SEEK(unsigned_idx, records);
   SEEK(u32, slots);
+  SHARED u32 tallies[WINDOW];
+  SHARED idx window;
   const Sampling s = sizes.sampling;
   const Tiling tiling = sizes.tiling;
-  if (PLACES) clear_slots(ledger, tiling.lists, slots);
-  idx batch = THREAD_IN_GRID;
-  if (batch >= sizes.threads) return;
-  const idx point = peel(&batch, s.points), head = peel(&batch, s.heads);
-  const idx column = peel(&batch, sizes.columns);
-  const idx top = peel(&batch, sizes.strips) * tiling.run * tiling.stride + column;
-  const Level level = level_of(s, point);
-  const idx first_list = (batch * s.heads.value + head) * tiling.per_plane.value + level.first_tile;
-  Touched last = {{0}, {-1}};
-  for (idx turn = 0, begun = 0; turn <= tiling.run; turn++) {
-    const idx query = top + turn * tiling.stride;
-    Touched touched = {{0}, {-1}};
-    if (turn < tiling.run && query < s.queries) {
-      const idx item = (batch * s.queries + query) * s.heads.value + head;
-      const Taps taps = taps_of(coordinates, extra, item * s.points.value + point, level);
-      touched = touched_by(&taps, tiling);
-    }
-    if (are_alike(touched, last)) continue;
-    const unsigned_idx own = (top + begun * tiling.stride) * s.points.value + point;
-    for (int deep = last.low[2]; deep <= last.high[2]; deep++)
-      for (int down = last.low[1]; down <= last.high[1]; down++)
-        for (int across = last.low[0]; across <= last.high[0]; across++) {
-          const idx list = first_list + (deep * level.tiles[1] + down) * level.tiles[0] + across;
-          const idx counter = PLACES ? end_at(tiling.lists, list) : length_at(tiling.lists, list);
-          const u32 place = atomic_add(ledger + counter, 1u);
-          if (PLACES) records[place] = own << RUN_BITS | (turn - begun - 1);
-        }
-    last = touched, begun = turn;
+  const int thread = THREAD_IN_BLOCK, counted = (int)smaller(s.groups.value, WINDOW);
+  Strip strip;
+  idx batch = BLOCK_IN_GRID, top = peel(&batch, sizes.blocks) * BLOCK + thread;
+  strip.first_list = batch * s.groups.value;
+  const idx head = WEIGHTED ? peel(&batch, s.heads) : 0, point = WEIGHTED ? peel(&top, s.points) : 0;
+  const idx column = peel(&top, sizes.columns);
+  top = top * RUN * tiling.stride + column;
+  strip.level = level_of(s, point);
+  strip.first_record = ((unsigned_idx)top * s.points.value + point) * RUN;
+  strip.step = tiling.stride * s.points.value * RUN;
+  Point points[RUN];
+  UNROLL for (int turn = 0; turn < RUN; turn++) {
+    const idx query = smaller(top + turn * tiling.stride, s.queries.value - 1);
+    points[turn] = coordinates_at(coordinates, point_number(s, batch, query, head, point));
   }
+  UNROLL for (int turn = 0; turn < RUN; turn++) {
+    const int touched = touched_by(points[turn], strip.level, tiling);
+    strip.touched[turn] = top + turn * tiling.stride < s.queries.value ? touched : NONE;
+  }
+  for (int at = thread; at < counted; at += BLOCK) tallies[at] = 0;
+  if (!thread)
+    window = smaller(larger((strip.touched[0] >> RANK) - WINDOW / 2, 0), s.groups.value - counted);
+  BARRIER();
+  strip.window = window;
+  sweep(&strip, tiling.lists, tallies, ledger, records, false);
+  BARRIER();
+  for (int at = thread; at < counted; at += BLOCK) {
+    const idx list = strip.first_list + strip.window + at;
+    if (!tallies[at]) continue;
+    if (PLACES) tallies[at] = atomic_add(ledger + end_at(tiling.lists, list), tallies[at]);
+    else atomic_add(ledger + length_at(list), tallies[at]);
+  }
+#if PLACES
+  BARRIER();
+  sweep(&strip, tiling.lists, tallies, ledger, records, true);
+  clear_slots(ledger, tiling.lists, slots);
+#endif
 }

@@ -1,35 +1,85 @@
-// A block takes some channels of one box. A thread sums a bin's samples for a pack of them.
+// A block takes some channels of one box, and a thread one bin of a pack of them. A box is
+// separable, so the block first lists each bin's taps along each axis: two for each sample, or where
+// that is fewer, one for each cell under the bin.
+//
+// Where a bin has many taps, several threads take its rows in turn, and their sums are then added in
+// a fixed order. So a box of any size is quick.
 //
 // Constants: INTERLEAVED, if the channels lie side by side.
-//
-// Where a bin has many samples in the plane, several threads take its rows in turn, and their sums
-// are then added in a fixed order. So a box of any size is quick.
 
 #include "sampling/boxes.h"
 
-#define FEW_SAMPLES 128  // for one thread
+#define FEW_TAPS 256  // for one thread
+#define LISTED 512    // the most taps of an axis; with more, each thread works its own out
+#define TOGETHER 2    // taps, whose loads are in flight at once
 
+// Blocks run through the boxes first, so that those at work read few planes, which stay in the cache.
 typedef struct {
-  Divisor blocks, packs_each, bins, columns;  // a box has so many blocks, with so many packs each
+  Divisor count, packs_each, bins, columns;  // of boxes; in a block; of a box; of its bins
   Boxes boxes;
 } Sizes;
 
-INLINE void add_row(real* sums, Boxes b, Box box, GLOBAL const cell* x, idx left, real down,
-                    idx column) {
-  const Span span = samples_of(b, box.sides[0], column, -1, (real)b.size[0]);
-  for (idx turn = 0; turn < span.count; turn++) {
-    const real across = position_of(box.sides[0], column, span.first + turn, b.size[0]);
-    if (across < 0) continue;
-    const idx top = smaller((idx)down, b.size[1] - 1), first = smaller((idx)across, b.size[0] - 1);
-    UNROLL for (int corner = 0; corner < 4; corner++) {
-      const real below = down - top, beside = across - first;
-      const real weight = (corner / 2 ? below : 1 - below) * (corner % 2 ? beside : 1 - beside);
-      const idx own = smaller(top + corner / 2, b.size[1] - 1) * b.size[0] +
-                      smaller(first + corner % 2, b.size[0] - 1);
-      GLOBAL const cell* from = x + own * b.x.position;
-      const Cells cells = weight == 0 ? Cells_filled(0) : channels_at(from, b.x, left);
-      UNROLL for (int i = 0; i < PACK_SIZE; i++) sums[i] = fma(widen(cells.at[i]), weight, sums[i]);
+typedef struct {
+  idx offset;
+  real weight;
+} Tap;
+
+// Every bin has so many taps. If they are cells, the first is at `lead` from the bin's start.
+typedef struct {
+  Side side;
+  idx size, stride, count;
+  real lead;
+  bool are_cells;
+} Axis;
+
+INLINE Axis axis_of(Boxes b, Box box, int number) {
+  const Side side = box.sides[number];
+  Axis axis = {side, b.size[number], (number ? b.size[0] : 1) * b.x.position};
+  const real rounding = (fabs(side.low) + fabs(side.length) * b.bins[number]) * 0x1p-20f;
+  const real step = over_count(fabs(side.length), fmax(side.samples, (real)1));
+  const real cells = fmin(ceil(fabs(side.length) - step + 2 * rounding) + 2, (real)axis.size);
+  axis.lead = fmin(side.length, (real)0) + step / 2 - rounding;
+  axis.are_cells = cells < 2 * side.samples;
+  axis.count = axis.are_cells ? smaller((idx)cells, axis.size) : 2 * (idx)fmax(side.samples, (real)0);
+  if (box.sample < 0 || box.is_undefined) axis.count = 0;
+  return axis;
+}
+
+INLINE Tap tap_of(Boxes b, Axis axis, idx bin, idx turn) {
+  Tap tap;
+  if (axis.are_cells) {
+    const real start = axis.side.low + bin * axis.side.length + axis.lead;
+    const idx first = (idx)fmin(fmax(start, (real)0), (real)axis.size);
+    tap.offset = smaller(first, axis.size - axis.count) + turn;
+    tap.weight = weight_of(b, axis.side, axis.size, bin, tap.offset);
+  } else {
+    const real position = position_of(axis.side, bin, (real)(turn / 2), axis.size);
+    const idx first = smaller((idx)fmax(position, (real)0), axis.size - 1);
+    const real share = turn % 2 ? position - first : 1 - (position - first);
+    tap.offset = smaller(first + turn % 2, axis.size - 1);
+    tap.weight = position < 0 ? 0 : over_count(share, axis.side.samples);
+  }
+  tap.offset *= axis.stride;
+  return tap;
+}
+
+// Most bins of a huge box are not.
+INLINE bool is_near(Boxes b, Axis axis, idx bin) {
+  return samples_of(b, axis.side, bin, -1, (real)axis.size).count > 0;
+}
+
+// A cell with no weight does not count, as it may be infinite.
+INLINE void add_listed(real* sums, Boxes b, GLOBAL const cell* x, idx origin, idx left,
+                       IN_SHARED const Tap* taps, int count) {
+  NO_UNROLL for (int first = 0; first < count; first += TOGETHER) {
+    Tap own[TOGETHER];
+    Cells cells[TOGETHER];
+    UNROLL for (int turn = 0; turn < TOGETHER; turn++) {
+      own[turn] = taps[min(first + turn, count - 1)];
+      cells[turn] = channels_at(x, origin + own[turn].offset, b.x, left, WIDE);
     }
+    UNROLL for (int turn = 0; turn < TOGETHER; turn++)
+      add_times(sums, cells[turn], own[turn].weight, first + turn < count && own[turn].weight != 0);
   }
 }
 
@@ -37,51 +87,62 @@ KERNEL void read_boxes(ARRAY(cell, y), ARRAY(const cell, x), ARRAY(const u8, box
   SEEK(cell, y);
   SEEK(const cell, x);
   SEEK(const u8, boxes);
-  SHARED real parts[PACK_SIZE][BLOCK];
+  SHARED real parts[BLOCK];
+  SHARED Tap taps[2][LISTED];
   const Boxes b = s.boxes;
   const int thread = THREAD_IN_BLOCK;
-  idx number = BLOCK_IN_GRID;
-  const idx first_pack = peel(&number, s.blocks) * s.packs_each.value;
+  idx first_pack = BLOCK_IN_GRID;
+  const idx number = peel(&first_pack, s.count);
+  first_pack *= s.packs_each.value;
   const Box box = box_at(b, boxes, number);
-  const bool reads = box.sample >= 0 && !box.is_undefined;
-  const real rows = fmin(box.sides[1].samples, (real)b.size[1]);
-  const real in_reach = rows * fmin(box.sides[0].samples, (real)b.size[0]);
-  int ways = 1;
-  while (reads && ways < BLOCK && ways < rows && in_reach > FEW_SAMPLES * ways) ways *= 2;
-  const int way = thread & (ways - 1), each = BLOCK / ways;
+  const Axis across = axis_of(b, box, 0), down = axis_of(b, box, 1);
+  const bool is_listed = fmax((real)across.count * b.bins[0], (real)down.count * b.bins[1]) <= LISTED;
+  const bool lists_rows = thread >= BLOCK / 2;
+  const Axis own = lists_rows ? down : across;
+  const int listed = is_listed ? (int)(own.count * (lists_rows ? b.bins[1] : b.bins[0])) : 0;
+  for (int at = thread % (BLOCK / 2); at < listed; at += BLOCK / 2)
+    taps[lists_rows][at] = tap_of(b, own, at / (int)own.count, at % (int)own.count);
+  int way_bits = 0;
+  while (1 << way_bits < smaller(BLOCK, down.count) &&
+         (real)down.count * across.count > FEW_TAPS << way_bits)
+    way_bits++;
+  const int ways = 1 << way_bits, way = thread & (ways - 1);
   const idx items = s.bins.value * s.packs_each.value;
+  BARRIER();
   idx first = 0;
   do {
-    const idx item = first + thread / ways;
+    const idx item = first + (thread >> way_bits);
     idx bin = item, pack = item;
     if (INTERLEAVED) pack = peel(&bin, s.packs_each);
     else bin = peel(&pack, s.bins);
     idx row = bin;
     const idx column = peel(&row, s.columns), channel = (first_pack + pack) * PACK_SIZE;
-    const bool is_due = item < items && channel < b.channels;
+    const idx left = b.channels - channel;
+    const bool is_due = item < items && left > 0;
     real sums[PACK_SIZE] = {0};
-    const Span span = samples_of(b, box.sides[1], row, -1, (real)b.size[1]);
-    for (idx turn = way; reads && is_due && turn < span.count; turn += ways) {
-      const real down = position_of(box.sides[1], row, span.first + turn, b.size[1]);
-      GLOBAL const cell* planes = x + box.sample * b.x.batch + channel * b.x.channel;
-      real line[PACK_SIZE] = {0};  // a sum of its own, so that long ones stay exact
-      if (down >= 0) add_row(line, b, box, planes, b.channels - channel, down, column);
-      UNROLL for (int i = 0; i < PACK_SIZE; i++) sums[i] += line[i];
-    }
-    UNROLL for (int i = 0; i < PACK_SIZE; i++)
-      if (way) parts[i][thread] = sums[i];
-    BARRIER();
-    if (is_due && !way) {
-      Cells cells;
-      UNROLL for (int i = 0; i < PACK_SIZE; i++) {
-        for (int other = 1; other < ways; other++) sums[i] += parts[i][thread + other];
-        UNROLL for (int axis = 0; axis < 2; axis++)
-          sums[i] = over_count(sums[i], fmax(box.sides[axis].samples, (real)1));
-        cells.at[i] = narrow(box.is_undefined && box.sample >= 0 ? NAN : sums[i]);
+    const bool reads = is_due && (is_listed || (is_near(b, across, column) && is_near(b, down, row)));
+    for (idx turn = way; reads && turn < down.count; turn += ways) {
+      const Tap upright = is_listed ? taps[1][row * down.count + turn] : tap_of(b, down, row, turn);
+      if (upright.weight == 0) continue;
+      const idx from = box.sample * b.x.batch + channel * b.x.channel + upright.offset;
+      real line[PACK_SIZE] = {0};
+      if (is_listed) add_listed(line, b, x, from, left, taps[0] + column * across.count, across.count);
+      else NO_UNROLL for (idx along = 0; along < across.count; along++) {
+        const Tap tap = tap_of(b, across, column, along);
+        add_times(line, channels_at(x, from + tap.offset, b.x, left, WIDE), tap.weight, tap.weight != 0);
       }
-      const idx at = number * b.y.batch + bin * b.y.position + channel * b.y.channel;
-      put_channels(y + at, b.y, b.channels - channel, cells);
+      UNROLL for (int i = 0; i < PACK_SIZE; i++) sums[i] = fma(line[i], upright.weight, sums[i]);
     }
-    BARRIER();
-  } while ((first += each) < items);
+    if (ways > 1) UNROLL for (int i = 0; i < PACK_SIZE; i++) {
+      parts[thread] = sums[i];
+      BARRIER();
+      NO_UNROLL for (int other = 1; !way && other < ways; other++) sums[i] += parts[thread + other];
+      BARRIER();
+    }
+    Cells cells;
+    UNROLL for (int i = 0; i < PACK_SIZE; i++)
+      cells.at[i] = narrow(box.is_undefined && box.sample >= 0 ? NAN : sums[i]);
+    const idx at = number * b.y.batch + bin * b.y.position + channel * b.y.channel;
+    if (is_due && !way) put_channels(y, at, b.y, left, WIDE, cells);
+  } while ((first += BLOCK >> way_bits) < items);
 }

@@ -3,14 +3,15 @@
 // With one tap it copies, and so serves every dtype. `missing` then has the bits of an undefined
 // point's result.
 //
-// Constants: INTERLEAVED, if the channels lie side by side.
+// Constants: INTERLEAVED, if the channels lie side by side in x.
 
 #include "sampling/taps.h"
 
-// Threads run through the inner packs, the queries and heads of a sample, and the outer packs.
+// Threads run through the inner packs, the queries, the heads and the outer packs. Neighbouring
+// queries of one head read the same cells, so they share a block's cache.
 typedef struct {
   idx threads, missing[2];
-  Divisor inner, items, outer;
+  Divisor packs;
   Sampling sampling;
 } Sizes;
 
@@ -24,41 +25,35 @@ KERNEL void read_points(ARRAY(cell, y), ARRAY(const cell, x), ARRAY(const u8, co
   const Sampling s = sizes.sampling;
   idx batch = THREAD_IN_GRID;
   if (batch >= sizes.threads) return;
-  const idx inner = INTERLEAVED ? peel(&batch, sizes.inner) : 0, item = peel(&batch, sizes.items);
-  const idx channel = (INTERLEAVED ? inner : peel(&batch, sizes.outer)) * PACK_SIZE;
-  idx query = item;
-  const idx head = WEIGHTED ? peel(&query, s.heads) : 0, left = s.channels - channel;
-  const idx points = WEIGHTED ? s.points.value : 1;
-  const idx first = (batch * sizes.items.value + item) * points;
+  const idx inner = INTERLEAVED ? peel(&batch, sizes.packs) : 0, query = peel(&batch, s.queries);
+  const idx head = WEIGHTED ? peel(&batch, s.heads) : 0;
+  const idx channel = (INTERLEAVED ? inner : peel(&batch, sizes.packs)) * PACK_SIZE;
+  const idx left = s.channels - channel, first = point_number(s, batch, query, head, 0);
   const idx origin = batch * s.x.batch + head * s.x.head + channel * s.x.channel;
   Cells cells;
 #if TAPS == 1
-  const Taps taps = taps_of(coordinates, extra, first, s.levels[0]);
-  const idx own = corner_cell(&taps, 0, s.levels[0]);
+  const Taps taps = taps_of(point_at(coordinates, extra, first), s.levels[0]);
+  const Corner own = corner_of(&taps, 0, s.levels[0]);
   const cell missing = (cell)((u64)sizes.missing[1] << 32 | (u32)sizes.missing[0]);
   cells = Cells_filled(taps.is_undefined ? missing : 0);
-  if (own != OUTSIDE) cells = channels_at(x + origin + own * s.x.position, s.x, left);
+  if (own.is_inside) cells = cells_of(s, x, origin, s.levels[0], own, left);
 #else
   real sums[PACK_SIZE] = {0};
-  UNROLL_BY(2) for (idx point = 0; point < points; point++) {
+  bool is_undefined = false;
+  UNROLL_BY(2) for (idx point = 0; point < (WEIGHTED ? s.points.value : 1); point++) {
     const Level level = level_of(s, point);
-    const Taps taps = taps_of(coordinates, extra, first + point, level);
+    const Taps taps = taps_of(point_at(coordinates, extra, first + point), level);
     UNROLL for (int corner = 0; corner < CORNERS; corner++) {
-      const idx own = corner_cell(&taps, corner, level), at = origin + own * s.x.position;
-      const real factor = own == OUTSIDE ? 0 : corner_factor(&taps, corner, NO_AXIS) * taps.weight;
-      const Cells given = own == OUTSIDE ? Cells_filled(0) : channels_at(x + at, s.x, left);
-      UNROLL for (int i = 0; i < PACK_SIZE; i++) sums[i] = fma(widen(given.at[i]), factor, sums[i]);
-      if (DIRECTED && own != OUTSIDE) {
-        const Cells moved = channels_at(x2 + at, s.x, left);
-        const real plain = corner_weight(&taps, corner, NO_AXIS, NO_AXIS);
-        UNROLL for (int i = 0; i < PACK_SIZE; i++) sums[i] += widen(moved.at[i]) * plain;
-      }
+      const Corner own = corner_of(&taps, corner, level);
+      const real plain = corner_weight(&taps, corner, NO_AXIS, NO_AXIS);
+      const Cells given = cells_of(s, x, origin, level, own, left);
+      add_times(sums, given, corner_factor(&taps, corner, NO_AXIS), own.is_inside);
+      if (DIRECTED) add_times(sums, cells_of(s, x2, origin, level, own, left), plain, own.is_inside);
     }
-    UNROLL for (int i = 0; i < PACK_SIZE; i++)
-      if (taps.is_undefined) sums[i] = NAN;
+    is_undefined |= taps.is_undefined;
   }
-  UNROLL for (int i = 0; i < PACK_SIZE; i++) cells.at[i] = narrow(sums[i]);
+  UNROLL for (int i = 0; i < PACK_SIZE; i++) cells.at[i] = narrow(is_undefined ? NAN : sums[i]);
 #endif
-  y += batch * s.y.batch + head * s.y.head + query * s.y.position + channel * s.y.channel;
-  put_channels(y, s.y, left, cells);
+  const idx at = batch * s.y.batch + head * s.y.head + query * s.y.position + channel * s.y.channel;
+  put_channels(y, at, s.y, left, WIDE_Y, cells);
 }

@@ -1,58 +1,104 @@
-// The gradient of roi_align, as a gather. A thread owns some channels of one cell, and takes the
-// boxes over it in order. A box is separable, so a bin's share of a cell is two weights' product.
+// The gradient of roi_align, as a gather. A block is a square of cells, and takes the boxes over it
+// in order. A thread owns a pack of channels of ROWS cells, one below another.
 //
-// A block is a square of cells. It looks at a box for each thread at a time, and marks those that
-// reach it.
+// A box is taken in panes of up to PANE bins a side. The block looks at a pane for each thread at a
+// time, and lists those that reach it. For a few of them at once it then works out each bin's weight
+// in each of its rows and columns. A box is separable, so a thread sums a row of bins just once.
 //
-// Constants: PACKS, those of one thread.
+// Constants: ROWS, which is also the block's count of packs; PANE; and INTERLEAVED, if the channels
+// lie side by side.
 
 #include "sampling/boxes.h"
 
 #define SIDE 16
 #define MARKS (BLOCK / 32)
+#define WEIGHED (BLOCK / (2 * SIDE))  // panes at once, with a thread for each row and column
 
 // Blocks run through the bundles of channels, the columns and rows of squares, and the samples.
 typedef struct {
-  Divisor bundles, across, down;
+  Divisor bundles, across, down, panes[2];
   Boxes boxes;
 } Sizes;
 
-// The bins that may touch these cells.
-INLINE Span bins_over(Boxes b, Box box, int axis, idx first, idx last) {
-  const Side side = box.sides[axis];
-  const real bins = side.samples > 0 ? (real)b.bins[axis] : 0;
-  Span span = reaching(side.low, side.length, bins, (real)first - 1, (real)last + 1, b.bins[axis]);
-  span.count = smaller(span.count, span.count ? b.bins[axis] - (idx)span.first : 0);
-  return span;
+typedef struct {
+  idx box, first[2];  // its first bins
+} Pane;
+
+// For each axis and each cell along it: the bins' weights, and a bit for each that is not 0.
+typedef struct {
+  real weights[2][PANE][SIDE];
+  u32 bins[2][SIDE];
+  idx origin;  // in dy
+} Weighed;
+
+INLINE int lowest_bit(u32 bits) { return popcount(~bits & (bits - 1)); }
+
+INLINE Pane pane_of(Sizes s, idx number) {
+  Pane pane;
+  UNROLL for (int axis = 0; axis < 2; axis++) pane.first[axis] = peel(&number, s.panes[axis]) * PANE;
+  pane.box = number;
+  return pane;
 }
 
-INLINE real weight_of(Boxes b, Box box, int axis, idx bin, idx own) {
-  const Side side = box.sides[axis];
-  const Span span = samples_of(b, side, bin, (real)own - 1, (real)own + 1);
-  real weight = 0;
-  for (idx turn = 0; turn < span.count; turn++) {
-    const real position = position_of(side, bin, span.first + turn, b.size[axis]);
-    if (position >= 0) weight += fmax(1 - fabs(position - own), (real)0);
+// Of a pane that starts at bin `start`, the bins that may touch these cells, counted from there.
+INLINE Span bins_over(Side side, idx bins, idx start, idx first, idx last) {
+  const real count = side.samples > 0 ? (real)bins : 0;
+  const Span all = reaching(side.low, side.length, count, (real)first - 1, (real)last + 1, bins);
+  const idx from = all.count ? (idx)all.first : 0, stop = smaller(from + all.count, bins) - start;
+  const Span own = {(real)larger(from - start, 0), smaller(stop, PANE) - larger(from - start, 0)};
+  return own;
+}
+
+INLINE bool reaches(Boxes b, Box box, Pane pane, const idx* corner) {
+  bool is_over = !box.is_undefined;
+  UNROLL for (int axis = 0; axis < 2; axis++) {
+    const idx first = corner[axis], last = first + SIDE - 1;
+    is_over &= bins_over(box.sides[axis], b.bins[axis], pane.first[axis], first, last).count > 0;
   }
-  return over_count(weight, side.samples);
+  return is_over;
 }
 
-INLINE void add_box(real* sums, Boxes b, Box box, GLOBAL const cell* dy, idx left, idx column,
-                    idx row) {
-  const Span across = bins_over(b, box, 0, column, column), down = bins_over(b, box, 1, row, row);
-  for (idx i = 0; across.count && i < down.count; i++) {
-    const real upright = weight_of(b, box, 1, (idx)down.first + i, row);
-    for (idx j = 0; upright != 0 && j < across.count; j++) {
-      const real weight = upright * weight_of(b, box, 0, (idx)across.first + j, column);
-      const idx bin = ((idx)down.first + i) * b.bins[0] + (idx)across.first + j;
-      if (weight == 0) continue;
-      UNROLL for (int pack = 0; pack < PACKS; pack++) {
-        const int channel = pack * PACK_SIZE < left ? pack * PACK_SIZE : 0;
-        const idx at = bin * b.y.position + channel * b.y.channel;
-        const Cells cells = channels_at(dy + at, b.y, left - channel);
-        UNROLL for (int k = 0; k < PACK_SIZE; k++)
-          sums[pack * PACK_SIZE + k] = fma(widen(cells.at[k]), weight, sums[pack * PACK_SIZE + k]);
-      }
+INLINE void weigh(IN_SHARED Weighed* weighed, Boxes b, Box box, Pane pane, const idx* corner) {
+  const int place = THREAD_IN_BLOCK % SIDE, axis = THREAD_IN_BLOCK / SIDE % 2;
+  const Side side = axis ? box.sides[1] : box.sides[0];
+  const idx own = (axis ? corner[1] : corner[0]) + place, size = axis ? b.size[1] : b.size[0];
+  const idx start = axis ? pane.first[1] : pane.first[0];
+  const Span span = bins_over(side, axis ? b.bins[1] : b.bins[0], start, own, own);
+  u32 bins = 0;
+  UNROLL for (int bin = 0; bin < PANE; bin++) weighed->weights[axis][bin][place] = 0;
+  for (int turn = 0; own < size && turn < span.count; turn++) {
+    const int bin = (int)span.first + turn;
+    const real weight = weight_of(b, side, size, start + bin, own);
+    weighed->weights[axis][bin][place] = weight, bins |= (u32)(weight != 0) << bin;
+  }
+  weighed->bins[axis][place] = bins;
+  if (!axis && !place)
+    weighed->origin = pane.box * b.y.batch + (pane.first[1] * b.bins[0] + start) * b.y.position;
+}
+
+// A bin that counts for nothing is left out, as it may be infinite.
+INLINE void add_pane(real sums[ROWS][PACK_SIZE], Boxes b, IN_SHARED const Weighed* weighed,
+                     GLOBAL const cell* dy, idx channel, int column, int top) {
+  const u32 columns = weighed->bins[0][column];
+  u32 rows = 0;
+  UNROLL for (int row = 0; row < ROWS; row++) rows |= weighed->bins[1][top + row];
+  for (; columns && rows; rows &= rows - 1) {
+    const int down = lowest_bit(rows);
+    const idx from = weighed->origin + down * b.bins[0] * b.y.position + channel * b.y.channel;
+    real line[PACK_SIZE] = {0};
+    u32 rest = columns;
+    do {  // two bins at a time, so that more loads are in flight
+      const int bins[2] = {lowest_bit(rest), lowest_bit(rest & (rest - 1) ? rest & (rest - 1) : rest)};
+      Cells cells[2];
+      UNROLL for (int turn = 0; turn < 2; turn++)
+        cells[turn] = channels_at(dy, from + bins[turn] * b.y.position, b.y, b.channels - channel, WIDE);
+      UNROLL for (int turn = 0; turn < 2; turn++, rest &= rest - 1)
+        add_times(line, cells[turn], weighed->weights[0][bins[turn]][column], !turn || rest);
+    } while (rest);
+    UNROLL for (int row = 0; row < ROWS; row++) {
+      const real weight = weighed->weights[1][down][top + row];
+      UNROLL for (int i = 0; i < PACK_SIZE; i++)
+        if (weight != 0) sums[row][i] = fma(line[i], weight, sums[row][i]);
     }
   }
 }
@@ -64,40 +110,54 @@ KERNEL void spread_boxes(ARRAY(cell, dx), ARRAY(const cell, dy), ARRAY(const u8,
   SEEK(const u8, boxes);
   SEEK(const unsigned_idx, ranges);
   SHARED u32 marks[MARKS];
+  SHARED idx listed[BLOCK];
+  SHARED Weighed weighed[WEIGHED];
   const Boxes b = s.boxes;
-  const int thread = THREAD_IN_BLOCK;
-  idx sample = BLOCK_IN_GRID;
-  const idx channel = peel(&sample, s.bundles) * PACKS * PACK_SIZE, left = b.channels - channel;
-  const idx leftmost = peel(&sample, s.across) * SIDE, top = peel(&sample, s.down) * SIDE;
-  const idx column = leftmost + thread % SIDE, row = top + thread / SIDE;
-  const bool is_cell = column < b.size[0] && row < b.size[1];
-  const idx stop = ranges[2 * sample + 2];
-  idx first = b.count - ranges[2 * sample + 1];
-  real sums[PACKS * PACK_SIZE] = {0};
+  const int thread = THREAD_IN_BLOCK, place = INTERLEAVED ? thread / ROWS : thread % (BLOCK / ROWS);
+  const int pack = INTERLEAVED ? thread % ROWS : thread / (BLOCK / ROWS);
+  const int column = place % SIDE, top = place / SIDE * ROWS;
+  idx sample = BLOCK_IN_GRID, corner[2];
+  const idx channel = (peel(&sample, s.bundles) * ROWS + pack) * PACK_SIZE;
+  corner[0] = peel(&sample, s.across) * SIDE, corner[1] = peel(&sample, s.down) * SIDE;
+  const idx left = b.channels - channel, panes = s.panes[0].value * s.panes[1].value;
+  const idx stop = ranges[2 * sample + 2] * panes;
+  idx first = (b.count - ranges[2 * sample + 1]) * panes;
+  real sums[ROWS][PACK_SIZE] = {{0}};
   do {
     if (thread < MARKS) marks[thread] = 0;
     BARRIER();
-    if (first + thread < stop) {
-      const Box box = box_at(b, boxes, first + thread);
-      if (box.sample == sample && !box.is_undefined &&
-          bins_over(b, box, 0, leftmost, leftmost + SIDE - 1).count &&
-          bins_over(b, box, 1, top, top + SIDE - 1).count)
-        atomic_or(marks + thread / 32, 1u << thread % 32);
+    bool is_over = first + thread < stop;
+    if (is_over) {
+      const Pane pane = pane_of(s, first + thread);
+      const Box box = box_at(b, boxes, pane.box);
+      is_over = box.sample == sample && reaches(b, box, pane, corner);
     }
+    if (is_over) atomic_or(marks + thread / 32, 1u << thread % 32);
     BARRIER();
-    for (int word = 0; is_cell && word < MARKS; word++)
-      for (u32 rest = marks[word]; rest; rest &= rest - 1) {
-        const idx number = first + 32 * word + popcount(~rest & (rest - 1));
-        GLOBAL const cell* own = dy + number * b.y.batch + channel * b.y.channel;
-        add_box(sums, b, box_at(b, boxes, number), own, left, column, row);
+    int count = 0, rank = popcount(marks[thread / 32] & ((1u << thread % 32) - 1)), done = 0;
+    UNROLL for (int word = 0; word < MARKS; word++) {
+      if (word == thread / 32) rank += count;
+      count += popcount(marks[word]);
+    }
+    if (is_over) listed[rank] = first + thread;
+    do {
+      BARRIER();
+      const int own = thread / (2 * SIDE);
+      if (done + own < count) {
+        const Pane pane = pane_of(s, listed[done + own]);
+        weigh(weighed + own, b, box_at(b, boxes, pane.box), pane, corner);
       }
-    BARRIER();
+      BARRIER();
+      for (int turn = 0; left > 0 && turn < min(WEIGHED, count - done); turn++)
+        add_pane(sums, b, weighed + turn, dy, channel, column, top);
+    } while ((done += WEIGHED) < count);
   } while ((first += BLOCK) < stop);
-  dx += sample * b.x.batch + (row * b.size[0] + column) * b.x.position + channel * b.x.channel;
-  UNROLL for (int pack = 0; pack < PACKS; pack++) {
+  const idx origin = sample * b.x.batch + channel * b.x.channel;
+  UNROLL for (int row = 0; row < ROWS; row++) {
+    const idx across = corner[0] + column, down = corner[1] + top + row;
     Cells cells;
-    UNROLL for (int k = 0; k < PACK_SIZE; k++) cells.at[k] = narrow(sums[pack * PACK_SIZE + k]);
-    if (is_cell && pack * PACK_SIZE < left)
-      put_channels(dx + pack * PACK_SIZE * b.x.channel, b.x, left - pack * PACK_SIZE, cells);
+    UNROLL for (int i = 0; i < PACK_SIZE; i++) cells.at[i] = narrow(sums[row][i]);
+    if (across < b.size[0] && down < b.size[1] && left > 0)
+      put_channels(dx, origin + (down * b.size[0] + across) * b.x.position, b.x, left, WIDE, cells);
   }
 }

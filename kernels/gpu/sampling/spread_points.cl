@@ -1,18 +1,21 @@
-// The data's gradient. A block keeps a tile of a bundle of channels in shared memory, and adds the
-// points of its list in fixed point, at its sample's scale. So their order cannot matter.
+// The data's gradient, by tiles. A block keeps a tile of a bundle of channels in shared memory, and
+// adds its points in fixed point, at its sample's scale. So their order cannot matter.
 //
-// LANES threads take a record, each with a pack of the bundle. A hot list takes a second launch,
-// which `finishes` it from its slot. If a sample has terms that are not finite, a second pass
-// counts those, and overwrites the cells that they reach.
+// The points are those of the tile's list, or unless LISTED, all that its plane has. LANES threads
+// take a record, each with a pack of the bundle. A hot list takes a second launch, which `finishes`
+// it from its slot. If a sample has terms that are not finite, a second pass counts those, and
+// overwrites the cells that they reach.
 //
-// Constants: LANES; FIXED_WORDS; and TILE, the most sums of a block.
+// Constants: LISTED; LANES; FIXED_WORDS; and TILE, the most sums of a block.
 
 #include "primitives/fixed_point.h"
 #include "sampling/tiles.h"
 
-// Bits beyond the count of points: a cubic's taps may share a cell, and a bound may round down.
-#define HEADROOM 3
+// Bits beyond the count of points: a cubic's weights add up to more than 1, as may slopes.
+#define HEADROOM (DIRECTED ? 3 : 1)
+#define SHARING_BITS (TAPS == 4 && CLAMPS ? 4 : 0)  // for the corners that may be one cell
 
+// Blocks run through the bundles, and then through the stints.
 typedef struct {
   idx finishes, cells;  // of a tile
   Divisor bundles;
@@ -21,25 +24,31 @@ typedef struct {
 } Sizes;
 
 typedef struct {
-  idx batch, head, channel, origin[RANK], extent[RANK];
+  idx batch, head, channel, in_x, in_y, origin[RANK], extent[RANK];
   Level level;
+  u32 peak;
+  int spare;
+  bool is_coarse;  // so few points that their fractions of a unit cannot add up to 2^-32 of a peak
 } Tile;
 
-INLINE Tile tile_of(Sizes sizes, idx list, idx bundle) {
+INLINE Tile tile_of(Sizes sizes, idx list, idx bundle, u32 points) {
   const Sampling s = sizes.sampling;
   Tile tile;
-  idx number = peel(&list, sizes.tiling.per_plane);
+  idx number = peel(&list, s.groups);
   tile.head = peel(&list, s.heads), tile.batch = list;
   tile.channel = (bundle * LANES + THREAD_IN_BLOCK % LANES) * PACK_SIZE;
-  tile.level = s.levels[0];
-  UNROLL for (int other = 1; other < LEVELS; other++)
-    if (number >= s.levels[other].first_tile) tile.level = s.levels[other];
-  number -= tile.level.first_tile;
+  tile.in_x = tile.batch * s.x.batch + tile.head * s.x.head + tile.channel * s.x.channel;
+  tile.in_y = tile.batch * s.y.batch + tile.head * s.y.head + tile.channel * s.y.channel;
+  tile.level = peel_level(s, &number);
   UNROLL for (int axis = 0; axis < RANK; axis++) {
+    const idx rest = axis < RANK - 1 ? number / tile.level.groups[axis] : 0;
     tile.extent[axis] = sizes.tiling.extent[axis].value;
-    tile.origin[axis] = number % tile.level.tiles[axis] * tile.extent[axis];
-    number /= tile.level.tiles[axis];
+    tile.origin[axis] = (number - rest * tile.level.groups[axis]) * tile.extent[axis];
+    number = rest;
   }
+  const int bits = spare_for(points | 1) + spare_for(RUN) - 1;
+  tile.spare = bits + HEADROOM;
+  tile.is_coarse = FLOAT_BYTES < 8 && tile.spare + bits + SHARING_BITS < 32;
   return tile;
 }
 
@@ -48,46 +57,109 @@ INLINE int sum_at(Sizes sizes, idx own, int i) {
   return (int)(i * sizes.cells + own) * LANES + THREAD_IN_BLOCK % LANES;
 }
 
-INLINE void add_run(IN_SHARED u32* words, Sizes sizes, const Tile* tile, unsigned_idx record,
-                    GLOBAL const cell* dy, GLOBAL const u8* coordinates, GLOBAL const u8* extra,
-                    u32 peak, int spare) {
-  const Sampling s = sizes.sampling;
-  idx query = record >> RUN_BITS;
-  const idx point = WEIGHTED ? peel(&query, s.points) : 0, left = s.channels - tile->channel;
-  for (int more = record % (1 << RUN_BITS); more >= 0; more--, query += sizes.tiling.stride) {
-    const Cells given = channels_at(dy + query * s.y.position, s.y, left);
-    const idx item = (tile->batch * s.queries + query) * s.heads.value + tile->head;
-    const Taps taps = taps_of(coordinates, extra, item * s.points.value + point, tile->level);
-    UNROLL for (int corner = 0; corner < CORNERS; corner++) {
-      const idx own = corner_in(&taps, corner, tile->origin, tile->extent);
-      const real factor = corner_factor(&taps, corner, NO_AXIS) * taps.weight;
-      if (own == OUTSIDE || (factor == 0 && peak != NOT_FINITE)) continue;
-      UNROLL for (int i = 0; i < PACK_SIZE; i++) {
-        const Fixed term = fixed_of(widen(given.at[i]) * factor, peak, spare);
-        add_in_shared(words + sum_at(sizes, own, i), TILE, term);
-      }
+// If `is_plain`, the terms are finite and only their whole units count. That needs no branch: a
+// corner outside the tile adds zeros to any cell.
+INLINE void add_point(IN_SHARED u32* words, Sizes sizes, const Tile* tile, Point point, Cells dy,
+                      bool is_plain) {
+  const Taps taps = taps_of(point, tile->level);
+  const idx any_cell = smaller(THREAD_IN_BLOCK / LANES, sizes.cells - 1);
+  const int scale = scale_of(tile->peak, tile->spare);
+  UNROLL for (int corner = 0; corner < CORNERS; corner++) {
+    const Corner own = corner_in(&taps, corner, tile->origin, tile->extent);
+    const real factor = own.is_inside ? corner_factor(&taps, corner, NO_AXIS) : 0;
+    if (!is_plain && (!own.is_inside || (factor == 0 && tile->peak != NOT_FINITE))) continue;
+    UNROLL for (int i = 0; i < PACK_SIZE; i++) {
+      const real given = widen(dy.at[i]);
+      // With no weight or step, dy itself is under the peak, and is scaled once for all corners.
+      const real units = WEIGHTED || DIRECTED ? times_2_to(given * factor, scale)
+                                              : times_2_to(given, scale) * factor;
+      const Fixed whole = {convert_long_rte((float)units), 0};
+      add_in_shared(words + sum_at(sizes, own.is_inside ? own.number : any_cell, i), TILE,
+                    is_plain ? whole : fixed_of(given * factor, tile->peak, tile->spare));
     }
   }
 }
 
+INLINE void add_run(IN_SHARED u32* words, Sizes sizes, const Tile* tile, unsigned_idx record,
+                    GLOBAL const cell* dy, GLOBAL const u8* coordinates, GLOBAL const u8* extra,
+                    bool is_plain) {
+  const Sampling s = sizes.sampling;
+  idx query = record / RUN, number;
+  const idx own = WEIGHTED ? peel(&query, s.points) : 0, left = s.channels - tile->channel;
+  Point point = point_at(coordinates, extra, point_number(s, tile->batch, query, tile->head, own));
+  Cells given = dy_at(s, dy, tile->in_y, query, left);
+  NO_UNROLL for (int more = record % RUN; more >= 0; more--) {
+    const Point this_point = point;
+    const Cells this_dy = given;
+    if (more) {  // the next is on its way while this one is added
+      number = point_number(s, tile->batch, query += sizes.tiling.stride, tile->head, own);
+      point = point_at(coordinates, extra, number);
+      given = dy_at(s, dy, tile->in_y, query, left);
+    }
+    if (is_plain) add_point(words, sizes, tile, this_point, this_dy, true);
+    else add_point(words, sizes, tile, this_point, this_dy, false);
+  }
+}
+
 INLINE void put_cell(IN_SHARED const u32* words, Sizes sizes, const Tile* tile, idx own,
-                     GLOBAL cell* dx, u32 peak, int spare) {
+                     GLOBAL cell* dx, bool is_plain) {
   const Sampling s = sizes.sampling;
   idx rest = own, number = tile->level.start, stride = 1;
+  bool is_inside = true;
   UNROLL for (int axis = 0; axis < RANK; axis++) {
-    const idx place = tile->origin[axis] + peel(&rest, sizes.tiling.extent[axis]);
-    if (place >= tile->level.size[axis]) return;
-    number += place * stride, stride *= tile->level.size[axis];
+    const idx place =
+        tile->origin[axis] + (axis < RANK - 1 ? peel(&rest, sizes.tiling.extent[axis]) : rest);
+    is_inside &= place < tile->level.size[axis];
+    number += (is_inside ? place : 0) * stride, stride *= tile->level.size[axis];
   }
-  dx += number * s.x.position;
+  const idx at = tile->in_x + number * s.x.position;
+  const bool overwrites = !is_plain && tile->peak == NOT_FINITE;
   Cells cells;
   UNROLL for (int i = 0; i < PACK_SIZE; i++) {
     const Fixed sum = fixed_in_shared(words + sum_at(sizes, own, i), TILE);
-    cells.at[i] = narrow(value_of(sum, peak, spare));
-    if (peak == NOT_FINITE && sum.whole && tile->channel + i < s.channels)
-      dx[i * s.x.channel] = cells.at[i];
+    cells.at[i] = narrow(is_plain ? times_2_to((real)sum.whole, -scale_of(tile->peak, tile->spare))
+                                  : value_of(sum, tile->peak, tile->spare));
+    if (is_inside && overwrites && sum.whole && tile->channel + i < s.channels)
+      dx[at + i * s.x.channel] = cells.at[i];
   }
-  if (peak != NOT_FINITE) put_channels(dx, s.x, s.channels - tile->channel, cells);
+  if (is_inside && !overwrites) put_channels(dx, at, s.x, s.channels - tile->channel, WIDE, cells);
+}
+
+INLINE void spread_tile(IN_SHARED u32* words, Sizes sizes, Stint stint, idx bundle, GLOBAL cell* dx,
+                        GLOBAL const cell* dy, GLOBAL const u8* coordinates, GLOBAL const u8* extra,
+                        GLOBAL const u32* scales, GLOBAL const unsigned_idx* records,
+                        GLOBAL u32* slots) {
+  const Sampling s = sizes.sampling;
+  const int thread = THREAD_IN_BLOCK, sums = (int)sizes.cells * LANES * PACK_SIZE;
+  Tile tile = tile_of(sizes, stint.list, bundle, stint.length);
+  const int used = stint.is_idle ? 0 : sums, passes = 1 + scales[2 * tile.batch + 1];
+  const bool has_channels = tile.channel < s.channels, writes = !stint.is_section || sizes.finishes;
+  const bool is_plain = tile.is_coarse && passes == 1;
+  const int count = has_channels ? (int)stint.count : 0;
+  const int written = has_channels && writes && used ? (int)sizes.cells : 0;
+  int pass = 0;
+  tile.peak = scales[2 * tile.batch];
+  do {
+    GLOBAL u32* slot = slots + stint.slot + (2 * bundle + pass) * FIXED_WORDS * sums;
+    const Fixed none = {0, 0};
+    UNROLL_BY(4) for (int at = thread; at < used; at += BLOCK) set_in_shared(words + at, TILE, none);
+    for (int at = thread; LISTED && sizes.finishes && at < used; at += BLOCK)
+      set_in_shared(words + at, TILE, fixed_in_global(slot + at, sums));
+    BARRIER();
+    for (int turn = thread / LANES; turn < count; turn += BLOCK / LANES) {
+      const unsigned_idx record = LISTED ? records[stint.first + turn] : turn;
+      add_run(words, sizes, &tile, record, dy, coordinates, extra, is_plain);
+    }
+    BARRIER();
+    UNROLL_BY(2) for (int own = thread / LANES; is_plain && own < written; own += BLOCK / LANES)
+      put_cell(words, sizes, &tile, own, dx, true);
+    NO_UNROLL for (int own = thread / LANES; !is_plain && own < written; own += BLOCK / LANES)
+      put_cell(words, sizes, &tile, own, dx, false);
+    for (int at = thread; !writes && at < used; at += BLOCK)
+      add_in_global(slot + at, sums, fixed_in_shared(words + at, TILE));
+    BARRIER();
+    tile.peak = NOT_FINITE;
+  } while (++pass < passes);
 }
 
 KERNEL void spread_points(ARRAY(cell, dx), ARRAY(const cell, dy), ARRAY(const u8, coordinates),
@@ -103,34 +175,14 @@ KERNEL void spread_points(ARRAY(cell, dx), ARRAY(const cell, dy), ARRAY(const u8
   SEEK(const unsigned_idx, records);
   SEEK(u32, slots);
   SHARED u32 words[FIXED_WORDS * TILE];
-  const Sampling s = sizes.sampling;
-  const int thread = THREAD_IN_BLOCK, sums = (int)sizes.cells * LANES * PACK_SIZE;
+  const Lists lists = sizes.tiling.lists;
+  const idx points = sizes.sampling.queries.value * sizes.sampling.points.value;
   idx number = BLOCK_IN_GRID;
-  const idx bundle = peel(&number, sizes.bundles);
-  const Stint stint = stint_of(ledger, sizes.tiling.lists, number, sizes.finishes);
-  const Tile tile = tile_of(sizes, stint.list, bundle);
-  const int used = stint.is_idle ? 0 : sums, passes = 1 + scales[2 * tile.batch + 1];
-  const int spare = spare_for(stint.length | 1) + RUN_BITS + HEADROOM;
-  const bool has_channels = tile.channel < s.channels, writes = !stint.is_section || sizes.finishes;
-  dx += tile.batch * s.x.batch + tile.head * s.x.head + tile.channel * s.x.channel;
-  dy += tile.batch * s.y.batch + tile.head * s.y.head + tile.channel * s.y.channel;
-  int pass = 0;
+  const idx bundle = peel(&number, sizes.bundles), step = divide(BLOCKS_IN_GRID, sizes.bundles);
   do {
-    const u32 peak = pass ? NOT_FINITE : scales[2 * tile.batch];
-    GLOBAL u32* slot = slots + stint.slot + (2 * bundle + pass) * FIXED_WORDS * sums;
-    const Fixed none = {0, 0};
-    for (int at = thread; at < used; at += BLOCK)
-      set_in_shared(words + at, TILE, sizes.finishes ? fixed_in_global(slot + at, sums) : none);
-    BARRIER();
-    for (idx turn = thread / LANES; has_channels && turn < stint.count; turn += BLOCK / LANES) {
-      const unsigned_idx record = records[stint.first + turn];
-      add_run(words, sizes, &tile, record, dy, coordinates, extra, peak, spare);
-    }
-    BARRIER();
-    for (idx own = thread / LANES; writes && used && own < sizes.cells; own += BLOCK / LANES)
-      if (has_channels) put_cell(words, sizes, &tile, own, dx, peak, spare);
-    for (int at = thread; !writes && at < used; at += BLOCK)
-      add_in_global(slot + at, sums, fixed_in_shared(words + at, TILE));
-    BARRIER();
-  } while (++pass < passes);
+    const Stint whole = {number, 0, points, 0, (u32)points, false, false};
+    const Stint stint =
+        LISTED ? stint_of(ledger, lists, number, !sizes.finishes, sizes.finishes) : whole;
+    spread_tile(words, sizes, stint, bundle, dx, dy, coordinates, extra, scales, records, slots);
+  } while (LISTED && (number += step) < stints_in(ledger, lists, !sizes.finishes));
 }

@@ -9,36 +9,84 @@
 #include "sampling/channels.h"
 
 #define CORNERS (TAPS * TAPS * (RANK == 3 ? TAPS : 1))
-#define OUTSIDE (-1)
+#define FAR_OUTSIDE (-8)  // a first cell from which no tap reaches the plane
 #define NO_AXIS (-1)
 #define FARTHEST 0x1p60f  // a finite coordinate gives a finite position
 #define LAST_PLACE 2147483520.0f  // that a float and an int both hold
 #define CUBIC (-0.75f)
 
+// The data's gradient sorts a level's points into a grid of `groups`: tiles, or first cells.
 typedef struct {
-  idx start, first_point, first_tile;
-  idx size[RANK], tiles[RANK];
+  idx start, first_point, first_group;
+  idx size[RANK], groups[RANK];
 } Level;
 
 typedef struct {
-  idx queries, channels;
-  Divisor heads, points;
+  idx channels;
+  Divisor queries, heads, points, groups;  // the last, of all levels
   Strides x, y;
   Level levels[LEVELS];
 } Sampling;
 
+// As it is given. `steps` are the change of the coordinates, if DIRECTED.
 typedef struct {
-  int cells[RANK][TAPS];
+  place_t coordinates[RANK], steps[RANK], weight;
+} Point;
+
+typedef struct {
+  Point point;
+  int cells[RANK][TAPS];  // which may lie outside
   place_t weights[RANK][TAPS][3];
-  place_t steps[RANK], weight;  // the change of the coordinates, if DIRECTED; the point's own
   bool is_undefined;
 } Taps;
+
+typedef struct {
+  idx number;
+  bool is_inside;
+} Corner;
+
+DEFINE_PACK(Pair, place_t, 2)
+#define HAS_PAIRS (RANK == 2 && COORDINATES == KIND_float32)
+
+// Points are numbered as their coordinates lie.
+INLINE idx point_number(Sampling s, idx batch, idx query, idx head, idx point) {
+  const idx own = batch * s.queries.value + query;
+  return WEIGHTED ? (own * s.heads.value + head) * s.points.value + point : own;
+}
+
+// Only where it lies.
+INLINE Point coordinates_at(GLOBAL const u8* coordinates, idx number) {
+  Point point = {{0}, {0}, 1};
+  Pair pair;
+  if (HAS_PAIRS) pair = Pair_load((GLOBAL const place_t*)coordinates + 2 * number);
+  UNROLL for (int axis = 0; axis < RANK; axis++)
+    point.coordinates[axis] =
+        HAS_PAIRS ? pair.at[axis % 2] : number_in(coordinates, number * RANK + axis, COORDINATES);
+  return point;
+}
+
+INLINE Point point_at(GLOBAL const u8* coordinates, GLOBAL const u8* extra, idx number) {
+  Point point = coordinates_at(coordinates, number);
+  if (WEIGHTED) point.weight = number_in(extra, number, EXTRA);
+  UNROLL for (int axis = 0; axis < RANK * DIRECTED; axis++)
+    point.steps[axis] = number_in(extra, number * RANK + axis, EXTRA);
+  return point;
+}
 
 // Selected and not indexed, so that the levels stay among the launch's constants.
 INLINE Level level_of(Sampling s, idx point) {
   Level level = s.levels[0];
   UNROLL for (int other = 1; other < LEVELS; other++)
     if (point >= s.levels[other].first_point) level = s.levels[other];
+  return level;
+}
+
+// Takes a level's first group off a number among the groups of all levels.
+INLINE Level peel_level(Sampling s, idx* group) {
+  Level level = s.levels[0];
+  UNROLL for (int other = 1; other < LEVELS; other++)
+    if (*group >= s.levels[other].first_group) level = s.levels[other];
+  *group -= level.first_group;
   return level;
 }
 
@@ -61,6 +109,16 @@ INLINE place_t padded(place_t position, place_t cells, place_t inverse, place_t*
   return clamped(position, 0, cells - 1);
 }
 
+// For a cubic, which pads each of its cells. None is far beyond one reflection.
+INLINE int padded_cell(int own, int last) {
+  if (REFLECTS) {
+    own = own < 0 ? -own - !ALIGNS : own;
+    own = own > last ? last - (own - last) + !ALIGNS : own;
+    own = own < 0 ? -own - !ALIGNS : own;
+  }
+  return min(max(own, 0), last);
+}
+
 // A tap's weight, and its two derivatives by the coordinate.
 INLINE void weigh(place_t* weights, place_t fraction, int tap, place_t slope) {
   const bool mirrors = tap >= TAPS / 2;
@@ -79,42 +137,37 @@ INLINE void weigh(place_t* weights, place_t fraction, int tap, place_t slope) {
   weights[1] *= mirrors ? -slope : slope, weights[2] *= slope * slope;
 }
 
-INLINE void find_axis(Taps* taps, int axis, place_t given, idx size) {
+INLINE void find_axis(Taps* taps, int axis, idx size) {
+  const place_t given = taps->point.coordinates[axis];
   const place_t cells = (place_t)size, period = 2 * (cells - ALIGNS);
   const place_t inverse = REFLECTS && period > 0 ? 1 / period : 0;
   place_t slope = WEIGHTED ? cells : (cells - ALIGNS) * 0.5f;
-  place_t position = (clamped(given, -FARTHEST, FARTHEST) + !WEIGHTED) * slope - 0.5f * !ALIGNS;
-  if (fabs(given) == INFINITY) position = given;
-  // A cubic pads each of its cells, so only whole periods come off its position.
+  place_t position = REFLECTS ? clamped(given, -FARTHEST, FARTHEST) : given;
+  position = (WEIGHTED ? position : position + 1) * slope - 0.5f * !ALIGNS;
+  if ((REFLECTS || ALIGNS) && fabs(given) == INFINITY) position = given;
   if (TAPS == 4 && REFLECTS) position -= period * rint(position * inverse);
   if (TAPS < 4 && CLAMPS) position = padded(position, cells, inverse, &slope);
   taps->is_undefined |= position != position;
-  const place_t reach = (1 + REFLECTS) * cells + 4;
-  position = fmax(fmin(position, reach), -reach);
-  const place_t first = TAPS == 1 ? rint(position) : floor(position);
+  const bool pads_cells = TAPS == 4 && CLAMPS;
+  const place_t highest = pads_cells ? fmin(cells + 4, (place_t)LAST_PLACE) : LAST_PLACE;
+  position = fmin(fmax(position, pads_cells ? -highest : FAR_OUTSIDE), highest);
+  const place_t whole = TAPS == 1 ? rint(position) : floor(position);
+  int first = (int)whole - (TAPS == 4);
+  // The last place of a very long axis may have been rounded up.
+  if (TAPS < 4 && CLAMPS) first = min(first, (int)size - 1);
   UNROLL for (int tap = 0; tap < TAPS; tap++) {
-    place_t place = first + (TAPS == 4 ? tap - 1 : tap), unused = 0;
-    if (TAPS == 4 && CLAMPS) place = padded(place, cells, inverse, &unused);
-    int own = (int)clamped(place, -1, LAST_PLACE);
-    // The last place of a very long axis may have been rounded up.
-    if (CLAMPS && (TAPS == 4 || tap == 0)) own = (int)smaller(own, size - 1);
-    taps->cells[axis][tap] = within(own, size) ? own : OUTSIDE;
-    weigh(taps->weights[axis][tap], position - first, tap, slope);
+    taps->cells[axis][tap] = pads_cells ? padded_cell(first + tap, (int)size - 1) : first + tap;
+    weigh(taps->weights[axis][tap], position - whole, tap, slope);
   }
 }
 
-// Points are numbered as their coordinates lie. An undefined one has no cells.
-INLINE Taps taps_of(GLOBAL const u8* coordinates, GLOBAL const u8* extra, idx number, Level level) {
+// An undefined point has no cell inside.
+INLINE Taps taps_of(Point point, Level level) {
   Taps taps;
-  taps.is_undefined = false;
-  taps.weight = WEIGHTED ? number_in(extra, number, EXTRA) : 1;
-  UNROLL for (int axis = 0; axis < RANK; axis++) {
-    taps.steps[axis] = DIRECTED ? number_in(extra, number * RANK + axis, EXTRA) : 0;
-    const place_t given = number_in(coordinates, number * RANK + axis, COORDINATES);
-    find_axis(&taps, axis, given, level.size[axis]);
-  }
+  taps.point = point, taps.is_undefined = false;
+  UNROLL for (int axis = 0; axis < RANK; axis++) find_axis(&taps, axis, level.size[axis]);
   UNROLL for (int tap = 0; tap < TAPS; tap++)
-    if (taps.is_undefined) taps.cells[0][tap] = OUTSIDE;
+    if (TAPS == 4 && CLAMPS && taps.is_undefined) taps.cells[0][tap] = FAR_OUTSIDE;
   return taps;
 }
 
@@ -122,20 +175,32 @@ INLINE int tap_of(int corner, int axis) {
   return corner / (axis == 0 ? 1 : axis == 1 ? TAPS : TAPS * TAPS) % TAPS;
 }
 
-// Its number in a block of cells that starts at `origin`, or OUTSIDE.
-INLINE idx corner_in(const Taps* taps, int corner, const idx* origin, const idx* size) {
+// Numbered in a block of cells that starts at `origin`.
+INLINE Corner corner_in(const Taps* taps, int corner, const idx* origin, const idx* size) {
   unsigned_idx number = 0;
   bool is_inside = true;
   UNROLL for (int axis = RANK - 1; axis >= 0; axis--) {
-    const idx place = taps->cells[axis][tap_of(corner, axis)] - origin[axis];
-    number = number * size[axis] + place, is_inside &= within(place, size[axis]);
+    const unsigned_idx place = (unsigned_idx)taps->cells[axis][tap_of(corner, axis)] - origin[axis];
+    number = number * size[axis] + place, is_inside &= within((idx)place, size[axis]);
   }
-  return is_inside ? (idx)number : OUTSIDE;
+  const Corner found = {(idx)number, is_inside};
+  return found;
 }
 
-INLINE idx corner_cell(const Taps* taps, int corner, Level level) {
-  const idx origin[RANK] = {0}, number = corner_in(taps, corner, origin, level.size);
-  return number == OUTSIDE ? OUTSIDE : level.start + number;
+INLINE Corner corner_of(const Taps* taps, int corner, Level level) {
+  const idx origin[RANK] = {0};
+  return corner_in(taps, corner, origin, level.size);
+}
+
+// A corner outside reads some other cell, which must not count. That is quicker than a branch.
+INLINE Cells cells_of(Sampling s, GLOBAL const cell* x, idx origin, Level level, Corner corner,
+                      idx left) {
+  origin += level.start * s.x.position;
+  return channels_at(x, origin + (corner.is_inside ? corner.number : 0) * s.x.position, s.x, left, WIDE);
+}
+
+INLINE Cells dy_at(Sampling s, GLOBAL const cell* dy, idx origin, idx query, idx left) {
+  return channels_at(dy, origin + query * s.y.position, s.y, left, WIDE_Y);
 }
 
 // Its derivative by the coordinates of two axes, of which either may be NO_AXIS.
@@ -148,9 +213,9 @@ INLINE place_t corner_weight(const Taps* taps, int corner, int first, int second
 
 // What a corner's cell of `x` counts for: if DIRECTED, how its weight changes along the steps.
 INLINE place_t corner_factor(const Taps* taps, int corner, int axis) {
-  if (!DIRECTED) return corner_weight(taps, corner, axis, NO_AXIS);
+  if (!DIRECTED) return corner_weight(taps, corner, axis, NO_AXIS) * taps->point.weight;
   place_t change = 0;
   UNROLL for (int moved = 0; moved < RANK; moved++)
-    change += taps->steps[moved] * corner_weight(taps, corner, moved, axis);
+    change += taps->point.steps[moved] * corner_weight(taps, corner, moved, axis);
   return change;
 }

@@ -6,6 +6,7 @@ assigns, finds their winners. A plan knows no strides, so launches are made as t
 
 import functools
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 from phi.kernels.gpu.runtime.cuda import CUDA
@@ -22,6 +23,11 @@ from phi.plans.scatter import ScatterPlan
 from phi.registry.records import Run
 
 ByteStrides = tuple[int, ...]
+Locator = Callable[[Any, Any, bool], tuple[Any, AbstractContextManager[None]]]
+
+# From so many terms on, the GPU would be idle for longer after a call that waits for its last
+# launch than it takes to check an index of up to so many bytes first.
+MANY_TERMS, QUICK_INDEX = 1 << 22, 64 << 20
 
 
 class Watch:
@@ -29,9 +35,17 @@ class Watch:
 
     def __init__(self, device: GpuDevice, plan: ScatterPlan) -> None:
         self.device, self.plan = device, plan
+        is_quick = plan.index.size * numpy_dtype(plan.index.dtype).itemsize <= QUICK_INDEX
+        self.checks_first = is_quick and plan.count * plan.width >= MANY_TERMS
 
     def flag(self, like: Any) -> Any:
         return self.device.zeros(1, "uint32", like) if self.plan.check_indices else None
+
+    def guarded(self, flag: Any, index: Any, is_new: bool) -> AbstractContextManager[None]:
+        def fault() -> Exception:
+            return self.plan.stray_entry(self.device.to_numpy(index))
+
+        return self.device.guarded(flag if self.plan.check_indices else None, fault, is_new)
 
     def wait(self, flag: Any, index: Any) -> None:
         if self.plan.check_indices and self.device.read_flag(flag):
@@ -41,16 +55,19 @@ class Watch:
     def _locate(self) -> Any:
         return links.locate(self.plan)
 
+    def _checked(self, index: Any) -> Any:
+        self.device.run(self._locate, (index, None, flag := self.flag(index)))
+        return flag
+
     def check(self, index: Any) -> None:
         """By a pass of its own."""
-        self.device.run(self._locate, (index, None, flag := self.flag(index)))
-        self.wait(flag, index)
+        self.wait(self._checked(index), index)
 
     def around(self, work: Callable[[Any], None], index: Any, is_new: bool) -> None:
         """For `work(flag)`, which checks as it writes."""
-        if self.plan.check_indices and not is_new:
-            self.check(index)
-            work(None)  # which raises no flag, since there are no strays
+        if self.plan.check_indices and (self.checks_first or not is_new):
+            with self.guarded(flag := self._checked(index), index, is_new):
+                work(flag)
         else:
             work(flag := self.flag(index))
             self.wait(flag, index)
@@ -122,23 +139,20 @@ def _by_tiles(device: GpuDevice, tiles: Tiles) -> Run:
 
     def listing(x: Any, index: Any, updates: Any, y: Any, is_new: bool) -> None:
         lists = tiles.group(device, index, updates)
-        if not is_new:
-            watch.wait(lists[0], index)
-        tiles.reduce(device, x, index, updates, y, *lists)
-        if is_new:
-            watch.wait(lists[0], index)
+        with watch.guarded(lists[0], index, is_new):
+            tiles.reduce(device, x, index, updates, y, *lists)
 
     return listing if tiles.cut.listed else scanning
 
 
-def _locator(device: GpuDevice, rows: Rows) -> Callable[[Any, Any], tuple[Any, Callable[[], None]]]:
-    """From the index to its targets, and the function that waits for their check."""
+def _locator(device: GpuDevice, rows: Rows) -> Locator:
+    """From the index to its targets, and the guard of what is then written."""
     watch = Watch(device, rows.plan)
 
-    def locate(index: Any, like: Any) -> tuple[Any, Callable[[], None]]:
+    def locate(index: Any, like: Any, is_new: bool) -> tuple[Any, AbstractContextManager[None]]:
         targets, flag = device.scratch(rows.padded, rows.index, like), watch.flag(like)
         device.run(rows.locate, (index, targets, flag))
-        return targets, functools.partial(watch.wait, flag, index)
+        return targets, watch.guarded(flag, index, is_new)
 
     return locate
 
@@ -154,11 +168,11 @@ def _assigner(device: GpuDevice, rows: Rows) -> Run:
     locate, move = _locator(device, rows), rows.move(reads=False)
 
     def work(x: Any, index: Any, updates: Any, y: Any, is_new: bool) -> None:
-        targets, wait = locate(index, y)
-        _winners(device, rows, targets)  # before the wait, so that the GPU has work meanwhile
-        wait()
-        _fill(device, y, x)
-        device.run(move, (targets, y, updates))
+        targets, guard = locate(index, y, is_new)
+        _winners(device, rows, targets)  # before any wait, so that the GPU has work meanwhile
+        with guard:
+            _fill(device, y, x)
+            device.run(move, (targets, y, updates))
 
     return work
 
@@ -168,11 +182,11 @@ def _claimer(device: GpuDevice, rows: Rows) -> Run:
     locate, move = _locator(device, rows), rows.move(rows.plan.wants_dupdates, rows.plan.wants_dx)
 
     def work(x: None, index: Any, updates: None, dy: Any, dx: Any, dupdates: Any) -> None:
-        targets, wait = locate(index, dy)
+        targets, guard = locate(index, dy, False)
         _winners(device, rows, targets)
-        wait()
-        _fill(device, dx, dy)
-        device.run(move, (targets, dx, dupdates))
+        with guard:
+            _fill(device, dx, dy)
+            device.run(move, (targets, dx, dupdates))
 
     return work
 
@@ -189,20 +203,17 @@ def _reducer(device: GpuDevice, rows: Rows, layouts: Layouts) -> Run:
     locate, sorter = _locator(device, rows), rows.sorter(carries)
 
     def work(x: Any, index: Any, updates: Any, y: Any, is_new: bool) -> None:
-        targets, wait = locate(index, y)
+        targets, guard = locate(index, y, is_new)
         keys, cargo = sorter(device, targets, updates if carries else None)
-        if not is_new:
-            wait()
-        if copy_unnamed:
-            device.run(copy_unnamed, (keys, y, x))
-        else:
-            _fill(device, y, x)
         order, values = (None, cargo) if carries else (cargo, updates)
         fragments, start = device.scratch(*segments.scratch, y), x if copy_unnamed else None
-        for launch in segments.launches:
-            device.run(launch, (keys, order, fragments, y, values, start, None, None))
-        if is_new:
-            wait()
+        with guard:
+            if copy_unnamed:
+                device.run(copy_unnamed, (keys, y, x))
+            else:
+                _fill(device, y, x)
+            for launch in segments.launches:
+                device.run(launch, (keys, order, fragments, y, values, start, None, None))
 
     return work
 
@@ -213,13 +224,13 @@ def _sharer(device: GpuDevice, rows: Rows) -> Run:
     locate, sorter = _locator(device, rows), rows.sorter(carries=False)
 
     def work(x: Any, index: Any, updates: Any, dy: Any, dx: Any, dupdates: Any) -> None:
-        targets, wait = locate(index, dy)
+        targets, guard = locate(index, dy, False)
         keys, order = sorter(device, targets)
-        wait()
-        _fill(device, dx, dy)
         fragments = device.scratch(*segments.scratch, dx)
-        for launch in segments.launches:
-            device.run(launch, (keys, order, fragments, dx, updates, x, dy, dupdates))
+        with guard:
+            _fill(device, dx, dy)
+            for launch in segments.launches:
+                device.run(launch, (keys, order, fragments, dx, updates, x, dy, dupdates))
 
     return work
 

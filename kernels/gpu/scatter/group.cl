@@ -69,7 +69,7 @@ KERNEL void group(ARRAY(u32, ledger), ARRAY(const ENTRY, index), ARRAY(const cel
 
 #if !PLACES
   for (int tile = thread; tile < s.tiles; tile += BLOCK)
-    if (tallies[tile]) atomic_add(ledger + length_at(s.lists, first_list + tile), tallies[tile]);
+    if (tallies[tile]) atomic_add(ledger + length_at(first_list + tile), tallies[tile]);
   report(s.links, ledger + FLAG, has_strays);
 #else
   u32 starts[OWNED], own = 0;  // of this chunk's records in each list

@@ -40,11 +40,10 @@ typedef struct {
 } Work;
 
 INLINE Work work_of(Sizes s, GLOBAL const u32* ledger, GLOBAL const u32* records,
-                    GLOBAL u32* slots) {
+                    GLOBAL u32* slots, idx number) {
   Work w;
-  idx number = BLOCK_IN_GRID;
 #if LISTED
-  const Stint stint = stint_of(ledger, s.lists, number, s.stage == FINISH);
+  const Stint stint = stint_of(ledger, s.lists, number, s.stage == TALLIES, s.stage == FINISH);
   const bool is_idle = stint.is_idle;
   number = stint.list, w.is_section = stint.is_section, w.slot = slots + stint.slot;
   w.records = records + stint.first * RECORD_WORDS;
@@ -111,20 +110,11 @@ INLINE Outcome outcome_of(Sizes s, Work w, IN_SHARED const u32* words, GLOBAL co
   return outcome;
 }
 
-KERNEL void reduce_tiles(ARRAY(cell, y), ARRAY(const cell, x), ARRAY(const ENTRY, index),
-                         ARRAY(const cell, updates), ARRAY(Outcome, outcomes), ARRAY(u32, ledger),
-                         ARRAY(const u32, records), ARRAY(u32, slots), Sizes s) {
-  SEEK(cell, y);
-  SEEK(const cell, x);
-  SEEK(const ENTRY, index);
-  SEEK(const cell, updates);
-  SEEK(Outcome, outcomes);
-  SEEK(u32, ledger);
-  SEEK(const u32, records);
-  SEEK(u32, slots);
-  SHARED u32 words[WORDS * TILE];
+// Returns whether it has met a stray entry.
+INLINE bool reduce_tile(IN_SHARED u32* words, Sizes s, Work w, GLOBAL cell* y, GLOBAL const cell* x,
+                        GLOBAL const ENTRY* index, GLOBAL const cell* updates,
+                        GLOBAL Outcome* outcomes) {
   const int thread = THREAD_IN_BLOCK, apart = (int)s.tile_cells;
-  const Work w = work_of(s, ledger, records, slots);
   const bool finds_peaks = !w.is_section || s.stage == PEAKS;
   const bool tallies = !ASSIGNS && s.stage != PEAKS;
   const int words_kept = !w.is_section || s.stage == PEAKS ? 0 : s.stage == FINISH ? WORDS : 1;
@@ -191,5 +181,24 @@ KERNEL void reduce_tiles(ARRAY(cell, y), ARRAY(const cell, x), ARRAY(const ENTRY
       else outcomes[w.slab * s.result.cells + w.first_cell + at] = outcome;
     }
   }
-  report(s.links, ledger + FLAG, held.has_strays);
+  return held.has_strays;
+}
+
+KERNEL void reduce_tiles(ARRAY(cell, y), ARRAY(const cell, x), ARRAY(const ENTRY, index),
+                         ARRAY(const cell, updates), ARRAY(Outcome, outcomes), ARRAY(u32, ledger),
+                         ARRAY(const u32, records), ARRAY(u32, slots), Sizes s) {
+  SEEK(cell, y);
+  SEEK(const cell, x);
+  SEEK(const ENTRY, index);
+  SEEK(const cell, updates);
+  SEEK(Outcome, outcomes);
+  SEEK(u32, ledger);
+  SEEK(const u32, records);
+  SEEK(u32, slots);
+  SHARED u32 words[WORDS * TILE];
+  idx number = BLOCK_IN_GRID;
+  do {
+    const Work w = work_of(s, ledger, records, slots, number);
+    report(s.links, ledger + FLAG, reduce_tile(words, s, w, y, x, index, updates, outcomes));
+  } while (LISTED && (number += BLOCKS_IN_GRID) < stints_in(ledger, s.lists, s.stage == TALLIES));
 }

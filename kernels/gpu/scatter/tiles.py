@@ -57,14 +57,13 @@ class Tiles:
         section = max(SECTION_TERMS // plan.width, LEAST_SECTION)
         slot_words = cut.tile_cells * tiling.words_of(plan)
         self.ledger = Ledger.of(self.units, plan.count * cut.listed, section, slot_words)
-        self.sections = self.ledger.lists.sections
 
         reaches = [reach_of(plan.shape, strides) for strides in (layouts.x or layouts.y, layouts.y)]
         sizes = self.cells, self.terms, plan.index.size, self.outcome_size, self.ledger.slot_words
         reaches += reach_of(plan.named_shape, layouts.updates), plan.count * self.record.words
         self.index = index_dtype(*reaches, *sizes)
         self.grouping = self._grouping() if cut.listed else []
-        stages = list(Stage) if self.sections else [Stage.TALLIES]
+        stages = list(Stage) if self.ledger.sections else [Stage.TALLIES]
         self.reducing = [self._reducing(stage) for stage in stages]
         self.joining = self._joining() if cut.slabs > 1 else None
 
@@ -147,7 +146,7 @@ class Tiles:
         return Launch.of(
             "scatter/reduce_tiles",
             constants | {"AT_ONCE": AT_ONCE},
-            threads=(self.sections + self.units * (stage == Stage.TALLIES)) * self.block,
+            threads=self.ledger.blocks(stage == Stage.TALLIES) * self.block,
             block_size=self.block,
             index=self.index,
             sizes=sizes,

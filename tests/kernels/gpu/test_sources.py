@@ -13,7 +13,7 @@ def test_every_source_compiles_as_cuda(architecture, aligned, need, monkeypatch)
     need("cupy")
     need("opencl")
     programs = set()
-    monkeypatch.setattr(opencl.OPENCL, "read_flag", lambda flag: 0)
+    monkeypatch.setattr(opencl.OPENCL, "ask_flag", lambda flag: lambda: 0)
     monkeypatch.setattr(opencl.OPENCL, "run", lambda launch, *_: programs.add(launch.program))
     for case in (case for family in FAMILIES for case in family_tests(family).small_set()):
         case.run("opencl")
