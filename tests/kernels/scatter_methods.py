@@ -27,6 +27,8 @@ METHODS = {
     },
     "sorted": {
         f"{GPU}.tiling.MOST_ENTRIES": 0,
+        f"{GPU}.LARGE_TABLE": 0,
+        f"{GPU}.MANY_TERMS": 0,
         f"{CPU}.method.uses_table": lambda plan: False,
     },
 }

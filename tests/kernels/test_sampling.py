@@ -24,6 +24,7 @@ CROWDED = with_room(3072) | {
     **{f"{GPU}.tiles.{name}": 0 for name in ("FEW_QUERIES", "FEW_POINTS", "FEW_VISITS")},
     f"{GPU}.tiles.SECTION": 3,
     f"{GPU}.tiles.WINDOW": 3,
+    f"{GPU}.runs.LEAST_CHANNELS": 16,
     "phi.kernels.gpu.primitives.lists.SECTION_BLOCKS": 2,
     f"{CPU}.point_passes.BLOCK_POINTS": 12,
     f"{CPU}.lanes.threads_for": lambda cost: 5,
@@ -53,7 +54,7 @@ def small_set():
     with patched(CROWDED):
         yield from itertools.islice(CROWDS[1].cases("float64", align_corners=True), 2)
         yield from CROWDS[2].cases("float32")
-    yield from CROWDS[3]._replace(shape=(1, 20, 1, 16)).cases("float16")
+    yield from CROWDS[3]._replace(shape=(1, 20, 1, 32)).cases("float16")
 
 
 def busy_set(seed, strays):

@@ -38,18 +38,16 @@ INLINE idx stints_in(GLOBAL const u32* ledger, Lists lists, bool with_lists) {
 }
 
 // To finish a hot list, only its first section has work, and no records.
-INLINE Stint stint_of(GLOBAL const u32* ledger, Lists lists, idx number, bool with_lists,
-                      bool finishes) {
+INLINE Stint stint_of(GLOBAL const u32* ledger, Lists lists, idx number, bool finishes) {
   Stint stint;
   const idx list = number - (idx)ledger[SECTIONS_TAKEN];
   stint.is_section = list < 0;
   GLOBAL const u32* section = ledger + section_at(lists, stint.is_section ? number : 0);
-  stint.list = stint.is_section ? section[OF_LIST] : smaller(list, lists.count - 1);
+  stint.list = stint.is_section ? section[OF_LIST] : list;
   stint.length = ledger[length_at(stint.list)];
   stint.slot = (idx)section[IN_SLOT] * lists.slot_words;
   const u32 skipped = stint.is_section ? section[IN_ORDER] * (u32)lists.section : 0;
-  const bool is_whole = with_lists && list < lists.count && !is_hot(lists, stint.length);
-  stint.is_idle = stint.is_section ? finishes && skipped : !is_whole;
+  stint.is_idle = stint.is_section ? finishes && skipped : is_hot(lists, stint.length);
   stint.first = ledger[end_at(lists, stint.list)] - stint.length + skipped;
   stint.count = stint.is_section ? smaller(stint.length - skipped, lists.section) : stint.length;
   if (stint.is_idle || finishes) stint.count = 0;

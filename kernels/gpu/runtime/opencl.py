@@ -20,7 +20,7 @@ from phi.kernels.strided import strides_of
 from phi.plans.dtypes import numpy_dtype
 from phi.registry import ArraySpec, InvalidArgumentError, UnimplementedError, register_device
 
-SPARE_BYTES = 64  # of shared memory, of which NVIDIA's driver takes a few for itself
+SPARE_BYTES = 64  # of shared memory, of which a driver may take a few for itself
 
 _starting = threading.Lock()
 _launching = threading.Lock()  # a Kernel object holds its arguments, so it is not thread-safe
@@ -75,6 +75,14 @@ def _why_unavailable() -> str | None:
     return None
 
 
+def _build(context: Any, device: Any, source: str, options: list[str]) -> Any:
+    import pyopencl as cl
+
+    with _starting, warnings.catch_warnings():
+        warnings.simplefilter("ignore", cl.CompilerWarning)  # NVIDIA's driver always has a remark
+        return cl.Program(context, source).build(options, [device])
+
+
 @functools.lru_cache(maxsize=1024)
 def _load(program: Program, context: Any, device: Any, aligned: bool, arrays: int) -> Any:
     import pyopencl as cl
@@ -85,18 +93,34 @@ def _load(program: Program, context: Any, device: Any, aligned: bool, arrays: in
     options = ["-cl-std=CL1.2", "-w", *program.options(aligned)]
     if device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
         options.append("-cl-fp32-correctly-rounded-divide-sqrt")
-    with _starting, warnings.catch_warnings():
-        warnings.simplefilter("ignore", cl.CompilerWarning)  # NVIDIA's driver always has a remark
-        built = cl.Program(context, program.source("opencl")).build(options, [device])
-    kernel = cl.Kernel(built, program.name)
+    kernel = cl.Kernel(_build(context, device, program.source("opencl"), options), program.name)
     kernel.set_scalar_arg_dtypes([None, np.int64] * arrays + [None])
     return kernel
 
 
-@functools.cache
-def _room_of(device: Any) -> Room:
-    shared = device.local_mem_size - SPARE_BYTES
+@functools.lru_cache(maxsize=16)
+def _room_of(context: Any, device: Any) -> Room:
+    shared = device.local_mem_size
+    if shared != USUAL_ROOM.shared_bytes or not _can_fill(context, device):
+        shared -= SPARE_BYTES
     return Room(*map(min, USUAL_ROOM, (shared, device.max_work_group_size)))
+
+
+def _can_fill(context: Any, device: Any) -> bool:
+    """Whether a kernel may have all the shared memory. A plane of 4096 cells then needs one tile."""
+    import pyopencl as cl
+
+    source = f"""__kernel void fill(__global int* word, int at) {{
+        __local volatile int words[{device.local_mem_size // 4}];
+        words[at] = 1, *word = words[2 * at];
+    }}"""
+    try:
+        kernel = cl.Kernel(_build(context, device, source, []), "fill")
+        word = cl.Buffer(context, cl.mem_flags.READ_WRITE, 4)
+        kernel(cl.CommandQueue(context, device), (1,), (1,), word, np.int32(0)).wait()
+    except cl.Error:
+        return False
+    return True
 
 
 def _queue_of(array: Any) -> Any:
@@ -129,7 +153,7 @@ class OpenCl(GpuDevice):
         return f"OpenCL context {_queue_of(array).context.int_ptr:#x}"
 
     def room(self, array: Any) -> Room:
-        return _room_of(_queue_of(array).device)
+        return _room_of(_queue_of(array).context, array.queue.device)
 
     def table_key(self, array: Any) -> Hashable:
         queue: Hashable = array.queue  # shared tables would make the queues wait for each other

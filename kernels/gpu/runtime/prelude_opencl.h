@@ -17,11 +17,17 @@ typedef long i64;
 #define SHARED __local
 #define IN_SHARED __local
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
-#define WARP_BARRIER() BARRIER()  // for 32 threads, but every thread of the block must reach it
 #define HALT(message)  // a kernel cannot
 #define THREAD_IN_BLOCK get_local_id(0)
 #define BLOCK_IN_GRID get_group_id(0)
 #define BLOCKS_IN_GRID get_num_groups(0)
+
+// For 32 threads, but every thread of the block must reach it. Only NVIDIA has a quicker one.
+#ifdef cl_nv_pragma_unroll
+#define WARP_BARRIER() asm volatile("bar.warp.sync 0xffffffff;" ::: "memory")
+#else
+#define WARP_BARRIER() BARRIER()
+#endif
 
 // Atomics on words as wide as an index.
 #if INDEX_BYTES == 4

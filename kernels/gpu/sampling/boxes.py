@@ -4,23 +4,24 @@ import math
 from typing import Any
 
 from phi.kernels.gpu.runtime.launch import Launch, index_dtype
-from phi.kernels.gpu.sampling.channels import channel_constants, pack_of, words_of
+from phi.kernels.gpu.sampling.channels import Pack, channel_constants, pack_of, words_of
 from phi.plans.sampling import BoxesPlan
 
 BLOCK, SIDE = 256, 16
-READ_PACK, SPREAD_PACK = 8, 8  # the most channels of a thread
+READ_PACK, SPREAD_PACK = Pack(4, 8), Pack(8, 8)
 SUMS = 32  # the most that a thread keeps for the gradient
-ITEMS = 2 * BLOCK  # about so many bins and packs make the work of a block
+ITEMS = 4 * BLOCK  # about so many bins and packs make the work of a block
+LEAST_PACKS = 16  # of a block, where they lie side by side
 SMALL_PANE, LARGE_PANE = 8, 16
 
 
 def finding(plan: BoxesPlan) -> Launch:
-    return _launch(plan, "find_boxes", plan.boxes, 1, {}, {})
+    return _launch(plan, "find_boxes", plan.boxes, READ_PACK, {}, {})
 
 
 def reading(plan: BoxesPlan) -> Launch:
     bins, packs = math.prod(plan.bins), -(-plan.channels // _pack_size(plan, READ_PACK))
-    blocks = -(-packs // max(ITEMS // bins, 1))
+    blocks = -(-packs // max(ITEMS // bins, LEAST_PACKS if plan.channels_last else 1))
     packs_each = -(-packs // blocks)
     sizes = {"count": plan.boxes, "packs_each": packs_each, "bins": bins, "columns": plan.bins[1]}
     constants = {"INTERLEAVED": plan.channels_last}
@@ -46,12 +47,12 @@ def index_of(plan: BoxesPlan) -> str:
     return index_dtype(positions * (plan.channels + SUMS))
 
 
-def _pack_size(plan: BoxesPlan, most: int) -> int:
+def _pack_size(plan: BoxesPlan, most: Pack) -> int:
     return pack_of(plan, plan.channels_last, most)[0]
 
 
 def _launch(
-    plan: BoxesPlan, name: str, threads: int, pack: int,
+    plan: BoxesPlan, name: str, threads: int, pack: Pack,
     constants: dict[str, Any], sizes: dict[str, Any],
 ) -> Launch:  # fmt: skip
     boxes = {

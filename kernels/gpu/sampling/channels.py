@@ -1,6 +1,7 @@
 """The host's half of channels.h."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,16 +11,25 @@ from phi.plans.dtypes import numpy_dtype
 from phi.plans.sampling import SamplingPlan
 
 
-def pack_of(plan: SamplingPlan, interleaved: bool, most: int) -> tuple[int, bool]:
+class Pack(NamedTuple):
+    """The most channels of a thread: where they lie apart, and side by side, in so many loads."""
+
+    apart: int
+    wide: int
+    loads: int = 1
+
+
+def pack_of(plan: SamplingPlan, interleaved: bool, most: Pack) -> tuple[int, bool]:
     """The channels of a thread's pack, and whether they move as one."""
-    wide = math.gcd(plan.channels, widest_pack(plan.dtype), most) if interleaved else 1
-    if wide >= 4 or wide == plan.channels or wide * numpy_dtype(plan.dtype).itemsize == 16:
+    widest = widest_pack(plan.dtype)
+    wide = math.gcd(plan.channels, widest * most.loads, most.wide) if interleaved else 1
+    if wide >= min(4, widest, plan.channels):
         return wide, True
-    return -(-plan.channels // -(-plan.channels // most)), False
+    return -(-plan.channels // -(-plan.channels // most.apart)), False
 
 
 def channel_constants(
-    plan: SamplingPlan, interleaved: bool, most: int, dtype: str = ""
+    plan: SamplingPlan, interleaved: bool, most: Pack, dtype: str = ""
 ) -> dict[str, Constant]:
     size, is_wide = pack_of(plan, interleaved, most)
     return cell_constants(dtype or plan.dtype) | {

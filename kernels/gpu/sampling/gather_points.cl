@@ -6,7 +6,7 @@
 // cell takes the highest nodes, and the points that are left over. So the digits of a run's length
 // say what is added. A node that starts at point `n` and spans `m` is number `n / m` of its tier.
 //
-// Constants: NODES; AT_ONCE; INTERLEAVED, if the channels lie side by side.
+// Constants: NODES, AT_ONCE.
 
 #include "sampling/runs.h"
 
@@ -150,21 +150,19 @@ KERNEL void gather_points(ARRAY(cell, dx), ARRAY(const cell, dy), ARRAY(const id
   const Sampling s = sizes.sampling;
   idx number = THREAD_IN_GRID;
   if (number >= sizes.threads) return;
-  const idx inner = INTERLEAVED || NODES ? peel(&number, sizes.packs) : 0;
-  const idx own = NODES ? 0 : peel(&number, sizes.cells);
-  const idx channel = (INTERLEAVED || NODES ? inner : peel(&number, sizes.packs)) * PACK_SIZE;
-  Work w = {records, dy, nodes + channel, channel * s.y.channel, s.channels - channel, s.channels};
+  const idx channel = peel(&number, sizes.packs) * PACK_SIZE;
+  Work w = {records, dy, nodes + channel, channel, s.channels - channel, s.channels};
 #if NODES
   make_node(w, sizes, keys, runs, number);
 #else
   idx steps[RANK];
-  const idx key = number * s.groups.value + key_at(s, own, steps);
+  const idx own = peel(&number, sizes.cells), key = number * s.groups.value + key_at(s, own, steps);
   const idx head = WEIGHTED ? peel(&number, s.heads) : 0;
   w.in_y += number * s.y.batch + head * s.y.head;
   const Sums sums = sums_over(w, sizes, runs + 2 * key, steps);
   Cells cells;
   UNROLL for (int i = 0; i < PACK_SIZE; i++) cells.at[i] = narrow(sums.at[i]);
-  const idx at = number * s.x.batch + head * s.x.head + own * s.x.position + channel * s.x.channel;
+  const idx at = number * s.x.batch + head * s.x.head + own * s.x.position + channel;
   put_channels(dx, at, s.x, w.left, WIDE, cells);
 #endif
 }

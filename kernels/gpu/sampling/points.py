@@ -3,14 +3,15 @@
 import math
 
 from phi.kernels.gpu.runtime.launch import Launch, index_dtype
-from phi.kernels.gpu.sampling.channels import words_of
+from phi.kernels.gpu.sampling.channels import Pack, words_of
 from phi.kernels.gpu.sampling.taps import lanes_of, point_constants, reaches_of, sampling_of
 from phi.plans.dtypes import FLOATS, bits_dtype
 from phi.plans.sampling import PointsPlan
 
 BLOCK = 128
-READ_PACK, SLOPES_PACK = 8, 4  # the most channels of a thread
+READ_PACK, SLOPES_PACK = Pack(8, 8), Pack(4, 8, loads=2)
 MOST_LANES = 8
+PATCH_HEIGHT, LEAST_PATCHED_ROW = 8, 32
 THREADS_WANTED, MOST_TURNS = 1 << 20, 8
 REGROUPED_CHANNELS, REGROUPED_READS = 4, 8  # the least; the latter, for each cell
 
@@ -21,6 +22,13 @@ def regroups(plan: PointsPlan) -> bool:
     return not plan.interleaves and plan.channels >= REGROUPED_CHANNELS and is_read_often
 
 
+def _patches(plan: PointsPlan) -> dict[str, int]:
+    """The struct of taps.h."""
+    band = PATCH_HEIGHT * plan.row
+    patched = plan.queries // band * band if plan.row >= LEAST_PATCHED_ROW else 0
+    return {"queries": patched, "row": plan.row, "band": band if patched else 1}
+
+
 def reading(plan: PointsPlan, directed: bool) -> Launch:
     dtype, regrouped = bits_dtype(plan.dtype) if plan.mode == "nearest" else "", regroups(plan)
     constants = point_constants(plan, directed, READ_PACK, regrouped, dtype)
@@ -29,6 +37,7 @@ def reading(plan: PointsPlan, directed: bool) -> Launch:
     sizes = {
         "threads": threads, "packs": packs, "sampling": sampling_of(plan, (), regrouped),
         "missing": words_of(math.nan if plan.dtype in FLOATS else 0, plan.dtype),
+        "patches": _patches(plan),
     }  # fmt: skip
     return Launch.of(
         "sampling/read_points",
@@ -50,7 +59,12 @@ def sloping(plan: PointsPlan, directed: bool, peaks: bool, wanted: tuple[bool, .
         turns = max(min(plan.count * lanes // THREADS_WANTED, MOST_TURNS), 1)
         blocks, turns = -(-blocks // turns), -(-blocks // -(-blocks // turns))
     is_one_pack = plan.channels == lanes * int(constants["PACK_SIZE"])
-    sizes = {"turns": turns, "blocks": blocks, "sampling": sampling_of(plan, (), regrouped)}
+    sizes = {
+        "turns": turns,
+        "blocks": blocks,
+        "patches": _patches(plan),
+        "sampling": sampling_of(plan, (), regrouped),
+    }
     return Launch.of(
         "sampling/slopes",
         constants

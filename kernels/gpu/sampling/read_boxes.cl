@@ -11,7 +11,7 @@
 
 #define FEW_TAPS 256  // for one thread
 #define LISTED 512    // the most taps of an axis; with more, each thread works its own out
-#define TOGETHER 2    // taps, whose loads are in flight at once
+#define TOGETHER 4    // taps, whose loads are in flight at once
 
 // Blocks run through the boxes first, so that those at work read few planes, which stay in the cache.
 typedef struct {

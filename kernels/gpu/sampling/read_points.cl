@@ -12,6 +12,7 @@
 typedef struct {
   idx threads, missing[2];
   Divisor packs;
+  Patches patches;
   Sampling sampling;
 } Sizes;
 
@@ -25,7 +26,8 @@ KERNEL void read_points(ARRAY(cell, y), ARRAY(const cell, x), ARRAY(const u8, co
   const Sampling s = sizes.sampling;
   idx batch = THREAD_IN_GRID;
   if (batch >= sizes.threads) return;
-  const idx inner = INTERLEAVED ? peel(&batch, sizes.packs) : 0, query = peel(&batch, s.queries);
+  const idx inner = INTERLEAVED ? peel(&batch, sizes.packs) : 0;
+  const idx query = query_at(sizes.patches, peel(&batch, s.queries));
   const idx head = WEIGHTED ? peel(&batch, s.heads) : 0;
   const idx channel = (INTERLEAVED ? inner : peel(&batch, sizes.packs)) * PACK_SIZE;
   const idx left = s.channels - channel, first = point_number(s, batch, query, head, 0);

@@ -6,21 +6,21 @@ from typing import Any
 from phi.kernels.gpu.primitives.sort import Sorter
 from phi.kernels.gpu.runtime.device import GpuDevice
 from phi.kernels.gpu.runtime.launch import Launch, index_dtype
+from phi.kernels.gpu.sampling.channels import Pack
 from phi.kernels.gpu.sampling.taps import point_constants, reaches_of, sampling_of
 from phi.plans.sampling import TAPS, PointsPlan
 
 BLOCK = 128
-PACK, NODE_PACK = 8, 4  # the most channels of a thread
-AT_ONCE, SORTED_AT_ONCE = 4, 4  # points
-LEAST_CHANNELS = 16  # with fewer, to sort a point costs more than to add its terms by atomics
-MOST_READS = 4  # for each cell of a row-major plane; with more, its dy is seldom in the cache
+PACK, NODE_PACK = Pack(8, 8, loads=2), Pack(4, 4)
+AT_ONCE, NODE_AT_ONCE, SORTED_AT_ONCE = 2, 4, 4  # points
+LEAST_CHANNELS = 32  # with fewer, to sort a point costs more than to add its terms by atomics
 LEAST_SECTION, TIER_BITS = 32, 5
 
 
 def is_sorted(plan: PointsPlan, directed: bool) -> bool:
     """Whether the gradient goes this way, and not by tiles. The batch has no say, as bits differ."""
-    is_near = plan.interleaves or plan.queries <= MOST_READS * plan.cells
-    return TAPS[plan.mode] <= 2 and not directed and plan.channels >= LEAST_CHANNELS and is_near
+    is_wide = plan.interleaves and plan.channels >= LEAST_CHANNELS
+    return is_wide and TAPS[plan.mode] <= 2 and not directed
 
 
 class Gathering:
@@ -62,7 +62,7 @@ class Gathering:
     def _sorting(self, records: bool) -> Launch:
         return Launch.of(
             "sampling/sort_points",
-            point_constants(self.plan, False, 1) | {"RECORDS": records},
+            point_constants(self.plan, False, PACK) | {"RECORDS": records},
             threads=self.plan.count,
             at_once=SORTED_AT_ONCE,
             block_size=BLOCK,
@@ -75,7 +75,7 @@ class Gathering:
         plan = self.plan
         constants = point_constants(plan, False, NODE_PACK if span_bits else PACK)
         packs = -(-plan.channels // int(constants["PACK_SIZE"]))
-        constants |= {"NODES": span_bits > 0, "INTERLEAVED": plan.interleaves, "AT_ONCE": AT_ONCE}
+        constants |= {"NODES": span_bits > 0, "AT_ONCE": NODE_AT_ONCE if span_bits else AT_ONCE}
         sizes = {
             "threads": items * packs, "count": plan.count, "keys": self.keys, "packs": packs,
             "section_bits": self.section_bits, "span_bits": span_bits, "tier_start": start,

@@ -18,6 +18,7 @@
 typedef struct {
   idx turns, wants_coordinates, wants_weights;
   Divisor blocks;  // of a sample and head
+  Patches patches;
   Sampling sampling;
 } Sizes;
 
@@ -108,7 +109,7 @@ KERNEL void slopes(ARRAY(const cell, dy), ARRAY(const cell, x), ARRAY(const u8, 
   idx turn = 0, kept_for = -1;
   bool is_finite = true;
   do {
-    const idx query = smaller(own, s.queries.value - 1);
+    const idx query = query_at(sizes.patches, smaller(own, s.queries.value - 1));
     const idx number = point_number(s, batch, query, head, turn);
     const Level level = level_of(s, turn);
     const Taps taps = taps_of(point_at(coordinates, extra, number), level);
@@ -117,7 +118,7 @@ KERNEL void slopes(ARRAY(const cell, dy), ARRAY(const cell, x), ARRAY(const u8, 
     is_finite &= found.is_finite && found.largest * reach < INFINITY;
     if (reach < INFINITY) bound = fmax(bound, fmin(found.largest * reach, LARGEST_REAL));
 #if SLOPES
-    const bool keeps = lane == (turn & (LANES - 1)) && own == query;
+    const bool keeps = lane == (turn & (LANES - 1)) && own < s.queries.value;
     if (keeps) kept_for = number;
     UNROLL for (int result = 0; result < RESULTS; result++)
       if (LANES > 1) parts[result][thread] = slope_of(&taps, &found, result);

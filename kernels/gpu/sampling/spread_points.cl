@@ -58,7 +58,7 @@ INLINE int sum_at(Sizes sizes, idx own, int i) {
 }
 
 // If `is_plain`, the terms are finite and only their whole units count. That needs no branch: a
-// corner outside the tile adds zeros to any cell.
+// corner with no weight, or outside the tile, adds zeros to a cell that few other threads take.
 INLINE void add_point(IN_SHARED u32* words, Sizes sizes, const Tile* tile, Point point, Cells dy,
                       bool is_plain) {
   const Taps taps = taps_of(point, tile->level);
@@ -68,13 +68,14 @@ INLINE void add_point(IN_SHARED u32* words, Sizes sizes, const Tile* tile, Point
     const Corner own = corner_in(&taps, corner, tile->origin, tile->extent);
     const real factor = own.is_inside ? corner_factor(&taps, corner, NO_AXIS) : 0;
     if (!is_plain && (!own.is_inside || (factor == 0 && tile->peak != NOT_FINITE))) continue;
+    const idx target = is_plain && factor == 0 ? any_cell : own.number;
     UNROLL for (int i = 0; i < PACK_SIZE; i++) {
       const real given = widen(dy.at[i]);
       // With no weight or step, dy itself is under the peak, and is scaled once for all corners.
       const real units = WEIGHTED || DIRECTED ? times_2_to(given * factor, scale)
                                               : times_2_to(given, scale) * factor;
       const Fixed whole = {convert_long_rte((float)units), 0};
-      add_in_shared(words + sum_at(sizes, own.is_inside ? own.number : any_cell, i), TILE,
+      add_in_shared(words + sum_at(sizes, target, i), TILE,
                     is_plain ? whole : fixed_of(given * factor, tile->peak, tile->spare));
     }
   }
@@ -179,10 +180,10 @@ KERNEL void spread_points(ARRAY(cell, dx), ARRAY(const cell, dy), ARRAY(const u8
   const idx points = sizes.sampling.queries.value * sizes.sampling.points.value;
   idx number = BLOCK_IN_GRID;
   const idx bundle = peel(&number, sizes.bundles), step = divide(BLOCKS_IN_GRID, sizes.bundles);
-  do {
+  const idx stints = LISTED ? stints_in(ledger, lists, !sizes.finishes) : number + 1;
+  for (; number < stints; number += LISTED ? step : 1) {
     const Stint whole = {number, 0, points, 0, (u32)points, false, false};
-    const Stint stint =
-        LISTED ? stint_of(ledger, lists, number, !sizes.finishes, sizes.finishes) : whole;
+    const Stint stint = LISTED ? stint_of(ledger, lists, number, sizes.finishes) : whole;
     spread_tile(words, sizes, stint, bundle, dx, dy, coordinates, extra, scales, records, slots);
-  } while (LISTED && (number += step) < stints_in(ledger, lists, !sizes.finishes));
+  }
 }

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from phi.kernels.gpu.runtime.sources import Constant
-from phi.kernels.gpu.sampling.channels import channel_constants, pack_of
+from phi.kernels.gpu.sampling.channels import Pack, channel_constants, pack_of
 from phi.plans.sampling import TAPS, PointsPlan, Strides
 
 MARGIN = 8  # channels, since a last pack is counted whole
 
 
 def point_constants(
-    plan: PointsPlan, directed: bool, pack: int, regrouped: bool = False, dtype: str = ""
+    plan: PointsPlan, directed: bool, pack: Pack, regrouped: bool = False, dtype: str = ""
 ) -> dict[str, Constant]:
-    """A thread has at most a `pack` of channels. If `regrouped`, x is channels-last and y not."""
+    """If `regrouped`, x is channels-last and y not."""
     return channel_constants(plan, plan.interleaves or regrouped, pack, dtype) | {
         "RANK": plan.rank, "TAPS": TAPS[plan.mode], "LEVELS": len(plan.levels),
         "CLAMPS": plan.padding_mode != "zeros", "REFLECTS": plan.padding_mode == "reflection",
@@ -42,7 +42,7 @@ def sampling_of(
     }  # fmt: skip
 
 
-def lanes_of(plan: PointsPlan, interleaved: bool, pack: int, most: int) -> int:
+def lanes_of(plan: PointsPlan, interleaved: bool, pack: Pack, most: int) -> int:
     """How many threads share a position's channels."""
     packs = -(-plan.channels // pack_of(plan, interleaved, pack)[0])
     return min(1 << (packs - 1).bit_length(), most) if interleaved else 1

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 from phi.kernels.gpu.primitives.lists import Ledger
 from phi.kernels.gpu.runtime.device import GpuDevice, Room
 from phi.kernels.gpu.runtime.launch import Launch, index_dtype
-from phi.kernels.gpu.sampling.channels import pack_of
+from phi.kernels.gpu.sampling.channels import Pack, pack_of
 from phi.kernels.gpu.sampling.taps import lanes_of, point_constants, reaches_of, sampling_of
 from phi.plans.sampling import TAPS, PointsPlan
 
 BLOCK, LIST_BLOCK = 256, 256
-PACK, MOST_LANES = 4, 8
+PACK, MOST_LANES = Pack(4, 4), 8
 LEAST_TILE = 64  # cells; so a point touches at most two tiles along an axis
 LONGEST_RUN, FEW_QUERIES = 8, 4096  # with fewer, runs would leave too few threads at work
 SECTION = 4096  # records, for each bundle, which bounds the slots' memory

@@ -28,6 +28,7 @@ Locator = Callable[[Any, Any, bool], tuple[Any, AbstractContextManager[None]]]
 # From so many terms on, the GPU would be idle for longer after a call that waits for its last
 # launch than it takes to check an index of up to so many bytes first.
 MANY_TERMS, QUICK_INDEX = 1 << 22, 64 << 20
+LARGE_TABLE = 8 << 20  # bytes
 
 
 class Watch:
@@ -193,12 +194,11 @@ def _claimer(device: GpuDevice, rows: Rows) -> Run:
 
 def _reducer(device: GpuDevice, rows: Rows, layouts: Layouts) -> Run:
     plan, carries, from_zero = rows.plan, rows.may_carry, layouts.x is None
-    # To look for a row costs less than to copy it only if it is wide, and likely to be named.
-    is_wide = plan.table.columns * numpy_dtype(plan.dtype).itemsize >= 128
+    # To look for a row costs less than to copy it only if it is wide, one of many, and likely named.
+    row_bytes = plan.table.columns * numpy_dtype(plan.dtype).itemsize
+    looks = row_bytes >= 128 and plan.rows * row_bytes >= LARGE_TABLE and plan.count >= plan.rows
     is_alike = (from_zero or layouts.x == layouts.y) and not layouts.in_place
-    copy_unnamed = (
-        rows.copy_unnamed(from_zero) if is_wide and is_alike and plan.count >= plan.rows else None
-    )
+    copy_unnamed = rows.copy_unnamed(from_zero) if looks and is_alike else None
     segments = rows.segments(plan.reduction(), carries, from_zero, in_place=not copy_unnamed)
     locate, sorter = _locator(device, rows), rows.sorter(carries)
 

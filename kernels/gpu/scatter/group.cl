@@ -1,10 +1,11 @@
 // Groups the entries by the tile that they name, as lists.h describes: it counts the lists'
 // lengths, or if it PLACES, writes the records.
 //
-// A block takes a chunk of one slab's entries. If STAGED, it first groups them in shared memory,
-// so that neighbouring threads write neighbouring records.
+// A block takes a chunk of one slab's entries, and groups them in shared memory. Each group is
+// filled up to whole sectors of 32 bytes, since a GPU takes thrice as long to write parts of those.
 //
-// Constants: PLACES, STAGED, AT_ONCE, MOST_TILES.
+// Constants: PLACES, AT_ONCE, MOST_TILES, RECORDS_IN_SECTOR; STAGED, the records that shared memory
+// holds at a time.
 
 #include "scatter/links.h"
 #include "scatter/records.h"
@@ -35,6 +36,9 @@ INLINE Record record_of(Sizes s, GLOBAL const cell* updates, idx row, idx entry)
   return record.whole;
 }
 
+INLINE idx tile_of(Sizes s, Record record) { return divide(record.at[0] & ~FILLER, s.tile_rows); }
+INLINE u32 filled_up(u32 records) { return (records + RECORDS_IN_SECTOR - 1) & -RECORDS_IN_SECTOR; }
+
 KERNEL void group(ARRAY(u32, ledger), ARRAY(const ENTRY, index), ARRAY(const cell, updates),
                   ARRAY(u32, records), ARRAY(u32, slots), Sizes s) {
   SEEK(u32, ledger);
@@ -43,9 +47,10 @@ KERNEL void group(ARRAY(u32, ledger), ARRAY(const ENTRY, index), ARRAY(const cel
   SEEK(u32, records);
   SEEK(u32, slots);
   SHARED u32 tallies[MOST_TILES];
-#if STAGED && PLACES
-  SHARED u32 staged[CHUNK];  // first a counter, and then one word of each record at a time
-  if (THREAD_IN_BLOCK == 0) staged[0] = 0;
+#if PLACES
+  SHARED Record staged[STAGED] __attribute__((aligned(16)));
+  IN_SHARED u32* counter = staged[0].at;  // until the records come
+  if (THREAD_IN_BLOCK == 0) *counter = 0;
 #endif
   const int thread = THREAD_IN_BLOCK;
   idx batch = BLOCK_IN_GRID;
@@ -53,74 +58,65 @@ KERNEL void group(ARRAY(u32, ledger), ARRAY(const ENTRY, index), ARRAY(const cel
   const idx slab = peel(&batch, s.slabs), origin = batch * s.per_batch;
   const idx first = origin + slab * s.per_slab + chunk * CHUNK + thread;
   const idx stop = origin + smaller((slab + 1) * s.per_slab, s.per_batch);
-  idx rows[AT_ONCE];  // -1 for none
+  Record own[AT_ONCE];
   bool has_strays = false;
   UNROLL for (int turn = 0; turn < AT_ONCE; turn++) {
-    const Link link = followed(s.links, index, smaller(first + turn * BLOCK, stop - 1));
-    rows[turn] = link.is_stray || first + turn * BLOCK >= stop ? -1 : link.table;
+    const idx entry = smaller(first + turn * BLOCK, stop - 1);
+    const Link link = followed(s.links, index, entry);
+    own[turn] = record_of(s, updates, link.table, entry);
+    if (link.is_stray || first + turn * BLOCK >= stop) own[turn].at[0] = FILLER;
     has_strays |= link.is_stray;
   }
   for (int tile = thread; tile < s.tiles; tile += BLOCK) tallies[tile] = 0;
   BARRIER();
   u32 places[AT_ONCE];
   UNROLL for (int turn = 0; turn < AT_ONCE; turn++)
-    if (rows[turn] >= 0) places[turn] = atomic_add(tallies + divide(rows[turn], s.tile_rows), 1u);
+    places[turn] = own[turn].at[0] == FILLER ? FILLER : atomic_add(tallies + tile_of(s, own[turn]), 1u);
   BARRIER();
 
 #if !PLACES
   for (int tile = thread; tile < s.tiles; tile += BLOCK)
-    if (tallies[tile]) atomic_add(ledger + length_at(first_list + tile), tallies[tile]);
+    if (tallies[tile]) atomic_add(ledger + length_at(first_list + tile), filled_up(tallies[tile]));
   report(s.links, ledger + FLAG, has_strays);
 #else
-  u32 starts[OWNED], own = 0;  // of this chunk's records in each list
+  // For each tile: where its records end in the chunk, and how far they move from there to its list.
+  u32 ends[OWNED], moves[OWNED], start = 0;
   UNROLL for (int turn = 0; turn < OWNED; turn++) {
     const int tile = thread + turn * BLOCK;
-    const u32 tally = tile < s.tiles ? tallies[tile] : 0;
-    starts[turn] = tally ? atomic_add(ledger + end_at(s.lists, first_list + tile), tally) : 0;
-    own += tally;
+    const u32 room = filled_up(ends[turn] = tile < s.tiles ? tallies[tile] : 0);
+    moves[turn] = room ? atomic_add(ledger + end_at(s.lists, first_list + tile), room) : 0;
+    start += room;
   }
-#if STAGED
-  own = atomic_add(staged, own);
+  start = atomic_add(counter, start);
+  UNROLL for (int turn = 0; turn < OWNED; turn++) {
+    if (thread + turn * BLOCK < s.tiles) tallies[thread + turn * BLOCK] = start;
+    ends[turn] += start, moves[turn] -= start, start = filled_up(ends[turn]);
+  }
+  BARRIER();
+  const u32 in_all = *counter;
+  UNROLL for (int turn = 0; turn < AT_ONCE; turn++) places[turn] += tallies[tile_of(s, own[turn])];
+  BARRIER();
   UNROLL for (int turn = 0; turn < OWNED; turn++)
-    if (thread + turn * BLOCK < s.tiles) {
-      const u32 tally = tallies[thread + turn * BLOCK];
-      tallies[thread + turn * BLOCK] = own, starts[turn] -= own, own += tally;
+    if (thread + turn * BLOCK < s.tiles) tallies[thread + turn * BLOCK] = moves[turn];
+  u32 done = 0;
+  do {
+    UNROLL for (int turn = 0; turn < AT_ONCE; turn++)
+      if (places[turn] - done < STAGED) staged[places[turn] - done] = own[turn];
+    UNROLL for (int turn = 0; turn < OWNED; turn++) {
+      Record filler = Record_filled(0);
+      filler.at[0] = FILLER | (u32)((thread + turn * BLOCK) * s.tile_rows.value);
+      const u32 end = ends[turn] - done;
+      UNROLL for (int more = 0; more < RECORDS_IN_SECTOR - 1; more++)
+        if (end < STAGED && end + more < filled_up(end)) staged[end + more] = filler;
     }
-  BARRIER();
-  const u32 filled = staged[0];
-  BARRIER();
-  u32 seconds[AT_ONCE];
-  UNROLL for (int turn = 0; turn < AT_ONCE; turn++) {
-    places[turn] = rows[turn] < 0 ? CHUNK : places[turn] + tallies[divide(rows[turn], s.tile_rows)];
-    if (places[turn] < CHUNK) staged[places[turn]] = (u32)rows[turn];
-    seconds[turn] = record_of(s, updates, 0, smaller(first + turn * BLOCK, stop - 1)).at[1];
-  }
-  BARRIER();
-  UNROLL for (int turn = 0; turn < AT_ONCE; turn++)
-    rows[turn] = thread + turn * BLOCK < filled ? (idx)staged[thread + turn * BLOCK] : -1;
-#endif
-  UNROLL for (int turn = 0; turn < OWNED; turn++)
-    if (thread + turn * BLOCK < s.tiles) tallies[thread + turn * BLOCK] = starts[turn];
-  BARRIER();
-#if STAGED
-  UNROLL for (int turn = 0; turn < AT_ONCE; turn++)
-    if (places[turn] < CHUNK) staged[places[turn]] = seconds[turn];
-  BARRIER();
-#endif
-  UNROLL for (int turn = 0; turn < AT_ONCE; turn++) {
-#if STAGED
-    if (rows[turn] < 0) continue;
-    const u32 place = thread + turn * BLOCK;
-    const Record record = {{(u32)rows[turn], staged[place]}};
-#else
-    const idx entry = smaller(first + turn * BLOCK, stop - 1);
-    const Record record = record_of(s, updates, rows[turn], entry);
-    if (rows[turn] < 0) continue;
-    const u32 place = places[turn];
-#endif
-    const u32 to = tallies[divide(rows[turn], s.tile_rows)] + place;
-    Record_store(records + (idx)to * RECORD_WORDS, record);
-  }
+    BARRIER();
+    for (u32 place = thread; place < min(in_all - done, (u32)STAGED); place += BLOCK) {
+      const Record record = staged[place];
+      const u32 to = tallies[tile_of(s, record)] + done + place;
+      Record_store(records + (idx)to * RECORD_WORDS, record);
+    }
+    BARRIER();
+  } while ((done += STAGED) < in_all);
   clear_slots(ledger, s.lists, slots);
 #endif
 }

@@ -18,7 +18,7 @@ from phi.plans.scatter import ScatterPlan
 
 Strides = Sequence[int]  # in cells
 
-GATHER_BLOCK, GATHERED_AT_ONCE = 256, 4
+GATHER_BLOCK, PACKS_AT_ONCE, CELLS_AT_ONCE = 256, 4, 8
 
 
 class Walked(NamedTuple):
@@ -69,6 +69,14 @@ def links_of(
     return Links(constants, fields, size)
 
 
+def updates_alone(plan: ScatterPlan, named: Strides) -> Links:
+    """For a kernel that follows no index, so that more of the axes merge."""
+    links = links_of(plan, [0] * len(plan.shape), named)
+    axes = merged_axes(list(zip(plan.named_shape, named, strict=True))[::-1]) or [(1, 0)]
+    walked = [Walked(size, 0, stride, 0) for size, stride in axes]
+    return Links(links.constants | {"RANK": len(walked)}, links.fields | {"walked": walked}, 1)
+
+
 def locate(plan: ScatterPlan, room: int = 0, index: str = "") -> Launch:
     """With no `room` for targets, it only checks."""
     rows = numbering(plan.shape, plan.table_axes.batches + plan.table_axes.rows)
@@ -93,7 +101,7 @@ def gather(plan: ScatterPlan, table: Strides) -> Launch:
         "scatter/gather",
         constants | links.constants | {"PACK_SIZE": links.pack_size},
         threads=packs,
-        at_once=GATHERED_AT_ONCE,
+        at_once=PACKS_AT_ONCE if links.pack_size > 1 else CELLS_AT_ONCE,
         block_size=GATHER_BLOCK,
         index=index_dtype(*sizes),
         sizes={"packs": packs, "links": links.fields},

@@ -95,13 +95,29 @@ INLINE void make_fragment(Work w, Sizes s, idx section) {
   w.fragments[section * w.packs] = totals;
 }
 
+// Joins those of a level's fragments, from `next` up to `stop`, that are this segment's. It looks at
+// several at once, or each would wait for the last. It returns where they end.
+INLINE idx take_fragments(Work w, Totals* totals, idx key, idx start, idx span, idx next, idx stop) {
+  for (bool goes_on = true; goes_on && next < stop;) {
+    bool is_own[AT_ONCE];
+    Totals found[AT_ONCE];
+    UNROLL for (int j = 0; j < AT_ONCE; j++)
+      is_own[j] = w.keys[smaller(next + j, stop - 1) * span] == key && next + j < stop;
+    UNROLL for (int j = 0; j < AT_ONCE; j++)
+      if (is_own[j]) found[j] = w.fragments[(start + next + j) * w.packs];
+    UNROLL for (int j = 0; j < AT_ONCE; j++)
+      if (is_own[j]) *totals = all_joined(*totals, found[j]), next++;
+    goes_on = is_own[AT_ONCE - 1];
+  }
+  return next;
+}
+
 INLINE void join_fragments(Work w, Sizes s, idx group) {
   const idx first = group * GROUP, key = carried_into(w, s, first * s.level_span);
   if (key < 0) return;
   Totals totals = w.fragments[(s.level_start + first) * w.packs];
   const idx stop = smaller(first + GROUP, s.level_count);
-  for (idx next = first + 1; next < stop && w.keys[next * s.level_span] == key; next++)
-    totals = all_joined(totals, w.fragments[(s.level_start + next) * w.packs]);
+  take_fragments(w, &totals, key, s.level_start, s.level_span, first + 1, stop);
   w.fragments[(s.level_start + s.level_count + group) * w.packs] = totals;
 }
 
@@ -109,11 +125,10 @@ INLINE void join_fragments(Work w, Sizes s, idx group) {
 INLINE Totals climbed(Work w, Sizes s, Totals totals, idx key, idx next) {
   idx start = 0, count = s.sections, span = SECTION;
   while (next < count && w.keys[next * span] == key) {
-    if (next % GROUP) {
-      totals = all_joined(totals, w.fragments[(start + next++) * w.packs]);
-    } else {
-      start += count, count = (count + GROUP - 1) / GROUP, next /= GROUP, span *= GROUP;
-    }
+    const idx stop = smaller((next + GROUP - 1) / GROUP * GROUP, count);
+    next = take_fragments(w, &totals, key, start, span, next, stop);
+    if (next % GROUP || next == count) break;
+    start += count, count = (count + GROUP - 1) / GROUP, next /= GROUP, span *= GROUP;
   }
   return totals;
 }

@@ -17,12 +17,12 @@
 #include "scatter/outcomes.h"
 #include "scatter/tallies.h"
 
-#define ROUND (AT_ONCE * BLOCK)
 #define OWNED CEIL_DIV(TILE, BLOCK)  // the cells that one thread looks after
 
 enum { PEAKS, TALLIES, FINISH };
 
 typedef struct {
+  idx abreast;  // the records that a block takes side by side, with a thread for each column
   idx stage, terms, group_terms, slab_terms, group_cells, tile_cells;
   Divisor tiles, slabs, width;
   Lists lists;
@@ -30,7 +30,7 @@ typedef struct {
   Links links;
 } Sizes;
 
-// A block's work. Its terms are numbered among the updates, or if LISTED from its `records` on.
+// A block's work. It goes from `begin` to `end` among the updates, or if LISTED among its `records`.
 typedef struct {
   idx first_cell, cells, tile_start, slab, begin, end;
   int spare;
@@ -43,11 +43,11 @@ INLINE Work work_of(Sizes s, GLOBAL const u32* ledger, GLOBAL const u32* records
                     GLOBAL u32* slots, idx number) {
   Work w;
 #if LISTED
-  const Stint stint = stint_of(ledger, s.lists, number, s.stage == TALLIES, s.stage == FINISH);
+  const Stint stint = stint_of(ledger, s.lists, number, s.stage == FINISH);
   const bool is_idle = stint.is_idle;
   number = stint.list, w.is_section = stint.is_section, w.slot = slots + stint.slot;
-  w.records = records + stint.first * RECORD_WORDS;
-  w.begin = 0, w.end = stint.count * s.width.value, w.spare = spare_for(stint.length | 1);
+  w.records = records, w.begin = stint.first, w.end = stint.first + stint.count;
+  w.spare = spare_for(stint.length | 1);
 #else
   const bool is_idle = w.is_section = false;
 #endif
@@ -65,6 +65,8 @@ INLINE Work work_of(Sizes s, GLOBAL const u32* ledger, GLOBAL const u32* records
   return w;
 }
 
+DEFINE_PACK(Start, u32, 1 + NUMBERED)  // of a record
+
 typedef struct {
   Term terms[AT_ONCE];
   int cells[AT_ONCE];  // in the tile, or -1
@@ -73,19 +75,22 @@ typedef struct {
 
 INLINE void load_round(Round* held, Sizes s, Work w, GLOBAL const ENTRY* index,
                        GLOBAL const cell* updates, idx first) {
+  idx place = THREAD_IN_BLOCK;
+  const idx column = LISTED && CARRIED != 1 ? peel(&place, s.width) : 0;
   UNROLL for (int turn = 0; turn < AT_ONCE; turn++) {
-    const idx own = first + turn * BLOCK + THREAD_IN_BLOCK;
-    idx number = smaller(own, w.end - 1);
+    const idx own = first + turn * (LISTED && CARRIED != 1 ? s.abreast : BLOCK) + place;
+    const idx number = smaller(own, w.end - 1);
     Term* term = held->terms + turn;
 #if LISTED
-    const idx column = CARRIED == 1 ? 0 : peel(&number, s.width);
-    GLOBAL const u32* record = w.records + number * RECORD_WORDS;
-    const idx at = (idx)record[0] * s.width.value + column - w.tile_start;
-    term->order = NUMBERED ? record[1] : 0;
-    if (CARRIED) term->value = ((GLOBAL const cell*)record)[FIRST_CARRIED + column];
+    GLOBAL const u32* words = w.records + number * RECORD_WORDS;
+    const Start start = Start_load(words);
+    const idx at = (idx)(start.at[0] & ~FILLER) * s.width.value + column - w.tile_start;
+    term->order = NUMBERED ? start.at[1] : 0;
+    if (CARRIED) term->value = ((GLOBAL const cell*)words)[FIRST_CARRIED + column];
     else if (!ASSIGNS)
       term->value = updates[link_at(s.links, term->order * s.width.value + column).named];
-    held->cells[turn] = own < w.end ? (int)at : -1;
+    const bool is_term = own < w.end && place < s.abreast && !(start.at[0] & FILLER);
+    held->cells[turn] = is_term ? (int)at : -1;
 #else
     const Link link = followed(s.links, index, number);
     const idx at = link.table - w.first_cell;
@@ -122,22 +127,23 @@ INLINE bool reduce_tile(IN_SHARED u32* words, Sizes s, Work w, GLOBAL cell* y, G
     UNROLL for (int word = 0; word < WORDS; word++)
       words[word * TILE + at] = word < words_kept ? w.slot[word * apart + at] : 0;
 
+  const idx stride = AT_ONCE * (LISTED ? s.abreast : BLOCK);
   Round held;
   held.has_strays = false;
   u32 peaks[OWNED] = {0};  // as the last round left them
   idx begin = w.begin;
   do {
-    const idx end = LISTED ? w.end : smaller(begin + ROUND, w.end);
+    const idx end = LISTED ? w.end : smaller(begin + stride, w.end);
     // The second pass goes backwards, from the round that the first has left in the registers.
-    idx first = begin + (finds_peaks ? 0 : larger(end - begin - 1, 0) / ROUND * ROUND);
+    idx first = begin + (finds_peaks ? 0 : larger(end - begin - 1, 0) / stride * stride);
     if (begin < end) load_round(&held, s, w, index, updates, first);
     BARRIER();
     while (finds_peaks && begin < end) {
       UNROLL for (int turn = 0; turn < AT_ONCE; turn++)
         if (held.cells[turn] >= 0)
           atomic_max(words + held.cells[turn], peak_for(held.terms[turn]));
-      if (!LISTED || first + ROUND >= end) break;
-      load_round(&held, s, w, index, updates, first += ROUND);
+      if (!LISTED || first + stride >= end) break;
+      load_round(&held, s, w, index, updates, first += stride);
     }
     BARRIER();
 #if !LISTED && !ASSIGNS
@@ -157,7 +163,7 @@ INLINE bool reduce_tile(IN_SHARED u32* words, Sizes s, Work w, GLOBAL cell* y, G
           merge_in_shared(words + TILE + at, TILE, tally_of(held.terms[turn], words[at], w.spare));
       }
       if (!LISTED || first == begin) break;
-      load_round(&held, s, w, index, updates, first -= ROUND);
+      load_round(&held, s, w, index, updates, first -= stride);
     }
     begin = end;
   } while (!LISTED && begin < w.end);
@@ -196,9 +202,9 @@ KERNEL void reduce_tiles(ARRAY(cell, y), ARRAY(const cell, x), ARRAY(const ENTRY
   SEEK(const u32, records);
   SEEK(u32, slots);
   SHARED u32 words[WORDS * TILE];
-  idx number = BLOCK_IN_GRID;
-  do {
+  const idx stints = LISTED ? stints_in(ledger, s.lists, s.stage == TALLIES) : BLOCK_IN_GRID + 1;
+  for (idx number = BLOCK_IN_GRID; number < stints; number += LISTED ? BLOCKS_IN_GRID : 1) {
     const Work w = work_of(s, ledger, records, slots, number);
     report(s.links, ledger + FLAG, reduce_tile(words, s, w, y, x, index, updates, outcomes));
-  } while (LISTED && (number += BLOCKS_IN_GRID) < stints_in(ledger, s.lists, s.stage == TALLIES));
+  }
 }

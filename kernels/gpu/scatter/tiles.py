@@ -11,7 +11,7 @@ from phi.kernels.gpu.runtime.device import GpuDevice, Room
 from phi.kernels.gpu.runtime.launch import Launch, cell_constants, index_dtype
 from phi.kernels.gpu.runtime.sources import Constant
 from phi.kernels.gpu.scatter import tiling
-from phi.kernels.gpu.scatter.links import Strides, links_of, numbering, reach_of
+from phi.kernels.gpu.scatter.links import Strides, links_of, numbering, reach_of, updates_alone
 from phi.kernels.gpu.scatter.rows import total_constants, total_of
 from phi.kernels.gpu.scatter.tiling import Record, Tiling
 from phi.kernels.strided import merged_axes
@@ -20,6 +20,7 @@ from phi.plans.scatter import ScatterPlan
 
 AT_ONCE = 8  # terms
 GROUP_BLOCK, GROUPED_AT_ONCE = 1024, 8
+SECTOR_WORDS = 8
 SECTION_TERMS, LEAST_SECTION = 32768, 2048  # the latter, in entries, bounds the slots' memory
 JOIN_BLOCK, MOST_WAYS = 256, 32
 
@@ -56,11 +57,15 @@ class Tiles:
         self.record = tiling.record_of(plan) if cut.listed else Record()
         section = max(SECTION_TERMS // plan.width, LEAST_SECTION)
         slot_words = cut.tile_cells * tiling.words_of(plan)
-        self.ledger = Ledger.of(self.units, plan.count * cut.listed, section, slot_words)
+        self.group_block, per_slab = min(GROUP_BLOCK, room.threads), -(-plan.per_batch // cut.slabs)
+        self.chunks = -(-per_slab // (GROUPED_AT_ONCE * self.group_block))
+        groups = min(self.units * self.chunks, plan.count)
+        self.records = plan.count + groups * (SECTOR_WORDS // self.record.words - 1)
+        self.ledger = Ledger.of(self.units, self.records * cut.listed, section, slot_words)
 
         reaches = [reach_of(plan.shape, strides) for strides in (layouts.x or layouts.y, layouts.y)]
         sizes = self.cells, self.terms, plan.index.size, self.outcome_size, self.ledger.slot_words
-        reaches += reach_of(plan.named_shape, layouts.updates), plan.count * self.record.words
+        reaches += reach_of(plan.named_shape, layouts.updates), self.records * self.record.words
         self.index = index_dtype(*reaches, *sizes)
         self.grouping = self._grouping() if cut.listed else []
         stages = list(Stage) if self.ledger.sections else [Stage.TALLIES]
@@ -73,7 +78,7 @@ class Tiles:
         count, plan, place = self.grouping
         device.run(count, (ledger, index, None, None, None))
         device.run(plan, (ledger,))
-        records = device.scratch(self.plan.count * self.record.words, "uint32", updates)
+        records = device.scratch(self.records * self.record.words, "uint32", updates)
         slots = self.ledger.new_slots(device, updates)
         device.run(place, (ledger, index, updates, records, slots))
         return ledger, records, slots
@@ -93,30 +98,29 @@ class Tiles:
         plan, cut = self.plan, self.cut
         rows = numbering(plan.shape, plan.table_axes.rows)
         links = links_of(plan, rows, self.layouts.updates, by_entry=True)
-        most_tiles, per_slab = tiling.most_tiles(self.room), -(-plan.per_batch // cut.slabs)
-        block = min(GROUP_BLOCK, self.room.threads)
-        # The staged words take the other two thirds of the shared memory.
-        at_once = min(GROUPED_AT_ONCE, 2 * most_tiles // block)
-        chunks = -(-per_slab // (at_once * block))
+        most_tiles, in_sector = tiling.most_tiles(self.room), SECTOR_WORDS // self.record.words
         sizes = {
-            "per_batch": plan.per_batch, "per_slab": per_slab, "chunks": chunks,
-            "slabs": cut.slabs, "tiles": cut.tiles, "tile_rows": cut.tile_cells // plan.width,
-            "lists": self.ledger.lists, "links": links.fields,
+            "per_batch": plan.per_batch, "per_slab": -(-plan.per_batch // cut.slabs),
+            "chunks": self.chunks, "slabs": cut.slabs, "tiles": cut.tiles,
+            "tile_rows": cut.tile_cells // plan.width, "lists": self.ledger.lists,
+            "links": links.fields,
         }  # fmt: skip
-        constants = links.constants | {"AT_ONCE": at_once, "MOST_TILES": most_tiles}
+        # The staged records take the rest of the shared memory.
+        staged = (self.room.shared_bytes // 4 - most_tiles) // SECTOR_WORDS * in_sector
+        constants = links.constants | {"AT_ONCE": GROUPED_AT_ONCE, "MOST_TILES": most_tiles}
+        constants |= {"RECORDS_IN_SECTOR": in_sector, "STAGED": staged}
 
         def launch(places: bool, dtype: str, record: Record) -> Launch:
-            own: dict[str, Constant] = {"PLACES": places, "STAGED": record.words == 2}
             return Launch.of(
                 "scatter/group",
-                constants | cell_constants(dtype) | record.constants() | own,
-                threads=plan.table.batches * cut.slabs * chunks * block,
-                block_size=block,
+                constants | cell_constants(dtype) | record.constants() | {"PLACES": places},
+                threads=plan.table.batches * cut.slabs * self.chunks * self.group_block,
+                block_size=self.group_block,
                 index=self.index,
                 sizes=sizes | {"columns": [*self._column_offsets(record.carried), 0]},
             )
 
-        # Counting writes no records, so one form serves every dtype.
+        # Counting reads no updates.
         return [
             launch(False, "uint32", Record()),
             self.ledger.planning(self.index),
@@ -131,13 +135,14 @@ class Tiles:
 
     def _reducing(self, stage: Stage) -> Launch:
         plan, cut = self.plan, self.cut
-        links = links_of(plan, numbering(plan.shape, range(len(plan.shape))), self.layouts.updates)
+        table, updates = numbering(plan.shape, range(len(plan.shape))), self.layouts.updates
+        links = updates_alone(plan, updates) if cut.listed else links_of(plan, table, updates)
         constants, result = self._result()
         constants |= links.constants | self.record.constants() | {"LISTED": cut.listed}
         constants |= {"WORDS": tiling.words_of(plan), "TILE": tiling.most_cells(plan, self.room)}
         group_terms = cut.planes * self.plane_terms
         sizes = {
-            "stage": stage, "terms": self.terms,
+            "stage": stage, "terms": self.terms, "abreast": self.block // plan.width,
             "group_terms": group_terms, "slab_terms": -(-group_terms // cut.slabs),
             "group_cells": cut.planes * self.plane_cells, "tile_cells": cut.tile_cells,
             "tiles": cut.tiles, "slabs": cut.slabs, "width": plan.width, "lists": self.ledger.lists,

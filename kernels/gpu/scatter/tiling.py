@@ -12,7 +12,8 @@ MOST_ENTRIES = 2**30  # lists count them in 32 bits
 BLOCKS_WANTED = 528  # enough to fill a large GPU twice
 LIST_TERMS = 16384  # so few are still in the cache when a block reads them again
 SLAB_BYTES = 16 << 20  # of updates whose rows are fetched at random; the cache holds this much
-WIDEST_ROW = 48  # cells; past this, a sort of the entries costs little beside their rows
+# Cells. Past these, a sort of the entries costs little beside their rows: of three passes, or of two.
+WIDEST_ROW, WIDEST_OF_FEW_ROWS, FEW_ROWS = 31, 16, 1 << 16
 SCANS, LAYERED_SCANS = 2, 8  # the most tiles that each read all their group's entries
 FEW_TERMS = 1 << 22  # so many are read again in less time than it takes to launch a grouping
 RECORD_BYTES = 16  # at the most
@@ -86,7 +87,8 @@ def tiling_for(plan: ScatterPlan, room: Room) -> Tiling | None:
         return None
     if is_small or tiles <= (SCANS if plan.table.layers == 1 else LAYERED_SCANS):
         return _scanned(planes, cells, terms, most)
-    widest = WIDEST_ROW if plan.reduce != "assign" else 4
+    widest = WIDEST_OF_FEW_ROWS if plan.rows < FEW_ROWS else WIDEST_ROW
+    widest = min(4 if plan.reduce == "assign" else widest, room.threads)
     return _listed(plan, most, room) if plan.table.layers == 1 and plan.width <= widest else None
 
 
