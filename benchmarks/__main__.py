@@ -17,6 +17,7 @@ parser.add_argument("--device", default="cpu")
 parser.add_argument("--dtype", choices=FLOATS, default="float32")
 parser.add_argument("--repeats", type=int, default=11)
 parser.add_argument("--compile", action="store_true", help="also time torch.compile")
+parser.add_argument("--racing", action="store_true", help="skip PyTorch's slow deterministic mode")
 parser.add_argument("--save", action="store_true", help="keep the rows, and redraw the docs")
 options = parser.parse_args()
 if unknown := set(options.suites) - set(SUITES):
@@ -26,6 +27,7 @@ if options.suites:
     bench = bench_for(options.device, options.repeats)
     peers: list[Peer] = []
     if torch_peer := TorchPeer.beside(bench):
+        torch_peer.times_deterministic_mode &= not options.racing
         peers += [torch_peer, *[CompiledPeer(torch_peer.clock)] * options.compile]
     if bench.device == "cpu":
         peers.append(OnnxPeer(bench))

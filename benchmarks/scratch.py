@@ -13,13 +13,15 @@ from rich.table import Table
 import phi
 from phi.bench.report import plain_console
 from phi.registry.lookup import get_device
+from phi.testing.sample import arranged
 from phi.testing.sampling.workloads import centres
 
 # Entries, rows, and the cells of a row.
 PROBLEMS = [(2**25, 2**23, 1), (2**24, 2**22, 3), (2**22, 1000, 33), (2**21, 169_343, 128)]
 PROBLEMS += [(2**21, 16_384, 1280)]
-# Samples, channels, and the sizes of a plane.
-GRIDS = [(4, 3, (224, 224)), (2, 64, (128, 128)), (1, 1, (40, 48, 56))]
+# Samples, channels, the sizes of a plane, and whether it is channels-last.
+GRIDS = [(4, 3, (224, 224), False), (1, 1, (40, 48, 56), False)]
+GRIDS += [(2, 64, (128, 128), last) for last in (False, True)]
 
 
 def scratch_bytes(device: str, call: Callable[[], object]) -> int:
@@ -52,10 +54,13 @@ def bytes_an_entry(device: str, entries: int, rows: int, width: int) -> float:
     return scratch_bytes(device, lambda: phi.index_add(x, *others, out=x)) / entries
 
 
-def bytes_a_point(device: str, batch: int, channels: int, sizes: tuple[int, ...]) -> float:
+def bytes_a_point(
+    device: str, batch: int, channels: int, sizes: tuple[int, ...], last: bool
+) -> float:
     """Of both gradients of `grid_sample`."""
     data, grid = np.ones((batch, channels, *sizes), "float32"), np.stack([centres(sizes)] * batch)
-    x, points, *out = (phi.to_device(array.copy(), device) for array in (data, grid, data, grid))
+    arrays = [arranged(data, last), grid] * 2
+    x, points, *out = (phi.to_device(array.copy("K"), device) for array in arrays)
     found = scratch_bytes(device, lambda: phi.grid_sample_grad(x, points, x, out=tuple(out)))
     return found / grid[..., 0].size
 
@@ -71,10 +76,10 @@ def main() -> None:
     plain_console().print(table)
     names = "usual", "ten times the samples", "ten times the channels"
     table = Table("bytes a point", *names, box=box.MARKDOWN)
-    for batch, channels, sizes in GRIDS:
+    for batch, channels, sizes, last in GRIDS:
         scaled = ((batch, channels), (10 * batch, channels), (batch, 10 * channels))
-        found = (bytes_a_point(device, *counts, sizes) for counts in scaled)
-        label = "x".join(map(str, (batch, channels, *sizes)))
+        found = (bytes_a_point(device, *counts, sizes, last) for counts in scaled)
+        label = "x".join(map(str, (batch, channels, *sizes))) + ", channels-last" * last
         table.add_row(label, *(f"{each:.1f}" for each in found))
     plain_console().print(table)
 

@@ -20,7 +20,7 @@ Tensor = torch.Tensor
 
 class TorchPeer:
     def __init__(self, clock: Bench) -> None:
-        self.clock = clock
+        self.clock, self.times_deterministic_mode = clock, clock.is_gpu
         torch.set_num_threads(phi.get_num_threads())
 
     @classmethod
@@ -59,7 +59,7 @@ class TorchPeer:
         if not self.ways(problem):
             return {}
         times: dict[str, Sequence[float]] = {"PyTorch": self.best_times(problem)}
-        if self.clock.is_gpu and problem.workload.has_deterministic_form:
+        if self.times_deterministic_mode and problem.workload.has_deterministic_form:
             torch.use_deterministic_algorithms(True)
             torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
             times["deterministic"] = self.best_times(problem)

@@ -36,6 +36,7 @@ CROWDS = [
     Attention("long runs", (2, 300, 2, 16), ((5, 4), (1, 1)), (1, 8)),
     Grid("many channels", (2, 17, 9, 8), (12, 20)),
     Grid("a volume of many channels", (1, 16, 3, 2, 4), (4, 4, 6)),
+    Grid("patches, and rows and columns left over", (2, 2, 9, 8), (19, 75)),
     Grid("cells that are read often", (2, 8, 3, 4), (10, 11)),
     Boxes("many bins", (2, 9, 21, 35), 4, {"output_size": (32, 64)}),
     Boxes("more taps than are listed", (1, 2, 3, 600), 2, {"output_size": (2, 512)}),
@@ -128,7 +129,9 @@ def test_work_that_is_cut_up(sample, last, wide, device, monkeypatch):
     [
         Grid("image", (3, 5, 60, 70), (70, 64)),
         Grid("volume", (3, 1, 20, 20, 20), (20, 20, 20)),
+        Grid("many channels", (3, 32, 3, 2), (60, 70)),
         Attention("attention", (3, 700, 2, 16), ((30, 40), (5, 5)), 3),
+        Attention("wide heads", (3, 700, 2, 32), ((30, 40), (1, 2)), 3),
     ],
     ids=lambda sample: sample.title,
 )
@@ -157,15 +160,16 @@ def test_a_samples_boxes_give_the_same_bits_alone(last, device):
 
 
 @pytest.mark.slice(1)
+@pytest.mark.parametrize("channels", [1, 32])
 @pytest.mark.parametrize("dtype", FLOATS)
-def test_many_points_on_one_cell_and_a_few_that_are_not_finite(dtype, device):
+def test_many_points_on_one_cell_and_a_few_that_are_not_finite(dtype, channels, device):
     """Under "border", all of these are far out past the first or the last corner."""
     grid = np.full((2, 300, 300, 2), 5, "float64" if dtype == "float64" else "float32")
-    dy = (random(2, 1, 300, 300) / 4 + 0.1).astype(numpy_dtype(dtype))
+    dy = arranged((random(2, channels, 300, 300) / 4 + 0.1).astype(numpy_dtype(dtype)), True)
     grid[:, 0, :2], dy[1, 0, 0, 0] = -5, np.inf
-    dx = np.zeros((2, 1, 50, 50))
-    wide = dy.astype("float64").reshape(2, -1)
-    dx[:, 0, 0, 0], dx[:, 0, -1, -1] = wide[:, :2].sum(1), wide[:, 2:].sum(1)
+    dx = np.zeros((2, channels, 50, 50))
+    wide = dy.astype("float64").reshape(2, channels, -1)
+    dx[..., 0, 0], dx[..., -1, -1] = wide[..., :2].sum(2), wide[..., 2:].sum(2)
     given = {"mode": "nearest", "padding_mode": "border"}
     Case("", "grid_sample_grad", (dx.shape, grid, dy), given, (dx, 0 * grid)).check(device)
 
@@ -246,6 +250,36 @@ def test_many_small_terms_beside_a_large_one_are_not_lost(device):
     assert dx[0, 0, -1, -1] == pytest.approx((89_999 - 600) * 1e-13, abs=2**-40)
 
 
+@pytest.mark.parametrize("rows", [8, 100, 127])
+def test_terms_that_all_round_one_way_stay_within_the_bound(rows, device):
+    """Up to about this many points on one tile, a GPU drops what is under a unit of its sums."""
+    small = np.array([[[[0.49 * 2.0**-bits]]] for bits in range(40, 52)], "float32")
+    grid, dy = np.full((12, rows, 256, 2), 5, "float32"), np.tile(small, (1, 1, rows, 256))
+    grid[:, 0, 0], dy[..., 0, 0] = -5, 1
+    arrays = on(device, np.zeros((12, 1, 9, 9), "float32"), grid, dy)
+    dx = phi.to_numpy(phi.grid_sample_grad(*arrays, padding_mode="border")[0])
+    right = (256 * rows - 1) * small.ravel()
+    np.testing.assert_allclose(dx[:, 0, -1, -1], right, rtol=1e-3, atol=2**-32)
+
+
+@pytest.mark.slice(1)
+@pytest.mark.parametrize("last", [False, True])
+@pytest.mark.parametrize("channels", [3, 32])
+def test_a_nan_in_x_or_dy_reaches_only_what_reads_it(channels, last, device):
+    x = arranged(random(1, channels, 8, 8), last)
+    spoilt = x.copy("K")
+    spoilt[..., 0, 0] = np.nan
+    grid = np.array([[[[1, 1], [0.5, -3], [0, 0], [9, 9]]]], "float32")
+    boxes = np.array([[0, 1, 1, 5, 5], [0, 6, 6, 14, 14]], "float32")
+    for op, places, given in (("grid_sample", grid, {}), ("roi_align", boxes, {"output_size": 4})):
+        y = phi.testing.reference.call(op, x, places, **given)
+        Case("", op, (spoilt, places), given, y).check(device)
+        dy = arranged(random(*y.shape), last)
+        right = phi.testing.reference.call(f"{op}_grad", x, places, dy, **given)
+        dy[-1, :, 0, 3] = np.nan  # which lies outside
+        Case("", f"{op}_grad", (spoilt, places, dy), given, right).check(device)
+
+
 def test_a_stray_box_leaves_out_untouched(device):
     x, boxes, out = on(device, random(1, 3, 9, 12), np.ones((2, 5), "float32"), random(2, 3, 4, 4))
     with pytest.raises(phi.OutOfRangeError, match=r"boxes\[0, 0\] is 1.0; x has 1 samples"):
@@ -253,7 +287,9 @@ def test_a_stray_box_leaves_out_untouched(device):
     assert bits(out) == bits(random(2, 3, 4, 4))
 
 
-def test_scratch_does_not_follow_points_times_channels(device):
-    x, grid, dy = on(device, random(1, 96, 9, 9), random(1, 200, 200, 2), random(1, 96, 200, 200))
+@pytest.mark.parametrize("last", [False, True])
+def test_scratch_does_not_follow_points_times_channels(last, device):
+    x, dy = (arranged(random(1, 128, size, size), last) for size in (9, 200))
+    x, grid, dy = on(device, x, random(1, 200, 200, 2), dy)
     out = phi.grid_sample_grad(x, grid, dy)
     assert scratch_bytes(device, lambda: phi.grid_sample_grad(x, grid, dy, out=out)) < dy.nbytes / 8

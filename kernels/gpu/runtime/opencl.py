@@ -135,6 +135,16 @@ def _guards_a_copy(event: Any) -> bool:
     return is_guard and event.command_execution_status > 0
 
 
+@functools.lru_cache(maxsize=64)
+def _pinned_word(context: Any, device: Any, thread: int) -> Any:
+    """A copy into ordinary memory would hold the queue up for far longer."""
+    import pyopencl as cl
+
+    buffer = cl.Buffer(context, cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR, 4)
+    access = cl.map_flags.READ | cl.map_flags.WRITE
+    return cl.enqueue_map_buffer(cl.CommandQueue(context, device), buffer, access, 0, 1, "i4")[0]
+
+
 def _start_download(array: Any, block: NDArray[Any]) -> Any:
     source = {"src": array.base_data, "src_offset": array.offset, "wait_for": array.events}
     return sys.modules["pyopencl"].enqueue_copy(
@@ -222,7 +232,8 @@ class OpenCl(GpuDevice):
         _start_download(array, block).wait()
 
     def ask_flag(self, flag: Any) -> Callable[[], int]:
-        copied = _start_download(flag, word := np.empty(1, np.int32))
+        word = _pinned_word(flag.context, flag.queue.device, threading.get_ident())
+        copied = _start_download(flag, word)
 
         def answer() -> int:
             flag.queue.flush()  # or the driver may hold the later launches back

@@ -3,6 +3,7 @@
 import math
 
 from phi.kernels.gpu.runtime.launch import Launch, index_dtype
+from phi.kernels.gpu.runtime.sources import Constant
 from phi.kernels.gpu.sampling.channels import Pack, words_of
 from phi.kernels.gpu.sampling.taps import lanes_of, point_constants, reaches_of, sampling_of
 from phi.plans.dtypes import FLOATS, bits_dtype
@@ -11,7 +12,7 @@ from phi.plans.sampling import PointsPlan
 BLOCK = 128
 READ_PACK, SLOPES_PACK = Pack(8, 8), Pack(4, 8, loads=2)
 MOST_LANES = 8
-PATCH_HEIGHT, LEAST_PATCHED_ROW = 8, 32
+PATCH_HEIGHT, PATCH_WIDTH, CUBIC_PATCH = 8, 32, 16
 THREADS_WANTED, MOST_TURNS = 1 << 20, 8
 REGROUPED_CHANNELS, REGROUPED_READS = 4, 8  # the least; the latter, for each cell
 
@@ -22,26 +23,29 @@ def regroups(plan: PointsPlan) -> bool:
     return not plan.interleaves and plan.channels >= REGROUPED_CHANNELS and is_read_often
 
 
-def _patches(plan: PointsPlan) -> dict[str, int]:
-    """The struct of taps.h."""
-    band = PATCH_HEIGHT * plan.row
-    patched = plan.queries // band * band if plan.row >= LEAST_PATCHED_ROW else 0
-    return {"queries": patched, "row": plan.row, "band": band if patched else 1}
+def _patches(plan: PointsPlan, lanes: int) -> tuple[dict[str, Constant], dict[str, int]]:
+    """The constants and the struct of patches.h. Where lanes share a point, they fill a line."""
+    width, band = CUBIC_PATCH if plan.mode == "bicubic" else PATCH_WIDTH, PATCH_HEIGHT * plan.row
+    helps = lanes == 1 and plan.rank == 2 and plan.row > width and band <= plan.queries
+    fields = {"queries": plan.queries // band * band, "row": plan.row, "band": band}
+    return {"PATCH_WIDTH": width * helps, "PATCH_HEIGHT": PATCH_HEIGHT}, fields
 
 
 def reading(plan: PointsPlan, directed: bool) -> Launch:
     dtype, regrouped = bits_dtype(plan.dtype) if plan.mode == "nearest" else "", regroups(plan)
     constants = point_constants(plan, directed, READ_PACK, regrouped, dtype)
     packs = -(-plan.channels // int(constants["PACK_SIZE"]))
+    interleaved = plan.interleaves or regrouped
+    patched, patches = _patches(plan, packs if interleaved else 1)
     threads = plan.batch * plan.queries * plan.heads * packs
     sizes = {
         "threads": threads, "packs": packs, "sampling": sampling_of(plan, (), regrouped),
         "missing": words_of(math.nan if plan.dtype in FLOATS else 0, plan.dtype),
-        "patches": _patches(plan),
+        "patches": patches,
     }  # fmt: skip
     return Launch.of(
         "sampling/read_points",
-        constants | {"INTERLEAVED": plan.interleaves or regrouped},
+        constants | patched | {"INTERLEAVED": interleaved},
         threads=threads,
         block_size=BLOCK,
         index=index_dtype(*reaches_of(plan)),
@@ -58,11 +62,13 @@ def sloping(plan: PointsPlan, directed: bool, peaks: bool, wanted: tuple[bool, .
     if not plan.weight_dtype:
         turns = max(min(plan.count * lanes // THREADS_WANTED, MOST_TURNS), 1)
         blocks, turns = -(-blocks // turns), -(-blocks // -(-blocks // turns))
+    patched, patches = _patches(plan, lanes)
+    constants |= patched
     is_one_pack = plan.channels == lanes * int(constants["PACK_SIZE"])
     sizes = {
         "turns": turns,
         "blocks": blocks,
-        "patches": _patches(plan),
+        "patches": patches,
         "sampling": sampling_of(plan, (), regrouped),
     }
     return Launch.of(

@@ -5,6 +5,7 @@
 //
 // Constants: INTERLEAVED, if the channels lie side by side in x.
 
+#include "sampling/patches.h"
 #include "sampling/taps.h"
 
 // Threads run through the inner packs, the queries, the heads and the outer packs. Neighbouring

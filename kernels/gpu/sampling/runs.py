@@ -12,7 +12,7 @@ from phi.plans.sampling import TAPS, PointsPlan
 
 BLOCK = 128
 PACK, NODE_PACK = Pack(8, 8, loads=2), Pack(4, 4)
-AT_ONCE, NODE_AT_ONCE, SORTED_AT_ONCE = 2, 4, 4  # points
+AT_ONCE, SPARSE_AT_ONCE = 4, 2  # points; the latter, where a cell has fewer than four of its own
 LEAST_CHANNELS = 32  # with fewer, to sort a point costs more than to add its terms by atomics
 LEAST_SECTION, TIER_BITS = 32, 5
 
@@ -64,7 +64,7 @@ class Gathering:
             "sampling/sort_points",
             point_constants(self.plan, False, PACK) | {"RECORDS": records},
             threads=self.plan.count,
-            at_once=SORTED_AT_ONCE,
+            at_once=AT_ONCE,
             block_size=BLOCK,
             index=self.index,
             sizes={"count": self.plan.count, "keys": self.keys, "sampling": self.sampling},
@@ -75,7 +75,8 @@ class Gathering:
         plan = self.plan
         constants = point_constants(plan, False, NODE_PACK if span_bits else PACK)
         packs = -(-plan.channels // int(constants["PACK_SIZE"]))
-        constants |= {"NODES": span_bits > 0, "AT_ONCE": NODE_AT_ONCE if span_bits else AT_ONCE}
+        is_sparse = not span_bits and plan.queries * sum(plan.points) < 4 * plan.cells
+        constants |= {"NODES": span_bits > 0, "AT_ONCE": SPARSE_AT_ONCE if is_sparse else AT_ONCE}
         sizes = {
             "threads": items * packs, "count": plan.count, "keys": self.keys, "packs": packs,
             "section_bits": self.section_bits, "span_bits": span_bits, "tier_start": start,

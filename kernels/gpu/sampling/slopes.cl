@@ -9,6 +9,7 @@
 // may be asked for.
 
 #include "primitives/fixed_point.h"
+#include "sampling/patches.h"
 #include "sampling/taps.h"
 
 #define RESULTS (RANK + WEIGHTED)

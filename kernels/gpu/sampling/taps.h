@@ -48,27 +48,6 @@ typedef struct {
 DEFINE_PACK(Pair, place_t, 2)
 #define HAS_PAIRS (RANK == 2 && COORDINATES == KIND_float32)
 
-// Threads take the first `queries` of a grid in patches, so that a block reads a compact part of
-// the plane however the grid is turned. A band of PATCH_HEIGHT rows is a row of patches.
-typedef struct {
-  idx queries, row;
-  Divisor band;
-} Patches;
-
-#define PATCH_WIDTH 16
-#define PATCH_HEIGHT 8
-
-INLINE idx query_at(Patches patches, idx position) {
-  if (WEIGHTED || position >= patches.queries) return position;
-  const unsigned_idx in_band = modulo(position, patches.band);
-  const unsigned_idx in_patch = in_band % (PATCH_WIDTH * PATCH_HEIGHT);
-  const idx first = (in_band - in_patch) / PATCH_HEIGHT;
-  const bool is_whole = first + PATCH_WIDTH <= patches.row;  // or else it is taken by columns
-  const idx down = is_whole ? in_patch / PATCH_WIDTH : in_patch % PATCH_HEIGHT;
-  const idx across = is_whole ? in_patch % PATCH_WIDTH : in_patch / PATCH_HEIGHT;
-  return position - in_band + down * patches.row + first + across;
-}
-
 // Points are numbered as their coordinates lie.
 INLINE idx point_number(Sampling s, idx batch, idx query, idx head, idx point) {
   const idx own = batch * s.queries.value + query;

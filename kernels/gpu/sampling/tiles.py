@@ -13,7 +13,7 @@ from phi.plans.sampling import TAPS, PointsPlan
 BLOCK, LIST_BLOCK = 256, 256
 PACK, MOST_LANES = Pack(4, 4), 8
 LEAST_TILE = 64  # cells; so a point touches at most two tiles along an axis
-LONGEST_RUN, FEW_QUERIES = 8, 4096  # with fewer, runs would leave too few threads at work
+LONGEST_RUN, FEW_QUERIES = 4, 4096  # with fewer, runs would leave too few threads at work
 SECTION = 4096  # records, for each bundle, which bounds the slots' memory
 WINDOW = 4096  # tiles; some layers of those of a large volume
 FEW_POINTS, FEW_VISITS = 512, 4096  # in a plane, which need no lists; the latter, times its tiles

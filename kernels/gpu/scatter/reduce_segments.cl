@@ -42,6 +42,7 @@ typedef struct {
   Table named, shares;
 } Work;
 
+#define LOOKED_AT (AT_ONCE / 2)  // fragments; more would cost every stage its registers
 #define READS_VALUES (!GRADIENT || REDUCE != REDUCE_mean)
 
 INLINE Totals totals_of(Cells cells) {
@@ -99,15 +100,15 @@ INLINE void make_fragment(Work w, Sizes s, idx section) {
 // several at once, or each would wait for the last. It returns where they end.
 INLINE idx take_fragments(Work w, Totals* totals, idx key, idx start, idx span, idx next, idx stop) {
   for (bool goes_on = true; goes_on && next < stop;) {
-    bool is_own[AT_ONCE];
-    Totals found[AT_ONCE];
-    UNROLL for (int j = 0; j < AT_ONCE; j++)
+    bool is_own[LOOKED_AT];
+    Totals found[LOOKED_AT];
+    UNROLL for (int j = 0; j < LOOKED_AT; j++)
       is_own[j] = w.keys[smaller(next + j, stop - 1) * span] == key && next + j < stop;
-    UNROLL for (int j = 0; j < AT_ONCE; j++)
+    UNROLL for (int j = 0; j < LOOKED_AT; j++)
       if (is_own[j]) found[j] = w.fragments[(start + next + j) * w.packs];
-    UNROLL for (int j = 0; j < AT_ONCE; j++)
+    UNROLL for (int j = 0; j < LOOKED_AT; j++)
       if (is_own[j]) *totals = all_joined(*totals, found[j]), next++;
-    goes_on = is_own[AT_ONCE - 1];
+    goes_on = is_own[LOOKED_AT - 1];
   }
   return next;
 }
