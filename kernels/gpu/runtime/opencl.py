@@ -107,7 +107,7 @@ def _room_of(context: Any, device: Any) -> Room:
 
 
 def _can_fill(context: Any, device: Any) -> bool:
-    """Whether a kernel may have all the shared memory. A plane of 4096 cells then needs one tile."""
+    """Whether a kernel may have all the shared memory. Then 4096 cells are one tile."""
     import pyopencl as cl
 
     source = f"""__kernel void fill(__global int* word, int at) {{

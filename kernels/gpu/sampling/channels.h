@@ -40,7 +40,8 @@ DEFINE_PACK(Cells, cell, PACK_SIZE)
 
 // `at` is a pack's first channel, of which so many are `left`. Past them, the last repeats. It is
 // apart from the array, because sums of indices take a GPU fewer steps than sums of pointers.
-INLINE Cells channels_at(GLOBAL const cell* array, idx at, Strides strides, idx left, bool is_wide) {
+INLINE Cells channels_at(GLOBAL const cell* array, idx at, Strides strides, idx left,
+                         bool is_wide) {
   if (is_wide) return Cells_load(array + at);
   Cells cells;
   UNROLL for (int i = 0; i < PACK_SIZE; i++)

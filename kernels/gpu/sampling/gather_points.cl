@@ -1,10 +1,11 @@
 // The data's gradient, as a gather. A thread owns a pack of one cell's channels. The points over it
 // are a run for each corner, and it takes them in their sorted order.
 //
-// A long run is a tree, so that no thread has much to add. Launches that make `NODES` first sum each
-// whole section of a run, for all its corners, and then each whole 32 nodes of the tier below. A
-// cell takes the highest nodes, and the points that are left over. So the digits of a run's length
-// say what is added. A node that starts at point `n` and spans `m` is number `n / m` of its tier.
+// A long run is a tree, so that no thread has much to add. Launches that make `NODES` first sum
+// each whole section of a run, for all its corners, and then each whole 32 nodes of the tier below.
+// A cell takes the highest nodes, and the points that are left over. So the digits of a run's
+// length say what is added. A node that starts at point `n` and spans `m` is number `n / m` of its
+// tier.
 //
 // Constants: NODES, AT_ONCE.
 

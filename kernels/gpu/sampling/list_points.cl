@@ -81,7 +81,8 @@ KERNEL void list_points(ARRAY(u32, ledger), ARRAY(const u8, coordinates),
   Strip strip;
   idx batch = BLOCK_IN_GRID, top = peel(&batch, sizes.blocks) * BLOCK + thread;
   strip.first_list = batch * s.groups.value;
-  const idx head = WEIGHTED ? peel(&batch, s.heads) : 0, point = WEIGHTED ? peel(&top, s.points) : 0;
+  const idx head = WEIGHTED ? peel(&batch, s.heads) : 0;
+  const idx point = WEIGHTED ? peel(&top, s.points) : 0;
   const idx column = peel(&top, sizes.columns);
   top = top * RUN * tiling.stride + column;
   strip.level = level_of(s, point);

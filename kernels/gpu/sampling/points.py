@@ -60,11 +60,13 @@ def sloping(plan: PointsPlan, directed: bool, peaks: bool, wanted: tuple[bool, .
     lanes = lanes_of(plan, plan.interleaves or regrouped, SLOPES_PACK, MOST_LANES)
     blocks, turns = -(-plan.queries * lanes // BLOCK), sum(plan.points)
     if not plan.weight_dtype:
-        turns = max(min(plan.count * lanes // THREADS_WANTED, MOST_TURNS), 1)
-        blocks, turns = -(-blocks // turns), -(-blocks // -(-blocks // turns))
+        # A block takes several turns of a large grid, so that fewer meet at their sample's peak.
+        most = max(min(plan.count * lanes // THREADS_WANTED, MOST_TURNS), 1)
+        in_all, blocks = blocks, -(-blocks // most)
+        turns = -(-in_all // blocks)
     patched, patches = _patches(plan, lanes)
-    constants |= patched
-    is_one_pack = plan.channels == lanes * int(constants["PACK_SIZE"])
+    constants |= patched | {"LANES": lanes, "SLOPES": any(wanted), "PEAKS": peaks}
+    constants["ONE_PACK"] = plan.channels == lanes * int(constants["PACK_SIZE"])
     sizes = {
         "turns": turns,
         "blocks": blocks,
@@ -73,8 +75,7 @@ def sloping(plan: PointsPlan, directed: bool, peaks: bool, wanted: tuple[bool, .
     }
     return Launch.of(
         "sampling/slopes",
-        constants
-        | {"LANES": lanes, "ONE_PACK": is_one_pack, "SLOPES": any(wanted), "PEAKS": peaks},
+        constants,
         threads=plan.batch * plan.heads * blocks * BLOCK,
         block_size=BLOCK,
         index=index_dtype(*reaches_of(plan)),

@@ -1,9 +1,9 @@
 // A block takes some channels of one box, and a thread one bin of a pack of them. A box is
-// separable, so the block first lists each bin's taps along each axis: two for each sample, or where
-// that is fewer, one for each cell under the bin.
+// separable, so the block first lists each bin's taps along each axis: two for each sample, or
+// where that is fewer, one for each cell under the bin.
 //
-// Where a bin has many taps, several threads take its rows in turn, and their sums are then added in
-// a fixed order. So a box of any size is quick.
+// Where a bin has many taps, several threads take its rows in turn, and their sums are then added
+// in a fixed order. So a box of any size is quick.
 //
 // Constants: INTERLEAVED, if the channels lie side by side.
 
@@ -13,7 +13,8 @@
 #define LISTED 512    // the most taps of an axis; with more, each thread works its own out
 #define TOGETHER 4    // taps, whose loads are in flight at once
 
-// Blocks run through the boxes first, so that those at work read few planes, which stay in the cache.
+// Blocks run through the boxes first, so that those at work read few planes, which stay in the
+// cache.
 typedef struct {
   Divisor count, packs_each, bins, columns;  // of boxes; in a block; of a box; of its bins
   Boxes boxes;
@@ -40,7 +41,8 @@ INLINE Axis axis_of(Boxes b, Box box, int number) {
   const real cells = fmin(ceil(fabs(side.length) - step + 2 * rounding) + 2, (real)axis.size);
   axis.lead = fmin(side.length, (real)0) + step / 2 - rounding;
   axis.are_cells = cells < 2 * side.samples;
-  axis.count = axis.are_cells ? smaller((idx)cells, axis.size) : 2 * (idx)fmax(side.samples, (real)0);
+  const real count = axis.are_cells ? cells : 2 * fmax(side.samples, (real)0);
+  axis.count = smaller((idx)count, axis.size);
   if (box.sample < 0 || box.is_undefined) axis.count = 0;
   return axis;
 }
@@ -96,8 +98,8 @@ KERNEL void read_boxes(ARRAY(cell, y), ARRAY(const cell, x), ARRAY(const u8, box
   first_pack *= s.packs_each.value;
   const Box box = box_at(b, boxes, number);
   const Axis across = axis_of(b, box, 0), down = axis_of(b, box, 1);
-  const bool is_listed = fmax((real)across.count * b.bins[0], (real)down.count * b.bins[1]) <= LISTED;
-  const bool lists_rows = thread >= BLOCK / 2;
+  const real most_taps = fmax((real)across.count * b.bins[0], (real)down.count * b.bins[1]);
+  const bool is_listed = most_taps <= LISTED, lists_rows = thread >= BLOCK / 2;
   const Axis own = lists_rows ? down : across;
   const int listed = is_listed ? (int)(own.count * (lists_rows ? b.bins[1] : b.bins[0])) : 0;
   for (int at = thread % (BLOCK / 2); at < listed; at += BLOCK / 2)
@@ -120,16 +122,18 @@ KERNEL void read_boxes(ARRAY(cell, y), ARRAY(const cell, x), ARRAY(const u8, box
     const idx left = b.channels - channel;
     const bool is_due = item < items && left > 0;
     real sums[PACK_SIZE] = {0};
-    const bool reads = is_due && (is_listed || (is_near(b, across, column) && is_near(b, down, row)));
-    for (idx turn = way; reads && turn < down.count; turn += ways) {
+    const bool may_read = is_listed || (is_near(b, across, column) && is_near(b, down, row));
+    for (idx turn = way; is_due && may_read && turn < down.count; turn += ways) {
       const Tap upright = is_listed ? taps[1][row * down.count + turn] : tap_of(b, down, row, turn);
       if (upright.weight == 0) continue;
       const idx from = box.sample * b.x.batch + channel * b.x.channel + upright.offset;
       real line[PACK_SIZE] = {0};
-      if (is_listed) add_listed(line, b, x, from, left, taps[0] + column * across.count, across.count);
+      if (is_listed)
+        add_listed(line, b, x, from, left, taps[0] + column * across.count, across.count);
       else NO_UNROLL for (idx along = 0; along < across.count; along++) {
         const Tap tap = tap_of(b, across, column, along);
-        add_times(line, channels_at(x, from + tap.offset, b.x, left, WIDE), tap.weight, tap.weight != 0);
+        const Cells cells = channels_at(x, from + tap.offset, b.x, left, WIDE);
+        add_times(line, cells, tap.weight, tap.weight != 0);
       }
       UNROLL for (int i = 0; i < PACK_SIZE; i++) sums[i] = fma(line[i], upright.weight, sums[i]);
     }

@@ -51,7 +51,8 @@ KERNEL void read_points(ARRAY(cell, y), ARRAY(const cell, x), ARRAY(const u8, co
       const real plain = corner_weight(&taps, corner, NO_AXIS, NO_AXIS);
       const Cells given = cells_of(s, x, origin, level, own, left);
       add_times(sums, given, corner_factor(&taps, corner, NO_AXIS), own.is_inside);
-      if (DIRECTED) add_times(sums, cells_of(s, x2, origin, level, own, left), plain, own.is_inside);
+      if (DIRECTED)
+        add_times(sums, cells_of(s, x2, origin, level, own, left), plain, own.is_inside);
     }
     is_undefined |= taps.is_undefined;
   }

@@ -18,7 +18,7 @@ LEAST_SECTION, TIER_BITS = 32, 5
 
 
 def is_sorted(plan: PointsPlan, directed: bool) -> bool:
-    """Whether the gradient goes this way, and not by tiles. The batch has no say, as bits differ."""
+    """Or else it goes by tiles. The batch has no say, since the two give different bits."""
     is_wide = plan.interleaves and plan.channels >= LEAST_CHANNELS
     return is_wide and TAPS[plan.mode] <= 2 and not directed
 

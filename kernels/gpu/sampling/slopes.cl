@@ -114,7 +114,8 @@ KERNEL void slopes(ARRAY(const cell, dy), ARRAY(const cell, x), ARRAY(const u8, 
     const idx number = point_number(s, batch, query, head, turn);
     const Level level = level_of(s, turn);
     const Taps taps = taps_of(point_at(coordinates, extra, number), level);
-    const Products found = products_of(s, &taps, level, dy, in_y + query * s.y.position, x, x2, in_x);
+    const Products found =
+        products_of(s, &taps, level, dy, in_y + query * s.y.position, x, x2, in_x);
     const real reach = reach_of(taps.point, level);
     is_finite &= found.is_finite && found.largest * reach < INFINITY;
     if (reach < INFINITY) bound = fmax(bound, fmin(found.largest * reach, LARGEST_REAL));

@@ -2,8 +2,9 @@
 // in order. A thread owns a pack of channels of ROWS cells, one below another.
 //
 // A box is taken in panes of up to PANE bins a side. The block looks at a pane for each thread at a
-// time, and lists those that reach it. For a few of them at once it then works out each bin's weight
-// in each of its rows and columns. A box is separable, so a thread sums a row of bins just once.
+// time, and lists those that reach it. For a few of them at once it then works out each bin's
+// weight in each of its rows and columns. A box is separable, so a thread sums a row of bins just
+// once.
 //
 // Constants: ROWS, which is also the block's count of packs; PANE; and INTERLEAVED, if the channels
 // lie side by side.
@@ -35,7 +36,8 @@ INLINE int lowest_bit(u32 bits) { return popcount(~bits & (bits - 1)); }
 
 INLINE Pane pane_of(Sizes s, idx number) {
   Pane pane;
-  UNROLL for (int axis = 0; axis < 2; axis++) pane.first[axis] = peel(&number, s.panes[axis]) * PANE;
+  UNROLL for (int axis = 0; axis < 2; axis++)
+    pane.first[axis] = peel(&number, s.panes[axis]) * PANE;
   pane.box = number;
   return pane;
 }
@@ -79,6 +81,7 @@ INLINE void weigh(IN_SHARED Weighed* weighed, Boxes b, Box box, Pane pane, const
 // A bin that counts for nothing is left out, as it may be infinite.
 INLINE void add_pane(real sums[ROWS][PACK_SIZE], Boxes b, IN_SHARED const Weighed* weighed,
                      GLOBAL const cell* dy, idx channel, int column, int top) {
+  const idx left = b.channels - channel;
   const u32 columns = weighed->bins[0][column];
   u32 rows = 0;
   UNROLL for (int row = 0; row < ROWS; row++) rows |= weighed->bins[1][top + row];
@@ -88,10 +91,11 @@ INLINE void add_pane(real sums[ROWS][PACK_SIZE], Boxes b, IN_SHARED const Weighe
     real line[PACK_SIZE] = {0};
     u32 rest = columns;
     do {  // two bins at a time, so that more loads are in flight
-      const int bins[2] = {lowest_bit(rest), lowest_bit(rest & (rest - 1) ? rest & (rest - 1) : rest)};
+      const u32 later = rest & (rest - 1);
+      const int bins[2] = {lowest_bit(rest), lowest_bit(later ? later : rest)};
       Cells cells[2];
       UNROLL for (int turn = 0; turn < 2; turn++)
-        cells[turn] = channels_at(dy, from + bins[turn] * b.y.position, b.y, b.channels - channel, WIDE);
+        cells[turn] = channels_at(dy, from + bins[turn] * b.y.position, b.y, left, WIDE);
       UNROLL for (int turn = 0; turn < 2; turn++, rest &= rest - 1)
         add_times(line, cells[turn], weighed->weights[0][bins[turn]][column], !turn || rest);
     } while (rest);

@@ -143,7 +143,8 @@ INLINE void spread_tile(IN_SHARED u32* words, Sizes sizes, Stint stint, idx bund
   do {
     GLOBAL u32* slot = slots + stint.slot + (2 * bundle + pass) * FIXED_WORDS * sums;
     const Fixed none = {0, 0};
-    UNROLL_BY(4) for (int at = thread; at < used; at += BLOCK) set_in_shared(words + at, TILE, none);
+    UNROLL_BY(4) for (int at = thread; at < used; at += BLOCK)
+      set_in_shared(words + at, TILE, none);
     for (int at = thread; LISTED && sizes.finishes && at < used; at += BLOCK)
       set_in_shared(words + at, TILE, fixed_in_global(slot + at, sums));
     BARRIER();

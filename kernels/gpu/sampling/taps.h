@@ -195,8 +195,8 @@ INLINE Corner corner_of(const Taps* taps, int corner, Level level) {
 // A corner outside reads some other cell, which must not count. That is quicker than a branch.
 INLINE Cells cells_of(Sampling s, GLOBAL const cell* x, idx origin, Level level, Corner corner,
                       idx left) {
-  origin += level.start * s.x.position;
-  return channels_at(x, origin + (corner.is_inside ? corner.number : 0) * s.x.position, s.x, left, WIDE);
+  const idx first = origin + level.start * s.x.position, own = corner.is_inside ? corner.number : 0;
+  return channels_at(x, first + own * s.x.position, s.x, left, WIDE);
 }
 
 INLINE Cells dy_at(Sampling s, GLOBAL const cell* dy, idx origin, idx query, idx left) {

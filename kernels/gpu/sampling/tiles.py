@@ -65,7 +65,8 @@ class Spreading:
             1 if plan.weight_dtype else plan.row if 32 <= plan.row <= plan.queries // run else 32
         )
         block = min(LIST_BLOCK, room.threads)
-        blocks = -(-(-(-plan.queries // (run * stride)) * stride * sum(plan.points)) // block)
+        strips = -(-plan.queries // (run * stride))
+        blocks = -(-strips * stride * sum(plan.points) // block)
         reaches = self.records, self.ledger.words, self.ledger.slot_words, planes * blocks * block
         self.index = index_dtype(*reaches_of(plan), *reaches, 2 * run * run * blocks * block)
         tiling = {"stride": stride, "extent": tiles.extent, "lists": self.ledger.lists}

@@ -194,7 +194,7 @@ def _claimer(device: GpuDevice, rows: Rows) -> Run:
 
 def _reducer(device: GpuDevice, rows: Rows, layouts: Layouts) -> Run:
     plan, carries, from_zero = rows.plan, rows.may_carry, layouts.x is None
-    # To look for a row costs less than to copy it only if it is wide, one of many, and likely named.
+    # To look for a row costs less than to copy it only if it is wide, one of many, and often named.
     row_bytes = plan.table.columns * numpy_dtype(plan.dtype).itemsize
     looks = row_bytes >= 128 and plan.rows * row_bytes >= LARGE_TABLE and plan.count >= plan.rows
     is_alike = (from_zero or layouts.x == layouts.y) and not layouts.in_place

@@ -71,7 +71,8 @@ KERNEL void group(ARRAY(u32, ledger), ARRAY(const ENTRY, index), ARRAY(const cel
   BARRIER();
   u32 places[AT_ONCE];
   UNROLL for (int turn = 0; turn < AT_ONCE; turn++)
-    places[turn] = own[turn].at[0] == FILLER ? FILLER : atomic_add(tallies + tile_of(s, own[turn]), 1u);
+    places[turn] =
+        own[turn].at[0] == FILLER ? FILLER : atomic_add(tallies + tile_of(s, own[turn]), 1u);
   BARRIER();
 
 #if !PLACES
@@ -79,7 +80,8 @@ KERNEL void group(ARRAY(u32, ledger), ARRAY(const ENTRY, index), ARRAY(const cel
     if (tallies[tile]) atomic_add(ledger + length_at(first_list + tile), filled_up(tallies[tile]));
   report(s.links, ledger + FLAG, has_strays);
 #else
-  // For each tile: where its records end in the chunk, and how far they move from there to its list.
+  // For each tile: where its records end in the chunk, and how far they move from there to its
+  // list.
   u32 ends[OWNED], moves[OWNED], start = 0;
   UNROLL for (int turn = 0; turn < OWNED; turn++) {
     const int tile = thread + turn * BLOCK;

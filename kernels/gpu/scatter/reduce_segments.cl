@@ -96,9 +96,10 @@ INLINE void make_fragment(Work w, Sizes s, idx section) {
   w.fragments[section * w.packs] = totals;
 }
 
-// Joins those of a level's fragments, from `next` up to `stop`, that are this segment's. It looks at
-// several at once, or each would wait for the last. It returns where they end.
-INLINE idx take_fragments(Work w, Totals* totals, idx key, idx start, idx span, idx next, idx stop) {
+// Joins those of a level's fragments, from `next` up to `stop`, that are this segment's. It looks
+// at several at once, or each would wait for the last. It returns where they end.
+INLINE idx take_fragments(Work w, Totals* totals, idx key, idx start, idx span, idx next,
+                          idx stop) {
   for (bool goes_on = true; goes_on && next < stop;) {
     bool is_own[LOOKED_AT];
     Totals found[LOOKED_AT];

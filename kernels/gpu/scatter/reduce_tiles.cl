@@ -30,7 +30,8 @@ typedef struct {
   Links links;
 } Sizes;
 
-// A block's work. It goes from `begin` to `end` among the updates, or if LISTED among its `records`.
+// A block's work. It goes from `begin` to `end` among the updates, or if LISTED among its
+// `records`.
 typedef struct {
   idx first_cell, cells, tile_start, slab, begin, end;
   int spare;

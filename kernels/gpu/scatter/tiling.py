@@ -12,7 +12,7 @@ MOST_ENTRIES = 2**30  # lists count them in 32 bits
 BLOCKS_WANTED = 528  # enough to fill a large GPU twice
 LIST_TERMS = 16384  # so few are still in the cache when a block reads them again
 SLAB_BYTES = 16 << 20  # of updates whose rows are fetched at random; the cache holds this much
-# Cells. Past these, a sort of the entries costs little beside their rows: of three passes, or of two.
+# Past so many cells, a sort of the entries costs little beside their rows. Few take two passes.
 WIDEST_ROW, WIDEST_OF_FEW_ROWS, FEW_ROWS = 31, 16, 1 << 16
 SCANS, LAYERED_SCANS = 2, 8  # the most tiles that each read all their group's entries
 FEW_TERMS = 1 << 22  # so many are read again in less time than it takes to launch a grouping
