@@ -39,7 +39,12 @@ CROWDS = [
     Grid("patches, and rows and columns left over", (2, 2, 9, 8), (19, 75)),
     Grid("cells that are read often", (2, 8, 3, 4), (10, 11)),
     Boxes("many bins", (2, 9, 21, 35), 4, {"output_size": (32, 64)}),
-    Boxes("more taps than are listed", (1, 2, 3, 600), 2, {"output_size": (2, 512)}),
+    Boxes(
+        "rows that are not listed", (1, 2, 2000, 3), 4, {"output_size": 2, "sampling_ratio": 512}
+    ),
+    Boxes(
+        "columns that are not listed", (1, 2, 3, 2000), 4, {"output_size": 2, "sampling_ratio": 512}
+    ),
     Boxes("many boxes", (2, 34, 18, 20), 300, {"output_size": 2, "sampling_ratio": 1}, 0.3),
     Boxes("large bins", (1, 2, 40, 36), 3, {"output_size": 1, "sampling_ratio": 32}),
 ]

@@ -77,7 +77,7 @@ class GpuDevice(StridedDevice):
 
         A new result may be written in vain, so the GPU goes on while the host waits for the flag.
         """
-        answer = (lambda: 0) if flag is None else self.ask_flag(flag)
+        answer: Callable[[], int] = (lambda: 0) if flag is None else self.ask_flag(flag)
         if not is_new and answer():
             raise fault()
         try:

@@ -12,7 +12,7 @@ READ_PACK, SPREAD_PACK = Pack(4, 8), Pack(8, 8)
 SUMS = 32  # the most that a thread keeps for the gradient
 ITEMS = 4 * BLOCK  # about so many bins and packs make the work of a block
 LEAST_PACKS = 16  # of a block, where they lie side by side
-SMALL_PANE, LARGE_PANE = 8, 16
+SMALL_PANE, LARGE_PANE = 8, 16  # bins a side
 
 
 def finding(plan: BoxesPlan) -> Launch:
@@ -20,12 +20,15 @@ def finding(plan: BoxesPlan) -> Launch:
 
 
 def reading(plan: BoxesPlan) -> Launch:
-    bins, packs = math.prod(plan.bins), -(-plan.channels // _pack_size(plan, READ_PACK))
-    blocks = -(-packs // max(ITEMS // bins, LEAST_PACKS if plan.channels_last else 1))
-    packs_each = -(-packs // blocks)
-    sizes = {"count": plan.boxes, "packs_each": packs_each, "bins": bins, "columns": plan.bins[1]}
+    panes = [-(-bins // LARGE_PANE) for bins in plan.bins[::-1]]
+    pane = [-(-bins // count) for bins, count in zip(plan.bins[::-1], panes, strict=True)]
+    area, packs = math.prod(pane), -(-plan.channels // _pack_size(plan, READ_PACK))
+    blocks = -(-packs // max(ITEMS // area, LEAST_PACKS if plan.channels_last else 1))
+    sizes = {"panes": panes, "pane": pane, "area": area, "count": plan.boxes}
+    sizes["packs_each"] = -(-packs // blocks)
+    threads = plan.boxes * math.prod(panes) * blocks * BLOCK
     constants = {"INTERLEAVED": plan.channels_last}
-    return _launch(plan, "read_boxes", plan.boxes * blocks * BLOCK, READ_PACK, constants, sizes)
+    return _launch(plan, "read_boxes", threads, READ_PACK, constants, sizes)
 
 
 def spreading(plan: BoxesPlan) -> Launch:

@@ -1,6 +1,6 @@
-// A block takes some channels of one box, and a thread one bin of a pack of them. A box is
-// separable, so the block first lists each bin's taps along each axis: two for each sample, or
-// where that is fewer, one for each cell under the bin.
+// A block takes some channels of a pane of one box's bins, and a thread one bin of a pack of them.
+// A box is separable, so the block first lists each bin's taps along each axis: two for each
+// sample, or where that is fewer, one for each cell under the bin.
 //
 // Where a bin has many taps, several threads take its rows in turn, and their sums are then added
 // in a fixed order. So a box of any size is quick.
@@ -10,13 +10,14 @@
 #include "sampling/boxes.h"
 
 #define FEW_TAPS 256  // for one thread
-#define LISTED 512    // the most taps of an axis; with more, each thread works its own out
+#define LISTED 1024   // the most taps; each thread works out those of an axis that has no room
 #define TOGETHER 4    // taps, whose loads are in flight at once
 
-// Blocks run through the boxes first, so that those at work read few planes, which stay in the
-// cache.
+// Blocks run through the panes, the boxes and only then the channels. So those at work read few
+// planes, which stay in the cache.
 typedef struct {
-  Divisor count, packs_each, bins, columns;  // of boxes; in a block; of a box; of its bins
+  Divisor panes[2], pane[2], area;  // of a box; the bins of a pane, along each axis and in all
+  Divisor count, packs_each;        // of boxes; in a block
   Boxes boxes;
 } Sizes;
 
@@ -65,6 +66,11 @@ INLINE Tap tap_of(Boxes b, Axis axis, idx bin, idx turn) {
   return tap;
 }
 
+// The taps of so many bins, or 0 if there is no room for all.
+INLINE int listed_of(Axis axis, idx bins, int room) {
+  return axis.count <= room && axis.count * bins <= room ? (int)(axis.count * bins) : 0;
+}
+
 // Most bins of a huge box are not.
 INLINE bool is_near(Boxes b, Axis axis, idx bin) {
   return samples_of(b, axis.side, bin, -1, (real)axis.size).count > 0;
@@ -90,46 +96,53 @@ KERNEL void read_boxes(ARRAY(cell, y), ARRAY(const cell, x), ARRAY(const u8, box
   SEEK(const cell, x);
   SEEK(const u8, boxes);
   SHARED real parts[BLOCK];
-  SHARED Tap taps[2][LISTED];
+  SHARED Tap taps[LISTED];
   const Boxes b = s.boxes;
   const int thread = THREAD_IN_BLOCK;
   idx first_pack = BLOCK_IN_GRID;
+  const idx first_column = peel(&first_pack, s.panes[0]) * s.pane[0].value;
+  const idx first_row = peel(&first_pack, s.panes[1]) * s.pane[1].value;
   const idx number = peel(&first_pack, s.count);
   first_pack *= s.packs_each.value;
   const Box box = box_at(b, boxes, number);
   const Axis across = axis_of(b, box, 0), down = axis_of(b, box, 1);
-  const real most_taps = fmax((real)across.count * b.bins[0], (real)down.count * b.bins[1]);
-  const bool is_listed = most_taps <= LISTED, lists_rows = thread >= BLOCK / 2;
-  const Axis own = lists_rows ? down : across;
-  const int listed = is_listed ? (int)(own.count * (lists_rows ? b.bins[1] : b.bins[0])) : 0;
-  for (int at = thread % (BLOCK / 2); at < listed; at += BLOCK / 2)
-    taps[lists_rows][at] = tap_of(b, own, at / (int)own.count, at % (int)own.count);
+  // The columns' taps come first, since they are used the most.
+  const int of_columns = listed_of(across, s.pane[0].value, LISTED);
+  const int of_rows = listed_of(down, s.pane[1].value, LISTED - of_columns);
+  for (int at = thread; at < of_columns + of_rows; at += BLOCK) {
+    const bool is_row = at >= of_columns;
+    const Axis own = is_row ? down : across;
+    const int place = is_row ? at - of_columns : at, count = (int)own.count;
+    taps[at] = tap_of(b, own, (is_row ? first_row : first_column) + place / count, place % count);
+  }
   int way_bits = 0;
   while (1 << way_bits < smaller(BLOCK, down.count) &&
          (real)down.count * across.count > FEW_TAPS << way_bits)
     way_bits++;
   const int ways = 1 << way_bits, way = thread & (ways - 1);
-  const idx items = s.bins.value * s.packs_each.value;
+  const idx items = s.area.value * s.packs_each.value;
   BARRIER();
   idx first = 0;
   do {
     const idx item = first + (thread >> way_bits);
-    idx bin = item, pack = item;
-    if (INTERLEAVED) pack = peel(&bin, s.packs_each);
-    else bin = peel(&pack, s.bins);
-    idx row = bin;
-    const idx column = peel(&row, s.columns), channel = (first_pack + pack) * PACK_SIZE;
-    const idx left = b.channels - channel;
-    const bool is_due = item < items && left > 0;
+    idx below = item, pack = item;
+    if (INTERLEAVED) pack = peel(&below, s.packs_each);
+    else below = peel(&pack, s.area);
+    const idx beside = peel(&below, s.pane[0]);
+    const idx column = first_column + beside, row = first_row + below;
+    const idx channel = (first_pack + pack) * PACK_SIZE, left = b.channels - channel;
+    const bool is_due = item < items && left > 0 && column < b.bins[0] && row < b.bins[1];
+    const bool may_read =
+        (of_columns && of_rows) || (is_near(b, across, column) && is_near(b, down, row));
     real sums[PACK_SIZE] = {0};
-    const bool may_read = is_listed || (is_near(b, across, column) && is_near(b, down, row));
     for (idx turn = way; is_due && may_read && turn < down.count; turn += ways) {
-      const Tap upright = is_listed ? taps[1][row * down.count + turn] : tap_of(b, down, row, turn);
+      const Tap upright =
+          of_rows ? taps[of_columns + below * down.count + turn] : tap_of(b, down, row, turn);
       if (upright.weight == 0) continue;
       const idx from = box.sample * b.x.batch + channel * b.x.channel + upright.offset;
       real line[PACK_SIZE] = {0};
-      if (is_listed)
-        add_listed(line, b, x, from, left, taps[0] + column * across.count, across.count);
+      if (of_columns)
+        add_listed(line, b, x, from, left, taps + beside * across.count, across.count);
       else NO_UNROLL for (idx along = 0; along < across.count; along++) {
         const Tap tap = tap_of(b, across, column, along);
         const Cells cells = channels_at(x, from + tap.offset, b.x, left, WIDE);
@@ -146,7 +159,7 @@ KERNEL void read_boxes(ARRAY(cell, y), ARRAY(const cell, x), ARRAY(const u8, box
     Cells cells;
     UNROLL for (int i = 0; i < PACK_SIZE; i++)
       cells.at[i] = narrow(box.is_undefined && box.sample >= 0 ? NAN : sums[i]);
-    const idx at = number * b.y.batch + bin * b.y.position + channel * b.y.channel;
-    if (is_due && !way) put_channels(y, at, b.y, left, WIDE, cells);
+    const idx at = number * b.y.batch + (row * b.bins[0] + column) * b.y.position;
+    if (is_due && !way) put_channels(y, at + channel * b.y.channel, b.y, left, WIDE, cells);
   } while ((first += BLOCK >> way_bits) < items);
 }

@@ -58,9 +58,10 @@ class Tiles:
         section = max(SECTION_TERMS // plan.width, LEAST_SECTION)
         slot_words = cut.tile_cells * tiling.words_of(plan)
         self.group_block, per_slab = min(GROUP_BLOCK, room.threads), -(-plan.per_batch // cut.slabs)
-        self.chunks = -(-per_slab // (GROUPED_AT_ONCE * self.group_block))
-        groups = min(self.units * self.chunks, plan.count)
-        self.records = plan.count + groups * (SECTOR_WORDS // self.record.words - 1)
+        self.chunks = -(-per_slab // (chunk := GROUPED_AT_ONCE * self.group_block))
+        # Where a chunk has few entries for each tile, most records would be fillers.
+        self.in_sector = SECTOR_WORDS // self.record.words if chunk >= 2 * cut.tiles else 1
+        self.records = plan.count + min(self.units * self.chunks, plan.count) * (self.in_sector - 1)
         self.ledger = Ledger.of(self.units, self.records * cut.listed, section, slot_words)
 
         reaches = [reach_of(plan.shape, strides) for strides in (layouts.x or layouts.y, layouts.y)]
@@ -98,7 +99,7 @@ class Tiles:
         plan, cut = self.plan, self.cut
         rows = numbering(plan.shape, plan.table_axes.rows)
         links = links_of(plan, rows, self.layouts.updates, by_entry=True)
-        most_tiles, in_sector = tiling.most_tiles(self.room), SECTOR_WORDS // self.record.words
+        most_tiles = tiling.most_tiles(self.room)
         sizes = {
             "per_batch": plan.per_batch, "per_slab": -(-plan.per_batch // cut.slabs),
             "chunks": self.chunks, "slabs": cut.slabs, "tiles": cut.tiles,
@@ -106,9 +107,10 @@ class Tiles:
             "links": links.fields,
         }  # fmt: skip
         # The staged records take the rest of the shared memory.
-        staged = (self.room.shared_bytes // 4 - most_tiles) // SECTOR_WORDS * in_sector
+        sectors = (self.room.shared_bytes // 4 - most_tiles) // SECTOR_WORDS
+        staged = sectors * SECTOR_WORDS // self.record.words
         constants = links.constants | {"AT_ONCE": GROUPED_AT_ONCE, "MOST_TILES": most_tiles}
-        constants |= {"RECORDS_IN_SECTOR": in_sector, "STAGED": staged}
+        constants |= {"RECORDS_IN_SECTOR": self.in_sector, "STAGED": staged}
 
         def launch(places: bool, dtype: str, record: Record) -> Launch:
             return Launch.of(
