@@ -123,7 +123,7 @@ def mask2former(tiny: bool) -> Job:
 def mask_rcnn(tiny: bool) -> Job:
     detection = importlib.import_module("torchvision.models.detection")
     batch, height, width = (2, 64, 96) if tiny else (4, 800, 1216)
-    sizes = {"min_size": height, "max_size": width, "box_batch_size_per_image": 8 if tiny else 512}
+    sizes = {"min_size": height, "max_size": width}
     model = detection.maskrcnn_resnet50_fpn(weights_backbone=None, num_classes=CLASSES, **sizes)
     targets = []
     for count in range(2, 2 + batch):

@@ -1,5 +1,6 @@
 """PyOpenCL arrays as a device: kernels run on the array's own queue, after its events."""
 
+import collections
 import functools
 import itertools
 import math
@@ -8,13 +9,14 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phi.kernels.gpu.runtime.device import USUAL_ROOM, GpuDevice, Room
 from phi.kernels.gpu.runtime.launch import WIDEST_ACCESS, Launch
+from phi.kernels.gpu.runtime.pyopencl_internals import new_array
 from phi.kernels.gpu.runtime.sources import Program
 from phi.kernels.strided import strides_of
 from phi.plans.dtypes import numpy_dtype
@@ -25,7 +27,7 @@ SPARE_BYTES = 64  # of shared memory, of which a driver may take a few for itsel
 _starting = threading.Lock()
 _launching = threading.Lock()  # a Kernel object holds its arguments, so it is not thread-safe
 # Launches under way, each with the buffers that it borrowed from another queue's pool.
-_borrowed: list[tuple[Any, list[Any]]] = []
+_borrowed: collections.deque[tuple[Any, list[Any]]] = collections.deque()
 
 
 def _default_queue() -> Any:
@@ -45,18 +47,28 @@ def _start() -> Any:
     return cl.CommandQueue(cl.Context([best]))
 
 
+class _Line(NamedTuple):
+    """What phi knows of a queue, since to ask the driver costs time on every launch."""
+
+    context: Any
+    device: Any
+    capacity: int  # bytes
+    pool: Any  # None unless the queue keeps order, since a pool reuses freed memory at once
+
+
 @functools.lru_cache(maxsize=16)
-def _pool_of(queue: Any) -> Any:
-    """A pool reuses freed memory at once, which is safe only within one queue that keeps order."""
+def _line_of(queue: Any) -> _Line:
     import pyopencl as cl
+    import pyopencl.array  # for new_array
     from pyopencl.tools import DeferredAllocator, MemoryPool
 
-    if queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE:
-        return None
-    # The immediate allocator queues a command, which crashes NVIDIA's driver on a held-up queue.
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # that the pool cannot see memory run out
-        return MemoryPool(DeferredAllocator(queue.context))
+    pool = None
+    if not queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE:
+        # The immediate allocator queues a command, which crashes NVIDIA's on a held-up queue.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # that the pool cannot see memory run out
+            pool = MemoryPool(DeferredAllocator(queue.context))
+    return _Line(queue.context, queue.device, queue.device.global_mem_size, pool)
 
 
 @functools.cache
@@ -129,6 +141,13 @@ def _queue_of(array: Any) -> Any:
     return array.queue
 
 
+def _give_back() -> None:
+    """It stops at a launch that is under way, and starts after that one the next time."""
+    while _borrowed and _borrowed[0][0].command_execution_status <= 0:
+        _borrowed.popleft()
+    _borrowed.rotate(-1)
+
+
 def _guards_a_copy(event: Any) -> bool:
     """Such an event keeps host memory alive, so to drop it would be to wait for it."""
     is_guard = isinstance(event, sys.modules["pyopencl"].NannyEvent)
@@ -163,7 +182,7 @@ class OpenCl(GpuDevice):
         return f"OpenCL context {_queue_of(array).context.int_ptr:#x}"
 
     def room(self, array: Any) -> Room:
-        return _room_of(_queue_of(array).context, array.queue.device)
+        return _room_of(*_line_of(_queue_of(array))[:2])
 
     def table_key(self, array: Any) -> Hashable:
         queue: Hashable = array.queue  # shared tables would make the queues wait for each other
@@ -198,15 +217,13 @@ class OpenCl(GpuDevice):
         return lambda like: self._new(spec.shape, dtype, strides, like)
 
     def _new(self, shape: tuple[int, ...], dtype: Any, strides: tuple[int, ...], like: Any) -> Any:
-        import pyopencl as cl
-        from pyopencl.array import Array
-
         queue = _default_queue() if like is None else _queue_of(like)
-        if math.prod(shape) * dtype.itemsize > queue.device.global_mem_size:
-            raise MemoryError(f"{queue.device.name} cannot hold a {dtype} array of shape {shape}")
+        context, device, capacity, pool = _line_of(queue)
+        if math.prod(shape) * dtype.itemsize > capacity:
+            raise MemoryError(f"{device.name} cannot hold a {dtype} array of shape {shape}")
         try:
-            return Array(queue, shape, dtype, allocator=_pool_of(queue), strides=strides)
-        except cl.Error as error:
+            return new_array(queue, context, shape, dtype, strides, pool)
+        except sys.modules["pyopencl"].Error as error:
             raise MemoryError(f"no room for a {dtype} array of shape {shape}: {error}") from None
 
     def upload(
@@ -232,7 +249,7 @@ class OpenCl(GpuDevice):
         _start_download(array, block).wait()
 
     def ask_flag(self, flag: Any) -> Callable[[], int]:
-        word = _pinned_word(flag.context, flag.queue.device, threading.get_ident())
+        word = _pinned_word(*_line_of(flag.queue)[:2], threading.get_ident())
         copied = _start_download(flag, word)
 
         def answer() -> int:
@@ -251,21 +268,23 @@ class OpenCl(GpuDevice):
             else:
                 arguments += array.base_data, array.offset + skip * array.dtype.itemsize
         aligned = not any(offset % WIDEST_ACCESS for offset in arguments[1::2])
-        key = (queue.context, queue.device, aligned)
-        if (kernel := launch.loaded.get(key)) is None:
+        context, device, _, pool = _line_of(queue)
+        if (kernel := launch.loaded.get(key := (context, device, aligned))) is None:
             kernel = launch.loaded[key] = _load(launch.program, *key, len(arrays))
         grid = (launch.blocks * launch.block_size,), (launch.block_size,)
         with _launching:
-            earlier = [event for array in given for event in array.events]
+            earlier = list({event for array in given for event in array.events})
+            guards = set(filter(_guards_a_copy, earlier))
+            if pool is not None:  # the queue keeps order, and a needless wait costs the driver time
+                earlier = [event for event in earlier if event.command_queue != queue]
             done = kernel(queue, *grid, *arguments, launch.sizes, wait_for=earlier)
-            _borrowed[:] = [entry for entry in _borrowed if entry[0].command_execution_status > 0]
-            own = (None, _pool_of(queue))
-            if foreign := [array.base_data for array in given if array.allocator not in own]:
+            _give_back()
+            if foreign := [each.base_data for each in given if each.allocator not in (None, pool)]:
                 _borrowed.append((done, foreign))
             # The inputs too, so that a later write to one waits for this read. `done` follows their
             # earlier events, and `add_event` would block the host once there were a dozen.
             for array in given:
-                array.events[:] = [*filter(_guards_a_copy, array.events), done]
+                array.events[:] = [*guards.intersection(array.events), done] if guards else [done]
 
 
 OPENCL = OpenCl()

@@ -46,11 +46,13 @@ KERNEL void read_points(ARRAY(cell, y), ARRAY(const cell, x), ARRAY(const u8, co
   UNROLL_BY(2) for (idx point = 0; point < (WEIGHTED ? s.points.value : 1); point++) {
     const Level level = level_of(s, point);
     const Taps taps = taps_of(point_at(coordinates, extra, first + point), level);
+    Cells given[CORNERS];  // first, so that the loads are in flight together
+    UNROLL for (int corner = 0; corner < CORNERS; corner++)
+      given[corner] = cells_of(s, x, origin, level, corner_of(&taps, corner, level), left);
     UNROLL for (int corner = 0; corner < CORNERS; corner++) {
       const Corner own = corner_of(&taps, corner, level);
       const real plain = corner_weight(&taps, corner, NO_AXIS, NO_AXIS);
-      const Cells given = cells_of(s, x, origin, level, own, left);
-      add_times(sums, given, corner_factor(&taps, corner, NO_AXIS), own.is_inside);
+      add_times(sums, given[corner], corner_factor(&taps, corner, NO_AXIS), own.is_inside);
       if (DIRECTED)
         add_times(sums, cells_of(s, x2, origin, level, own, left), plain, own.is_inside);
     }

@@ -89,7 +89,7 @@ def test_one_graph_serves_many_sizes(image, torch, bridge):
     def function(x):
         y = functional.interpolate(shrink(x), scale_factor=2, mode="bilinear")
         y = functional.interpolate(y, [2 * size for size in x.shape[2:]], mode="bilinear")
-        y = functional.pad(y, [1] * 4, "replicate")
+        y = functional.pad(y, [1] * 4, "reflect")
         return functional.grid_sample(y, x.movedim(1, -1).tanh(), align_corners=True)
 
     counter = CompileCounterWithBackend(DECOMPOSING)

@@ -107,20 +107,22 @@ def assert_agree(torch, ours, stock, dtype, length=0):
         torch.testing.assert_close(found, right.to(found.dtype), **bounds, equal_nan=True)
 
 
-def compare(torch, bridge, info, sample, dtype, last=False):
+def compare(torch, bridge, info, sample, dtype, last=False, deterministic=True):
     """Stock PyTorch is the judge, in float64, since its own sums of halves round at every step."""
     wide = dtype if "fractional" in info.name else torch.float64  # whose windows follow the dtype
     if "grid_sample" in info.name:
         # So that positions are exact. A gradient jumps at each cell, and PyTorch's own kernels
         # differ in which side of that a position rounds to.
         sample.args[0].data = (sample.args[0].double() * 4096).round().div(4096).to(dtype)
-    stock = outcomes(torch, info, sample, wide, last)
+    right = stock = outcomes(torch, info, sample, wide, last)
+    if ".avg_pool" in info.name and last:  # in which order 2.11's padded gradient is wrong on CUDA
+        right = outcomes(torch, info, sample, wide)
     with bridge.enabled():
-        torch.use_deterministic_algorithms(True)
+        torch.use_deterministic_algorithms(deterministic)
         ours = outcomes(torch, info, sample, last=last)
         torch.use_deterministic_algorithms(False)
     has_positions = any(word in info.name for word in ("interpolate", "upsample", "grid_sample"))
-    assert_agree(torch, ours, stock, dtype, max(sample.input.shape[2:]) if has_positions else 0)
+    assert_agree(torch, ours, right, dtype, max(sample.input.shape[2:]) if has_positions else 0)
     assert ours[0].dtype == dtype or info.name == "bincount"
     return ours, stock
 
@@ -137,12 +139,14 @@ def test_scatters(name, dtype, last, place, op_infos, torch, bridge):
     info, dtype = op_infos[name], getattr(torch, dtype)
     if name == "bincount":  # whose samples give the dtype to the bins
         dtype = dtype if dtype == torch.uint8 else torch.int64
+    is_integer_mean = name.endswith("mean") and not dtype.is_floating_point
     for sample in served_samples(info, place, dtype):
-        ours, _ = compare(torch, bridge, info, sample, dtype, last)
+        # These are left to PyTorch, whose deterministic mode raises for them on CUDA.
+        is_left = is_integer_mean or (dtype == torch.uint8 and sample.kwargs.get("alpha", 1) < 0)
+        ours, _ = compare(torch, bridge, info, sample, dtype, last, deterministic=not is_left)
         stock = outcomes(torch, info, sample, last=last)
         assert (ours[0].dtype, ours[0].stride()) == (stock[0].dtype, stock[0].stride())
     assert bool(bridge.report().served) == (dtype.is_floating_point or name in SCATTERS)
-    is_integer_mean = name.endswith("mean") and not dtype.is_floating_point
     assert reasons_in(bridge) <= {*[f"dtype {str(dtype)[6:]}"] * is_integer_mean}
 
 

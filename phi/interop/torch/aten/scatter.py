@@ -58,12 +58,23 @@ def _run(
     return runner(tensors)
 
 
+def _is_nothing(x: Tensor, index: Tensor, updates: Tensor) -> bool:
+    """Deterministic mode would refuse even that, as in a batch with no edges or no objects."""
+    return (
+        not index.numel()
+        and x.dtype == updates.dtype
+        and x.device == index.device == updates.device
+    )
+
+
 def _along(
     in_place: bool, x: Tensor, dim: int, index: Tensor, updates: Tensor, reduce: str = "sum",
     include_self: bool = True, from_end: bool = False,
 ) -> Any:  # fmt: skip
     if index.dtype not in INDEX_TYPES or reduce not in REDUCTIONS:
         raise Declined("an index of another dtype, or an unknown reduction")
+    if _is_nothing(x, index, updates):
+        return x if in_place else x.clone(memory_format=torch.contiguous_format)
     given = {"axis": dim, "reduce": REDUCTIONS[reduce], "include_self": include_self}
     return _run("put_along_axis", (x, index, updates), in_place, from_end, **given)
 
@@ -196,6 +207,8 @@ def _put(x: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> 
     if index.dtype != torch.int64 or index.numel() != source.numel():
         raise Declined("an index of another dtype or size")
     index, source = index.reshape(-1), source.reshape(-1)
+    if _is_nothing(x, index, source):
+        return x
     if x.is_contiguous():
         _along(True, x.view(-1), 0, index, source, from_end=True)
         return x
