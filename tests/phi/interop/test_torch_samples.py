@@ -141,9 +141,8 @@ def test_scatters(name, dtype, last, place, op_infos, torch, bridge):
         dtype = dtype if dtype == torch.uint8 else torch.int64
     is_integer_mean = name.endswith("mean") and not dtype.is_floating_point
     for sample in served_samples(info, place, dtype):
-        # These are left to PyTorch, whose deterministic mode raises for them on CUDA.
-        is_left = is_integer_mean or (dtype == torch.uint8 and sample.kwargs.get("alpha", 1) < 0)
-        ours, _ = compare(torch, bridge, info, sample, dtype, last, deterministic=not is_left)
+        # That is left to PyTorch, whose deterministic mode raises for it on CUDA.
+        ours, _ = compare(torch, bridge, info, sample, dtype, last, not is_integer_mean)
         stock = outcomes(torch, info, sample, last=last)
         assert (ours[0].dtype, ours[0].stride()) == (stock[0].dtype, stock[0].stride())
     assert bool(bridge.report().served) == (dtype.is_floating_point or name in SCATTERS)

@@ -138,10 +138,8 @@ def _by_slices(
 
 def _holds(x: Tensor, number: Any) -> bool:
     if dtype_name(x) in INTEGERS:
-        return (
-            isinstance(number, int)
-            and torch.iinfo(x.dtype).min <= number <= torch.iinfo(x.dtype).max
-        )
+        limits = torch.iinfo(x.dtype)  # a negative factor wraps in an unsigned type
+        return isinstance(number, int) and (limits.min or -limits.max) <= number <= limits.max
     return (
         x.is_floating_point()
         and isinstance(number, int | float)
