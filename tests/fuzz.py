@@ -17,7 +17,7 @@ from phi.testing.sampling import samples as sampling_samples
 from phi.testing.scatter import samples as scatter_samples
 
 JUNK = [-1, 2.5, "x", [], [1] * 7, 2**31, np.nan, {}, [[1, 2, 3]], b"max", 1j, np.zeros((5, 5))]
-MAY_TAKE = {"scale_factor": JUNK[1], "sampling_ratio": JUNK[0]}
+MAY_TAKE = {"scale_factor": JUNK[1], "sampling_ratio": JUNK[0], "axis": JUNK[0]}
 
 
 def pick(rng, choices):
