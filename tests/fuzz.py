@@ -108,7 +108,7 @@ def spoiled(case, rng):
         junk = pick(rng, [j for j in JUNK if j is not MAY_TAKE.get(name)])
         return Case("", case.op, case.inputs, case.attributes | {name: junk})
     last = case.inputs[-1]
-    junk = pick(rng, [None, "x", np.zeros((2,) * 7, last.dtype), last.astype("complex64")])
+    junk = pick(rng, [None, "x", np.zeros((2,) * 6 + (9,), last.dtype), last.astype("complex64")])
     return Case("", case.op, (*case.inputs[:-1], junk), case.attributes)
 
 

@@ -4,7 +4,7 @@ Their results are row-major, whatever the input is.
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -92,6 +92,11 @@ def _roi_align(*arguments: Any) -> Any:
     return torch.ops.torchvision.roi_align(*arguments)
 
 
+def _has_deterministic_form(stock: Callable[[str], bool], device_type: str) -> bool:
+    """torchvision asks this on the way to `_roi_align`. At the stock one, Dynamo would break."""
+    return device_type in ("cpu", "cuda") or stock(device_type)
+
+
 FAMILY = Family(
     {
         **{f"grid_sampler_{rank}d": functools.partial(_grid, rank) for rank in (2, 3)},
@@ -104,6 +109,7 @@ FAMILY = Family(
 TORCHVISION = Family(
     {"roi_align": _boxes, "_roi_align_backward": _boxes_backward},
     decompositions={"_roi_align": _roi_align},
+    wrappers={"is_compile_supported": _has_deterministic_form},
     namespace="torchvision",
     home="torchvision.ops.roi_align",
 )

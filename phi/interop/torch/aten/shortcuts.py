@@ -18,10 +18,11 @@ SERVED_TYPES = (*PLAIN_TYPES, internals.FakeTensor, internals.FunctionalTensor)
 
 def close_shortcuts(family: Family, library: Any, undo: contextlib.ExitStack) -> None:
     home = sys.modules[family.home]
-    for name, direct in family.decompositions.items():
-        if stock := getattr(home, name, None):
-            undo.callback(setattr, home, name, stock)
-            setattr(home, name, _if_servable(direct, stock))
+    for functions, join in ((family.decompositions, _if_servable), (family.wrappers, _wrapped)):
+        for name, direct in functions.items():
+            if stock := getattr(home, name, None):
+                undo.callback(setattr, home, name, stock)
+                setattr(home, name, join(direct, stock))
 
     for name, operator in family.operators(family.composites).items():
         direct = family.composites[name]
@@ -42,6 +43,10 @@ def _below_autograd(direct: Any, operator: Any, keys: Any, x: Tensor, *args: Any
     if _is_servable(x):
         return direct(x, *args)
     return operator.redispatch(keys.remove(internals.DispatchKey.BackendSelect), x, *args)
+
+
+def _wrapped(wrapper: Callable[..., Any], stock: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *args: wrapper(stock, *args)
 
 
 def _if_servable(direct: Callable[..., Any], stock: Callable[..., Any]) -> Callable[..., Any]:

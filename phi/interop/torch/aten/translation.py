@@ -44,7 +44,8 @@ class Family(NamedTuple):
 
     Some calls turn off before they reach a kernel, and two fields give what leads each back:
     `decompositions` for the functions of the module `home` that deterministic mode takes, and
-    `composites` for aten's operators that choose among others.
+    `composites` for aten's operators that choose among others. `wrappers` stand for functions of
+    `home` whatever the call, and get the stock one first.
 
     `kernels` are for operators that take more than one plan on their tensors as they come. Each
     does the whole call, or raises before it has written.
@@ -57,6 +58,7 @@ class Family(NamedTuple):
     translators: Mapping[str, Translator]
     decompositions: Functions = NOTHING
     composites: Functions = NOTHING
+    wrappers: Functions = NOTHING
     kernels: Functions = NOTHING
     conditions: Functions = NOTHING
     outlines: Functions = NOTHING
