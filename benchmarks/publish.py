@@ -79,7 +79,7 @@ def _section(device: str) -> str:
 
 def _is_loss(row: Row, device: str) -> bool:
     """Over 5% behind a peer, or for pooling and resizing on a GPU, under half of the floor."""
-    is_slow = device != "cpu" and " of " not in row.shape and max(row.phi) > 2 * row.floor
+    is_slow = device != "cpu" and " " not in row.shape and max(row.phi) > 2 * row.floor
     return is_slow or any(max(row.phi) > 1.05 * seconds for seconds in row.peers.values())
 
 
@@ -107,10 +107,13 @@ def draw(rows: Sequence[Row], about: str) -> None:
     }
     for label, (times, colour, marker) in series.items():
         shares = [
-            100 * r.floor / t if t else float("nan") for r, t in zip(rows, times, strict=True)
+            100 * min(r.floor / t, 1) if t else float("nan")
+            for r, t in zip(rows, times, strict=True)
         ]
         axes.scatter(shares, places, label=label, color=colour, marker=marker, zorder=2)
-    axes.set_yticks(places, [row.title + ", 3-D" * (row.shape.count("x") == 4) for row in rows])
+    axes.set_yticks(
+        places, [row.title + ", 3-D" * (row.shape.split()[0].count("x") == 4) for row in rows]
+    )
     axes.set(xlim=(0, 105), ylim=(len(rows), -1), xlabel="% of the speed of a plain copy")
     axes.set_title(f"float32 on {about.partition(';')[0]}")
     axes.grid(color="#eeeeee")
