@@ -36,10 +36,8 @@ def gradient(device: GpuDevice, plan: PointsPlan, directed: bool) -> Run:
     is_sorted = runs.is_sorted(plan, directed)
 
     def work(x: Any, coordinates: Any, extra: Any, x2: Any, dy: Any, dx: Any, *slopes: Any) -> None:
-        wanted, spreads = (
-            tuple(each is not None for each in slopes),
-            dx is not None and not is_sorted,
-        )
+        wanted = tuple(each is not None for each in slopes)
+        spreads = dx is not None and not is_sorted
         scales = device.zeros(2 * plan.batch, "uint32", dy) if spreads else None
         if spreads or any(wanted):
             x, x2 = (_regrouped(device, plan, each) if any(wanted) else None for each in (x, x2))

@@ -42,15 +42,16 @@ class Watch:
     def flag(self, like: Any) -> Any:
         return self.device.zeros(1, "uint32", like) if self.plan.check_indices else None
 
-    def guarded(self, flag: Any, index: Any, is_new: bool) -> AbstractContextManager[None]:
-        def fault() -> Exception:
-            return self.plan.stray_entry(self.device.to_numpy(index))
+    def _fault(self, index: Any) -> Exception:
+        return self.plan.stray_entry(self.device.to_numpy(index))
 
+    def guarded(self, flag: Any, index: Any, is_new: bool) -> AbstractContextManager[None]:
+        fault = functools.partial(self._fault, index)
         return self.device.guarded(flag if self.plan.check_indices else None, fault, is_new)
 
     def wait(self, flag: Any, index: Any) -> None:
         if self.plan.check_indices and self.device.read_flag(flag):
-            raise self.plan.stray_entry(self.device.to_numpy(index))
+            raise self._fault(index)
 
     @functools.cached_property
     def _locate(self) -> Any:

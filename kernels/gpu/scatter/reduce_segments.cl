@@ -42,7 +42,7 @@ typedef struct {
   Table named, shares;
 } Work;
 
-#define LOOKED_AT (AT_ONCE / 2)  // fragments; more would cost every stage its registers
+#define LOOKED_AT (AT_ONCE / 2)  // fragments at a time
 #define READS_VALUES (!GRADIENT || REDUCE != REDUCE_mean)
 
 INLINE Totals totals_of(Cells cells) {

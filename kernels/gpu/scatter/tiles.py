@@ -57,10 +57,12 @@ class Tiles:
         self.record = tiling.record_of(plan) if cut.listed else Record()
         section = max(SECTION_TERMS // plan.width, LEAST_SECTION)
         slot_words = cut.tile_cells * tiling.words_of(plan)
-        self.group_block, per_slab = min(GROUP_BLOCK, room.threads), -(-plan.per_batch // cut.slabs)
-        self.chunks = -(-per_slab // (chunk := GROUPED_AT_ONCE * self.group_block))
+        self.group_block = min(GROUP_BLOCK, room.threads)
+        self.per_slab, chunk = -(-plan.per_batch // cut.slabs), GROUPED_AT_ONCE * self.group_block
+        self.chunks = -(-self.per_slab // chunk)
         # Where a chunk has few entries for each tile, most records would be fillers.
-        self.in_sector = SECTOR_WORDS // self.record.words if chunk >= 2 * cut.tiles else 1
+        fills = cut.listed and chunk >= 2 * cut.tiles
+        self.in_sector = SECTOR_WORDS // self.record.words if fills else 1
         self.records = plan.count + min(self.units * self.chunks, plan.count) * (self.in_sector - 1)
         self.ledger = Ledger.of(self.units, self.records * cut.listed, section, slot_words)
 
@@ -101,7 +103,7 @@ class Tiles:
         links = links_of(plan, rows, self.layouts.updates, by_entry=True)
         most_tiles = tiling.most_tiles(self.room)
         sizes = {
-            "per_batch": plan.per_batch, "per_slab": -(-plan.per_batch // cut.slabs),
+            "per_batch": plan.per_batch, "per_slab": self.per_slab,
             "chunks": self.chunks, "slabs": cut.slabs, "tiles": cut.tiles,
             "tile_rows": cut.tile_cells // plan.width, "lists": self.ledger.lists,
             "links": links.fields,
