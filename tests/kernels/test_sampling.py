@@ -292,9 +292,9 @@ def test_a_stray_box_leaves_out_untouched(device):
     assert bits(out) == bits(random(2, 3, 4, 4))
 
 
-@pytest.mark.parametrize("last", [False, True])
-def test_scratch_does_not_follow_points_times_channels(last, device):
-    x, dy = (arranged(random(1, 128, size, size), last) for size in (9, 200))
+@pytest.mark.parametrize(("channels", "last"), [(96, False), (128, True)])
+def test_scratch_does_not_follow_points_times_channels(channels, last, device):
+    x, dy = (arranged(random(1, channels, size, size), last) for size in (9, 200))
     x, grid, dy = on(device, x, random(1, 200, 200, 2), dy)
     out = phi.grid_sample_grad(x, grid, dy)
     assert scratch_bytes(device, lambda: phi.grid_sample_grad(x, grid, dy, out=out)) < dy.nbytes / 8

@@ -89,7 +89,8 @@ def test_one_graph_serves_many_sizes(image, torch, bridge):
     def function(x):
         y = functional.interpolate(shrink(x), scale_factor=2, mode="bilinear")
         y = functional.interpolate(y, [2 * size for size in x.shape[2:]], mode="bilinear")
-        y = functional.pad(y, [1] * 4, "reflect")
+        # On CUDA, PyTorch 2.11's own deterministic "replicate" breaks the graph.
+        y = functional.pad(y, [1] * 4, "reflect" if x.is_cuda else "replicate")
         return functional.grid_sample(y, x.movedim(1, -1).tanh(), align_corners=True)
 
     counter = CompileCounterWithBackend(DECOMPOSING)

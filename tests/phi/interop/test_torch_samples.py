@@ -146,7 +146,8 @@ def test_scatters(name, dtype, last, place, op_infos, torch, bridge):
     is_integer_mean = name.endswith("mean") and not dtype.is_floating_point
     for sample in served_samples(info, place, dtype):
         # That is left to PyTorch, whose deterministic mode raises for it on CUDA.
-        ours, _ = compare(torch, bridge, info, sample, dtype, last, not is_integer_mean)
+        deterministic = not (is_integer_mean and place == "cuda")
+        ours, _ = compare(torch, bridge, info, sample, dtype, last, deterministic)
         stock = outcomes(torch, info, sample, last=last)
         assert (ours[0].dtype, ours[0].stride()) == (stock[0].dtype, stock[0].stride())
     assert bool(bridge.report().served) == (dtype.is_floating_point or name in SCATTERS)
