@@ -1,23 +1,24 @@
 """`phi explain` and `phi run`: one call, described by shapes or made on files."""
 
+import functools
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 import typer
 
 import phi
 from phi.arrays import device_named, usable_device
 from phi.cli import files
+from phi.cli.bands import Array, Bands
+from phi.cli.image_calls import call_on_images
 from phi.cli.options import DeviceName, OpName, dtype_named, read_value, split_attributes
 from phi.cli.terminal import show
 from phi.registry import ArraySpec, InvalidArgumentError
 from phi.registry.lookup import get_op
 from phi.registry.records import Op
 from phi.resolve import explain_specs, is_array
-
-IMAGE_DTYPE = "float32"  # in which images are worked on; it holds 16 bits exactly
 
 
 def explain(
@@ -61,28 +62,36 @@ def run(
     record, (inputs, attributes) = get_op(op), split_attributes(words)
     files.check_targets(outputs)
     device = usable_device(device).name
-    values, image_dtypes = [], []
+    values, images = {}, {}
     for name, word in _by_input(record, inputs):
-        value = _read_input(name, word)
-        if is_array(value) and files.is_image(Path(word)) and name not in record.inputs_of("index"):
-            image_dtypes.append(value.dtype)
-            value = value if value.dtype == "float64" else value.astype(IMAGE_DTYPE)
-        values.append(phi.to_device(value, device) if is_array(value) else value)
+        values[name], bands = _read_input(name, word)
+        if bands and name not in record.inputs_of("index"):
+            images[name] = bands
 
-    plan = phi.explain(op, *values, **attributes).plan  # which, unlike a call, takes no `out`
-    names = [name for number, name in enumerate(record.outputs) if number not in plan.unwanted]
-    if len(outputs) > len(names):
-        raise InvalidArgumentError(
-            f"{op} gives ({', '.join(names)}), got {len(outputs)} files to write"
-        )
-    by_name = record.by_name(phi.call(op, *values, **attributes))
-    results = [phi.to_numpy(by_name[name]) for name in names]
-    if image_dtypes:
-        results = [_rounded(r, image_dtypes[0]) if r.dtype == IMAGE_DTYPE else r for r in results]
-    files.write_all(dict(zip(outputs, results, strict=False)))
-    for number, (name, array) in enumerate(zip(names, results, strict=True)):
+    call = functools.partial(_call, record, attributes, device, len(outputs))
+    if images:
+        results = call_on_images(record, values, images, attributes, device, call)
+    else:
+        results = {name: files.Content(array) for name, array in call(values).items()}
+    files.write_all(dict(zip(outputs, results.values(), strict=False)))
+    for number, (name, (array, _)) in enumerate(results.items()):
         fate = f"is in {outputs[number]}" if number < len(outputs) else "needs another -o"
         show(f"{name}, {ArraySpec(array.shape, array.dtype.name)}, {fate}")
+
+
+def _call(
+    op: Op, attributes: Mapping[str, Any], device: str, file_count: int, inputs: Mapping[str, Any]
+) -> dict[str, Array]:
+    """The wanted results, by name."""
+    values = [phi.to_device(each, device) if is_array(each) else each for each in inputs.values()]
+    plan = phi.explain(op.name, *values, **attributes).plan  # which, unlike a call, takes no `out`
+    names = [name for number, name in enumerate(op.outputs) if number not in plan.unwanted]
+    if file_count > len(names):
+        raise InvalidArgumentError(
+            f"{op.name} gives ({', '.join(names)}), got {file_count} files to write"
+        )
+    by_name = op.by_name(phi.call(op.name, *values, **attributes))
+    return {name: phi.to_numpy(by_name[name]) for name in names}
 
 
 def _by_input(op: Op, words: list[str]) -> list[tuple[str, str]]:
@@ -107,13 +116,6 @@ def _read_spec(name: str, word: str, dtype: str) -> ArraySpec | None:
     return None if shape is None else ArraySpec(shape, dtype_named(own_dtype or dtype))
 
 
-def _read_input(name: str, word: str) -> Any:
+def _read_input(name: str, word: str) -> tuple[Any, Bands | None]:
     stands_in = re.fullmatch(r"none|[\d,x]+", word.lower()) and not Path(word).exists()
-    return _read_shape(name, word) if stands_in else files.read(Path(word))
-
-
-def _rounded(array: files.Array, dtype: np.dtype[Any]) -> files.Array:
-    """To the nearest value of the dtype. A cubic filter overshoots, and must not wrap round."""
-    if dtype.kind in "iu":
-        array = np.rint(array).astype(np.float64).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
-    return array.astype(dtype)
+    return (_read_shape(name, word), None) if stands_in else files.read(Path(word))

@@ -4,34 +4,32 @@ import contextlib
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from phi.cli.bands import Array, Bands
 from phi.drafts import drafted
 from phi.registry import InvalidArgumentError
 
-Array = NDArray[Any]
-
 WRITTEN_SUFFIXES = (".npy", ".png", ".tif", ".tiff", ".jpg", ".jpeg")
-READ_SUFFIXES = (*WRITTEN_SUFFIXES, ".bmp", ".gif", ".webp")
 
 
-def is_image(path: Path) -> bool:
-    return path.suffix.lower() != ".npy"
+class Content(NamedTuple):
+    """An array, and if it is an image or was made from one, what its bands mean."""
+
+    array: Array
+    bands: Bands | None = None
 
 
-def read(path: Path) -> Array:
+def read(path: Path) -> Content:
     with _blaming("read", path), path.open("rb") as file:
-        if path.suffix.lower() not in READ_SUFFIXES:
-            raise ValueError(f"its name must end in one of {', '.join(READ_SUFFIXES)}")
-        if not is_image(path):
-            return np.lib.format.read_array(file, allow_pickle=False)
+        if file.peek().startswith(np.lib.format.MAGIC_PREFIX):
+            return Content(np.lib.format.read_array(file, allow_pickle=False))
         from phi.cli.images import read_image
 
-        pixels = read_image(file, path.suffix.lower())
-        return np.asarray(pixels, pixels.dtype.name).transpose(2, 0, 1)[None]
+        pixels, bands = read_image(file, path.suffix.lower())
+        return Content(np.asarray(pixels, pixels.dtype.name), bands)
 
 
 def check_targets(paths: Sequence[Path]) -> None:
@@ -46,28 +44,29 @@ def check_targets(paths: Sequence[Path]) -> None:
                 raise ValueError("it is named twice")
 
 
-def write_all(arrays: Mapping[Path, Array]) -> None:
+def write_all(contents: Mapping[Path, Content]) -> None:
     """Every file is written in full beside its target before any target is replaced."""
     with contextlib.ExitStack() as cleanup:
         publishers = {}
-        for path, array in arrays.items():
+        for path, content in contents.items():
             with _blaming("write", path):
-                write = functools.partial(_write, path, array)
+                write = functools.partial(_write, path, content)
                 publishers[path] = cleanup.enter_context(drafted(path, write))
         for path, publish in publishers.items():
             with _blaming("write", path):
                 publish()
 
 
-def _write(path: Path, array: Array, file: BinaryIO) -> None:
-    if not is_image(path):
+def _write(path: Path, content: Content, file: BinaryIO) -> None:
+    array, suffix = content.array, path.suffix.lower()
+    if suffix == ".npy":
         np.save(file, array, allow_pickle=False)
-    elif array.ndim == 4 and len(array) == 1 and 1 <= array.shape[1] <= 4:
+    elif array.ndim == 4 and len(array) == 1 and array.size:
         from phi.cli.images import write_image
 
-        write_image(file, path.suffix.lower(), array[0].transpose(1, 2, 0))
+        write_image(file, suffix, array, content.bands or Bands.usual(array.shape[1]))
     else:
-        raise ValueError(f"an image has shape (1, 1 to 4, H, W), got {array.shape}; use .npy")
+        raise ValueError(f"an image has shape (1, C, H, W), got {array.shape}; use .npy")
 
 
 @contextlib.contextmanager
@@ -76,4 +75,5 @@ def _blaming(action: str, path: Path) -> Iterator[None]:
         yield
     except Exception as error:  # on damaged data, decoders raise errors of every class
         reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
-        raise InvalidArgumentError(f"cannot {action} {str(path)!r}: {reason}") from None
+        line = " ".join(reason.split())
+        raise InvalidArgumentError(f"cannot {action} {str(path)!r}: {line}") from None

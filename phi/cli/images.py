@@ -1,67 +1,149 @@
-"""Images as arrays of shape (H, W, C), in their own dtype.
+"""Images as arrays of shape (1, C, H, W), in their own dtype.
 
-Pillow would cut 16-bit colour to 8 bits without a word, so deep PNG and TIFF files go round it.
+Pillow knows what colours a file stands for, but holds at most four bands, and colour in 8 bits.
+So tifffile gives the samples of a grey or RGB TIFF, and pypng those of a 16-bit PNG.
 """
 
-from typing import Any, BinaryIO
+import contextlib
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import BinaryIO
 
 import numpy as np
-import png
-import tifffile
-from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
+from tifffile import TiffFile, TiffPage
 
-Array = NDArray[Any]
+from phi.cli import pngs, tiffs
+from phi.cli.bands import Array, Bands
 
+MOST_VALUES = 2**33  # pixels times bands
+Image.MAX_IMAGE_PIXELS = MOST_VALUES  # Pillow's own limit refuses a slide
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # and a profile of over 1 MiB
+
+FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP")
 TIFF_SUFFIXES = (".tif", ".tiff")
+SUFFIXES = (*TIFF_SUFFIXES, ".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp")
 # Pillow's modes whose values are not grey or RGB levels, and what each is read as.
 CONVERSIONS = {"1": "L", "P": "RGB", "CMYK": "RGB", "YCbCr": "RGB", "LAB": "RGB", "PA": "RGBA"}
-SEE_THROUGH = {"1": "LA", "L": "LA", "P": "RGBA", "RGB": "RGBA"}  # where one colour is transparent
+SEE_THROUGH = {"L": "LA", "P": "RGBA", "RGB": "RGBA"}  # where one colour is transparent
 ONE_ONLY = "it holds several images; save them as one array in a .npy file"
 
 
-def read_image(file: BinaryIO, suffix: str) -> Array:
-    if suffix == ".png":
-        width, height, rows, info = png.Reader(file=file).read()
-        if info["bitdepth"] == 16:
-            return np.array(list(rows), np.uint16).reshape(height, width, -1)
-    elif suffix in TIFF_SUFFIXES and (pixels := _deep_tiff(file)) is not None:
-        return pixels
+def read_image(file: BinaryIO, suffix: str) -> tuple[Array, Bands]:
+    is_tiff = file.read(4) in tiffs.SIGNATURES
     file.seek(0)
-    with Image.open(file) as image:
+    with _quietly():
+        try:
+            return _read_tiff(file) if is_tiff else _read_other(file, suffix)
+        except (ValueError, MemoryError):
+            raise
+        except Exception as error:  # such as "decoder error -2", which alone tells a user nothing
+            raise ValueError(f"it is damaged, or of a kind that is not read ({error})") from None
+
+
+def _read_tiff(file: BinaryIO) -> tuple[Array, Bands]:
+    with TiffFile(file) as tiff:
+        page = tiffs.sole_image(tiff)
+        if page is None:
+            raise ValueError(ONE_ONLY)
+        _check_size(page.size)
+        tiffs.check_whole(page)
+        if not tiffs.holds_levels(page):
+            return _read_coded_tiff(file, page)
+        pixels, bands = tiffs.read_levels(page)
+        return _upright(pixels, page.tags.valueof("Orientation")), bands
+
+
+def _read_coded_tiff(file: BinaryIO, page: TiffPage) -> tuple[Array, Bands]:
+    refusal = f"a TIFF of {page.dtype} with these bands and pages must be grey or RGB"
+    if page.dtype not in ("uint8", "bool") or page.is_subifd:
+        raise ValueError(refusal)
+    with _open(file, ["TIFF"], refusal) as image:
+        image.seek(page.index)
+        pixels, bands = _read_opened(image, file)
+    if page.samplesperpixel > len(image.getbands()):  # Pillow leaves out bands of data
+        data = tiffs.samples(page)[:, len(image.getbands()) :]
+        pixels = np.concatenate([pixels, _upright(data, page.tags.valueof("Orientation"))], 1)
+    return pixels, bands
+
+
+def _read_other(file: BinaryIO, suffix: str) -> tuple[Array, Bands]:
+    # Pillow cuts the depth of some rarer formats, so they are read only where they pass for one of
+    # ours, as a download does. EPS is a program.
+    Image.init()
+    formats = [
+        name for name in Image.ID if name != "EPS" and (suffix in SUFFIXES or name in FORMATS)
+    ]
+    refusal = "it is damaged, or is no PNG, TIFF, JPEG, BMP, GIF, WebP or .npy file"
+    with _open(file, formats, refusal) as image:
         if getattr(image, "n_frames", 1) > 1 and image.format != "MPO":  # a photo with a preview
             raise ValueError(ONE_ONLY)
-        mode = (SEE_THROUGH if "transparency" in image.info else CONVERSIONS).get(image.mode)
-        upright = ImageOps.exif_transpose(image)
-        return np.atleast_3d(np.asarray(upright.convert(mode) if mode else upright))
+        _check_size(image.width * image.height * len(image.getbands()))
+        return _read_opened(image, file)
 
 
-def _deep_tiff(file: BinaryIO) -> Array | None:
-    """None for one that Pillow reads in full."""
-    with tifffile.TiffFile(file) as tiff:
-        page, dtype = tiff.pages.first, tiff.series[0].dtype
-        if len(tiff.pages) > 1 or tiff.series[0].size != page.size:
-            raise ValueError(ONE_ONLY)
-        is_plain = page.photometric in (tifffile.PHOTOMETRIC.MINISBLACK, tifffile.PHOTOMETRIC.RGB)
-        if dtype in ("uint8", "bool") or (is_plain and dtype == "uint16" and page.axes == "YX"):
-            return None
-        if not is_plain or page.tags.valueof("Orientation", 1) != 1:
-            raise ValueError(f"a TIFF of {dtype} must be upright, and grey or RGB")
-        pixels = page.asarray()
-        return np.moveaxis(pixels, 0, -1) if page.axes == "SYX" else np.atleast_3d(pixels)
+def _open(file: BinaryIO, formats: list[str], refusal: str) -> Image.Image:
+    try:
+        return Image.open(file, formats=formats)
+    except UnidentifiedImageError:
+        raise ValueError(refusal) from None
 
 
-def write_image(file: BinaryIO, suffix: str, pixels: Array) -> None:
-    height, width, channels = pixels.shape
-    is_grey, has_alpha = channels < 3, channels % 2 == 0
-    plain = pixels[..., 0] if channels == 1 else pixels
-    if suffix in TIFF_SUFFIXES:
-        colours, alpha = "minisblack" if is_grey else "rgb", ["unassalpha"] if has_alpha else None
-        tifffile.imwrite(file, plain, photometric=colours, extrasamples=alpha, metadata=None)
-    elif pixels.dtype == np.uint8:
-        Image.fromarray(plain).save(file, Image.registered_extensions()[suffix], quality=95)
-    elif pixels.dtype == np.uint16 and suffix == ".png":
-        writer = png.Writer(width, height, greyscale=is_grey, alpha=has_alpha, bitdepth=16)
-        writer.write_packed(file, (row.astype(">u2").tobytes() for row in pixels))
+def _read_opened(image: Image.Image, file: BinaryIO) -> tuple[Array, Bands]:
+    image.load()  # which turns a TIFF upright, and finds the EXIF at the end of a PNG
+    has_key = "transparency" in image.info
+    depth = pngs.depth_of(file) if image.format == "PNG" and image.mode != "P" else 8
+    if depth > 8 or (depth < 8 and has_key):
+        stored = pngs.read_png(file)
     else:
-        raise ValueError(f"{suffix} cannot hold {pixels.dtype}; use .tif or .npy")
+        mode = (SEE_THROUGH if has_key else CONVERSIONS).get(image.mode)
+        stored = np.asarray(image.convert(mode) if mode else image)
+    pixels = np.atleast_3d(stored).transpose(2, 0, 1)[None]
+    bands = Bands.usual(pixels.shape[1], image.info.get("icc_profile"))
+    return _upright(pixels, image.getexif().get(ExifTags.Base.Orientation)), bands
+
+
+def _check_size(values: int) -> None:
+    if not 0 < values <= MOST_VALUES:
+        raise ValueError(f"its pixels times its bands must be 1 to {MOST_VALUES:,}, got {values:,}")
+
+
+def _upright(pixels: Array, orientation: object) -> Array:
+    """By the eight orientations of TIFF and EXIF."""
+    if orientation in (5, 6, 7, 8):
+        pixels = pixels.swapaxes(2, 3)
+    down = -1 if orientation in (3, 4, 7, 8) else 1
+    across = -1 if orientation in (2, 3, 6, 7) else 1
+    return pixels[..., ::down, ::across]
+
+
+def write_image(file: BinaryIO, suffix: str, array: Array, bands: Bands) -> None:
+    pixels, count = array[0].transpose(1, 2, 0), array.shape[1]
+    with _quietly():
+        if suffix in TIFF_SUFFIXES:
+            tiffs.write_tiff(file, pixels, bands)
+        elif count > 4 or bands.alpha != Bands.usual(count).alpha:
+            raise ValueError(f"{suffix} cannot hold bands of data; use .tif or .npy")
+        elif pixels.dtype == np.uint8:
+            image = Image.fromarray(pixels[..., 0] if count == 1 else pixels)
+            kind = "PNG" if suffix == ".png" else "JPEG"
+            image.save(file, kind, quality=95, icc_profile=bands.fitting_profile)
+        elif pixels.dtype == np.uint16 and suffix == ".png":
+            pngs.write_deep_png(file, pixels, bands.fitting_profile)
+        else:
+            raise ValueError(f"{suffix} cannot hold {pixels.dtype}; use .tif or .npy")
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """Codecs warn, log, and write to the standard error from C. What matters, they raise."""
+    with warnings.catch_warnings(action="ignore"), contextlib.ExitStack() as restore:
+        if sys.__stderr__:  # if it was closed, its number may now be the image's
+            saved = os.dup(2)
+            restore.callback(os.close, saved)
+            restore.callback(os.dup2, saved, 2)
+            with open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), 2)
+        yield

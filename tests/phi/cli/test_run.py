@@ -46,7 +46,11 @@ def test_an_image_comes_back_in_its_own_dtype(channels, dtype, suffix, save, loa
     image = pixels(channels, dtype)
     save(f"in.{suffix}", image)
     cli(f"run pool2d in.{suffix} {HALVE} -o out.{suffix}")
-    expected = np.rint(image.reshape(3, 2, 4, 2, channels).mean((1, 3))).astype(dtype)
+    blocks = image.reshape(3, 2, 4, 2, channels)
+    weights = np.ones(blocks.shape)
+    if channels % 2 == 0:
+        weights[..., :-1] = blocks[..., -1:]
+    expected = np.rint(np.average(blocks, (1, 3), weights)).astype(dtype)
     np.testing.assert_array_equal(np.atleast_3d(load(f"out.{suffix}")), expected, strict=True)
 
 
@@ -65,7 +69,9 @@ def test_an_image_comes_back_in_its_own_dtype(channels, dtype, suffix, save, loa
         ("lr=0.1 é.bmp", "RGB", {}, "RGB"),
     ],
 )
-def test_other_ways_to_save_an_image(name, mode, options, seen_as, cli):
+def test_other_ways_to_save_an_image(name, mode, options, seen_as, cli, need):
+    if "compression" in options:
+        need("imagecodecs")
     Image.fromarray(pixels(3, "uint8")).convert(mode).save(name, **options)
     cli(f"run pool2d '{name}' {COPY} -o out.npy")
     expected = np.atleast_3d(Image.open(name).convert(seen_as)).transpose(2, 0, 1)[None]
@@ -84,13 +90,14 @@ def test_planes_of_a_tiff_and_a_cameras_rotation(cli):
     np.testing.assert_array_equal(load_png("out.png"), np.rot90(Image.open("a.jpg"), -1))
 
 
-def test_a_mirrored_palette_and_a_compressed_deep_tiff(cli):
+def test_a_mirrored_palette_and_a_compressed_deep_tiff(cli, need):
     mirrored = Image.Exif()
     mirrored[0x0112] = 2
     palette = Image.fromarray(pixels(3, "uint8")).convert("P")
     palette.save("a.png", exif=mirrored)
     cli(f"run pool2d a.png {COPY} -o out.png")
     np.testing.assert_array_equal(load_png("out.png"), np.fliplr(palette.convert("RGB")))
+    need("imagecodecs")
     Image.fromarray(pixels(1, "uint16")[..., 0]).save("a.tif", compression="tiff_lzw")
     cli(f"run pool2d a.tif {COPY} -o out.png")
     np.testing.assert_array_equal(load_png("out.png"), pixels(1, "uint16"), strict=True)
@@ -142,14 +149,14 @@ class Trap:
         (f"pool2d cut.png {HALVE}", "cannot read 'cut.png'"),
         (f"pool2d text.jpg {HALVE}", "cannot read 'text.jpg'"),
         (f"pool2d stack.tif {HALVE}", "it holds several images"),
-        (f"pool2d inks.tif {HALVE}", "must be upright, and grey or RGB"),
-        (f"pool2d deep.ppm {HALVE}", "its name must end in one of"),
+        (f"pool2d inks.tif {HALVE}", "must be grey or RGB"),
+        (f"pool2d deep.ppm {HALVE}", "is no PNG, TIFF, JPEG"),
         (f"pool2d film.gif {HALVE}", "it holds several images"),
         ("pool2d x.npy kernel_size=9", "window of 9 cells"),
         ("pool2d x.npy kernel_size=2 out=y", "there is no attribute 'out'"),
         (f"pool2d x.npy x.npy {HALVE}", "pool2d takes (x)"),
         ("nearest_interp x.npy size=2000000000", "does not fit in any memory"),
-        (f"pool2d x.npy {HALVE}", "an image has shape (1, 1 to 4, H, W), got (2, 3, 2, 2)"),
+        (f"pool2d x.npy {HALVE}", "an image has shape (1, C, H, W), got (2, 3, 2, 2)"),
         (f"pool2d a.png {HALVE} -o more.png", "gives (y), got 2 files"),
         ("max_pool2d_with_index a.png kernel_size=2 -o mask.png", ".png cannot hold int32"),
         ("max_pool2d_with_index a.png kernel_size=2 -o no/mask.npy", "cannot write 'no/mask.npy'"),
