@@ -21,13 +21,14 @@ def read_png(file: BinaryIO) -> Array:
     """One with no palette, as (H, W, C) of 8 or 16 bits. A transparent colour becomes alpha."""
     file.seek(0)
     width, height, rows, info = png.Reader(file=file).read()
-    dtype = np.uint16 if info["bitdepth"] == 16 else np.uint8
-    stored = np.array(list(rows), dtype).reshape(height, width, info["planes"])
-    top = dtype(np.iinfo(dtype).max)
-    pixels = stored * dtype(int(top) // (2 ** info["bitdepth"] - 1))
+    dtype = "uint16" if info["bitdepth"] == 16 else "uint8"
+    stored: Array = np.array(list(rows), dtype).reshape(height, width, info["planes"])
+    top = np.iinfo(dtype).max
+    pixels: Array = stored * (top // (2 ** info["bitdepth"] - 1))
     if "transparent" not in info:
         return pixels
-    return np.dstack([pixels, (stored != info["transparent"]).any(2) * top])
+    is_seen: Array = (stored != info["transparent"]).any(2)
+    return np.dstack([pixels, is_seen.astype(dtype) * top])
 
 
 def write_deep_png(file: BinaryIO, pixels: Array, profile: bytes | None) -> None:

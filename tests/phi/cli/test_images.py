@@ -149,6 +149,7 @@ def test_a_transparent_colour_becomes_alpha(count, depth):
     pixels = np.array([[key, [most - 1, 0, 1][:count], [0] * count]])
     save_png("a.png", pixels, depth, chunk(b"tRNS", np.array(key, ">u2").tobytes()))
     assert_array_equal(read("a.png"), np.dstack([pixels * top // most, [[0, top, top]]]))
+    assert read("a.png").dtype == np.min_scalar_type(top)
     save_png("a.png", pixels, depth)
     assert_array_equal(read("a.png"), pixels * top // most)
 
@@ -287,7 +288,7 @@ SELECTIONS = {
 }
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("dtype", ["uint32", "int32", "uint64", "int64"])
 @pytest.mark.parametrize("line", SELECTIONS)
 def test_a_selection_keeps_every_digit_and_invisible_pixels(line, dtype, cli):
@@ -308,9 +309,9 @@ def test_a_fill_that_the_dtype_lacks_is_clipped_and_weighs_nothing(cli):
 @pytest.mark.parametrize("dtype", ["uint32", "int32", "uint64", "int64"])
 def test_a_mean_of_wide_integers_is_exact(dtype, cli):
     base = 2**31 - 99
-    save_tiff("a.tif", base + np.array([[[0], [1]], [[2], [9]]], dtype), GREY)
+    save_tiff("a.tif", base + np.tile(np.array([[[0], [1]], [[2], [9]]], dtype), (1, 2, 3)))
     cli(f"run pool2d a.tif {HALVE} -o b.tif")
-    assert_array_equal(load_tiff("b.tif")[0], np.array([[[base + 3]]], dtype), strict=True)
+    assert_array_equal(load_tiff("b.tif")[0], np.array([[[base + 3] * 3] * 2], dtype), strict=True)
 
 
 def test_a_result_that_has_lost_digits_is_refused():
@@ -357,7 +358,7 @@ def test_bands_that_are_picked_from_data_are_not_alpha(cli):
 
 def save_bad_files():
     save_tiff("wide.tif", noise(1, "int64"), GREY)
-    save_tiff("field.tif", noise(4), RGB, {EXTRAS: [DATA]})
+    save_tiff("field.tif", noise(4, shape=(6, 8)), RGB, {EXTRAS: [DATA]})
     save_tiff("vast.tif", noise(3), RGB, {WIDTH: [60_000], HEIGHT: [60_000]})
     save_png("vast.png", noise(3), size=(60_000, 60_000))
     save_png("short.png", noise(3, "uint16"), size=(6, 5))
