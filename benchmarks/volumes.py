@@ -1,11 +1,20 @@
 """Integer volumes: beside scikit-image, larger than memory allows, and under ever new shapes."""
 
 import argparse
+import contextlib
 import functools
+import itertools
 import multiprocessing
+import os
+import re
 import resource
+import shutil
+import signal
+import subprocess
+import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -19,6 +28,7 @@ from phi.bench.benches import Bench
 
 CHUNK = (64, 512, 512)  # 32 MiB of uint16
 SLICE = (1024, 2048)
+DEPTH = 2048  # 8 GiB
 
 
 def noise(shape: tuple[int, ...], seed: Any = 0) -> Any:
@@ -81,11 +91,100 @@ def shrink(source: Path, depth: int) -> tuple[float, float]:
 
 def large() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        alone(write_volume, source := Path(folder, "volume.zarr"), 2048)
+        alone(write_volume, source := Path(folder, "volume.zarr"), DEPTH)
         for depth in (192, 576, 1920, 2048):
             seconds, peak = alone(shrink, source, depth)
             gib = depth / 256
             print(f"{gib:.2f} GiB: {seconds:.2f} s, {seconds / gib:.2f} s/GiB, peak {peak:.0f} MiB")
+
+
+def graph() -> None:
+    """Of an 8 GiB volume's pyramid: the command's, and that of dask.array with no level 0."""
+    import dask
+    import dask.array as da
+    import zarr
+
+    import phi.interop.dask
+    from phi.pyramid.build import Pyramid, plan
+
+    def ours(planned: Pyramid) -> int:
+        steps = planned.steps(planned.source.reader, planned.target)
+        return sum(len(step.graph()[0]) for step in steps)
+
+    def by_arrays(levels: list[Any]) -> int:
+        tasks = 0
+        for level, target in itertools.pairwise(levels):
+            small = phi.interop.dask.downsample(da.from_zarr(level), 2).rechunk(target.chunks)
+            (work,) = dask.optimize(small.store(target, lock=False, compute=False))
+            tasks += len(dict(work.__dask_graph__()))
+        return tasks
+
+    for chunks in (CHUNK, (1, *SLICE), (64, 64, 64)):
+        with tempfile.TemporaryDirectory() as folder:
+            levels = [
+                zarr.create_array(Path(folder, str(n)), shape=shape, dtype="uint16", chunks=chunks)
+                for n in range(6)
+                for shape in [[length >> n for length in (DEPTH, *SLICE)]]
+            ]
+            planned = plan(Path(folder, "0"), Path(folder, "out"), len(levels), names="zyx")
+            ways = functools.partial(ours, planned), functools.partial(by_arrays, levels)
+            fast, slow = (min(timeit.repeat(way, number=1, repeat=5)) for way in ways)
+            print(f"chunks of {chunks}: {ways[0]()} tasks in {fast * 1e3:.1f} ms; dask.array "
+                  f"{ways[1]()} in {slow * 1e3:.0f} ms, {slow / fast:.0f}x")  # fmt: skip
+
+
+def watch(source: Path, *options: str, halfway: Callable[[], object] = lambda: None) -> str:
+    """Run the command, check its result, and give its time and its processes' memory, on Linux."""
+    import psutil
+
+    target = source.with_name("pyramid.ome.zarr")
+    line = [sys.executable, "-m", "phi", "pyramid", str(source), str(target), *options]
+    start, largest, total, waiting = time.perf_counter(), 0, 0, True
+    with subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as command:
+        while command.poll() is None:
+            now = 0
+            for process in psutil.Process().children(recursive=True):
+                with contextlib.suppress(OSError, IndexError):  # it has ended
+                    status = Path(f"/proc/{process.pid}/status").read_text()
+                    largest = max(largest, int(re.findall(r"VmHWM:\s+(\d+)", status)[0]))
+                    now += int(re.findall(r"VmRSS:\s+(\d+)", status)[0])
+            total = max(total, now)
+            if waiting and any(source.parent.glob(f"*.unfinished/0/c/{DEPTH // CHUNK[0] // 2}")):
+                waiting = False
+                halfway()
+            time.sleep(0.1)
+        seconds = time.perf_counter() - start
+        assert command.returncode == 0, command.communicate()[1].decode()
+    check_pyramid(target)
+    shutil.rmtree(target)
+    return f"{seconds:.0f} s, peak {largest >> 10} MiB in one process and {total >> 10} MiB in all"
+
+
+def check_pyramid(path: Path) -> None:
+    import zarr
+
+    group = zarr.open_group(path, mode="r")
+    for start in range(0, DEPTH, CHUNK[0]):
+        expected = noise((CHUNK[0], *SLICE), start)
+        for number in range(6):
+            found = group[str(number)][start >> number : (start + CHUNK[0]) >> number]
+            assert np.array_equal(found, expected), (start, number)
+            expected = phi.downsample(expected, 2)
+
+
+def pyramid() -> None:
+    from distributed import LocalCluster
+
+    with tempfile.TemporaryDirectory() as folder:
+        write_volume(source := Path(folder, "volume.zarr"), DEPTH)
+        print("threads:", watch(source, "--axes=zyx"))
+        loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+        with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster:
+            nanny = cluster.workers[0]
+            kill = functools.partial(os.kill, first := nanny.pid, signal.SIGKILL)
+            address = f"--scheduler={cluster.scheduler_address}"
+            print("two workers, one killed:", watch(source, "--axes=zyx", address, halfway=kill))
+            assert nanny.pid != first
 
 
 def shapes() -> None:
@@ -108,7 +207,7 @@ def limits() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (mean, large, shapes, limits)}
+    parts = {part.__name__: part for part in (mean, large, graph, pyramid, shapes, limits)}
     parser = argparse.ArgumentParser(prog="python -m benchmarks.volumes", description=__doc__)
     parser.add_argument("part", choices=parts)
     parts[parser.parse_args().part]()

@@ -30,7 +30,8 @@ LAYERS = {
     "phi/ops/": CORE | {"ops"},
     "phi/testing/": CORE | {"", "testing"},
     "phi/bench/": CORE | {"", "testing", "bench"},
-    "phi/cli/": CORE | {"", "ops", "testing", "bench", "cli", "drafts"},
+    "phi/cli/": CORE | {"", "ops", "testing", "bench", "cli", "drafts", "pyramid"},
+    "phi/pyramid/": {"", "registry", "pyramid"},
     "phi/interop/": CORE | {"", "ops", "kernels", "interop"},
     "phi/extend.py": {"plans", "ops"},
     "phi/__init__.py": CORE | {"ops", "kernels"},
@@ -134,6 +135,16 @@ heavy = {"numba", "llvmlite", "cupy", "pyopencl", "torch", "dask", "typer"}
 print(sorted(heavy & set(sys.modules)))
 """
     assert python(code) == "[]"
+
+
+def test_the_help_loads_no_reader_or_scheduler():
+    code = """
+import atexit, sys, phi.cli
+heavy = {"numba", "dask", "distributed", "zarr", "nibabel", "tifffile", "ome_zarr_models"}
+atexit.register(lambda: print(sorted(heavy & set(sys.modules))))
+phi.cli.main(["pyramid", "--help"])
+"""
+    assert python(code).endswith("\n[]")
 
 
 def test_missing_gpu_packages_are_explained():

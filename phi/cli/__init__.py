@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import phi
-from phi.cli import calls, checks, listings
+from phi.cli import calls, checks, listings, pyramid
 from phi.cli.terminal import complain, show
 from phi.registry import PhiError
 
@@ -25,6 +25,7 @@ for _command in (
     listings.devices,
     calls.explain,
     calls.run,
+    pyramid.pyramid,
     checks.check,
     checks.bench,
 ):

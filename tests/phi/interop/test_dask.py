@@ -16,7 +16,7 @@ from phi.testing.pool.samples import SAMPLES as POOLINGS
 from phi.testing.pool.samples import Sample
 from phi.testing.resize.samples import Sample as Resizing
 from phi.testing.unpool.samples import SAMPLES as UNPOOLINGS
-from tests.helpers import ROOT, python, random
+from tests.helpers import random
 
 LAZY_OPS = [op for op in catalogue.ops() if fact_of(get_op(op), "batch_axes")]
 RECIPES = [recipe for op in LAZY_OPS for recipe in catalogue.recipes(op, "float32", False)]
@@ -270,24 +270,3 @@ def test_a_cluster_outlives_a_killed_worker(da, need, tmp_path):
     assert died.exists()
     for ours, right in zip(found, expected, strict=True):
         np.testing.assert_array_equal(ours, right, strict=True)
-
-
-@pytest.mark.slice(1)
-@pytest.mark.parametrize("where", ["--levels=3", "--workers=2", "--scheduler"])
-def test_the_pyramid_example(need, tmp_path, request, where):
-    zarr, distributed = need("zarr"), need("distributed")
-    if where == "--scheduler":
-        cluster = distributed.LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None)
-        request.addfinalizer(cluster.close)
-        where += f"={cluster.scheduler_address}"
-    level = values(np.random.default_rng(0), (21, 30, 37), "uint16")
-    zarr.create_array(tmp_path / "in.zarr", data=level, chunks=(7, 16, 16))
-    arguments = ["", str(tmp_path / "in.zarr"), str(tmp_path / "out.zarr"), where]
-    example = str(ROOT / "examples" / "zarr_pyramid.py")
-    python(
-        f"import runpy, sys; sys.argv = {arguments}; runpy.run_path({example!r}, None, '__main__')"
-    )
-    pyramid = zarr.open_group(tmp_path / "out.zarr", mode="r")
-    for name in "123":
-        level = phi.downsample(level, 2)
-        np.testing.assert_array_equal(pyramid[name][...], level, strict=True)

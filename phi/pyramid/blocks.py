@@ -1,0 +1,68 @@
+"""How large the boxes are that are stored, read and held. This is what bounds the memory."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from phi.pyramid.levels import Level
+from phi.pyramid.regions import Shape, shrunk
+
+CHUNK_BYTES = 2 << 20
+PIECE_BYTES = 8 << 20
+BLOCK_BYTES = 32 << 20
+HELD_BYTES = 48 << 20  # a larger block waits on disk
+WRITING_BYTES = 20 << 20  # Zarr packs ten chunks at once
+TOTAL_BYTES = 240 << 20  # for all the tasks that run at once in this process
+
+
+@dataclass(frozen=True)
+class Blocking:
+    """Shapes in cells of what is read."""
+
+    block: Shape  # one task's: it makes whole chunks, and is at least a grain
+    piece: Shape  # read at once: whole grains
+    part: Shape  # held and written at once: the block, unless that is too large
+    task_bytes: int
+
+
+def chunk_shape(level: Level, cell_bytes: int) -> Shape:
+    """Near to a cube in space, of one time and channel."""
+    chunk = [1] * len(level.shape)
+    while 2 * math.prod(chunk) * cell_bytes <= CHUNK_BYTES:
+        room = [at for at, x in enumerate(level.axes) if x.is_space and chunk[at] < level.shape[at]]
+        if not room:
+            break
+        chunk[min(reversed(room), key=chunk.__getitem__)] *= 2
+    return _clipped(chunk, level.shape)
+
+
+def plan_blocks(shape: Shape, grain: Shape, unit: Shape, cell_bytes: int) -> Blocking:
+    """For an array that is stored in boxes of `grain`, and needed in boxes of `unit`."""
+    grain, unit = _clipped(grain, shape), _clipped(unit, shape)
+    block = _grown(_rounded_up(grain, unit), shape, BLOCK_BYTES // cell_bytes, grain)
+    piece = _grown(grain, _rounded_up(block, grain), PIECE_BYTES // cell_bytes, grain)
+    held = math.prod(block) * cell_bytes <= HELD_BYTES
+    part = block if held else _grown(unit, block, BLOCK_BYTES // cell_bytes, unit)
+    # A piece is there three times: packed, decoded and in place. A lone one is itself the part.
+    cells = 3 * math.prod(piece) + (0 if piece == part else math.prod(part))
+    return Blocking(block, piece, part, cells * cell_bytes + WRITING_BYTES)
+
+
+def _rounded_up(box: Shape, unit: Shape) -> Shape:
+    return tuple(count * length for count, length in zip(shrunk(box, unit), unit, strict=True))
+
+
+def _clipped(box: Sequence[int], shape: Shape) -> Shape:
+    return tuple(map(min, box, shape))
+
+
+def _grown(box: Sequence[int], shape: Shape, cells: int, grain: Shape) -> Shape:
+    """Doubled while it fits: first where its sides cut the most grains, then from the last axis."""
+    grown = list(_clipped(box, shape))
+    while 2 * math.prod(grown) <= cells:
+        room = [at for at in reversed(range(len(shape))) if grown[at] < shape[at]]
+        if not room:
+            break
+        at = max(room, key=lambda at: grain[at] / grown[at] if grown[at] % grain[at] else 0)
+        grown[at] = min(2 * grown[at], shape[at])
+    return tuple(grown)

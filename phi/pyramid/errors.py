@@ -1,0 +1,18 @@
+"""Saying which file a failure belongs to."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from phi.registry import InvalidArgumentError, PhiError
+
+
+@contextlib.contextmanager
+def blaming(action: str, path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (PhiError, MemoryError):
+        raise
+    except Exception as error:  # on damaged data, decoders raise errors of every class
+        reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        raise InvalidArgumentError(f"cannot {action} {str(path)!r}: {reason}") from None

@@ -1,0 +1,112 @@
+"""Arrays on disk that are read a region at a time. They hold no open file, and can be pickled."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import zarr
+from nibabel.fileslice import fileslice
+
+from phi.pyramid.regions import Array, Region, Shape, shape_of
+
+RUN_BYTES = 2048  # the least that is worth a seek
+
+
+class Reader(Protocol):
+    @property
+    def shape(self) -> Shape: ...
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+
+    @property
+    def grain(self) -> Shape:
+        """The box of which a part costs as much to read as the whole: a chunk, tile or strip."""
+
+    def read(self, region: Region) -> Array: ...
+
+
+@dataclass(frozen=True)
+class Raw:
+    """Uncompressed cells in row-major order. They are not mapped, as that counts as memory."""
+
+    path: Path
+    offset: int
+    shape: Shape
+    dtype: np.dtype[Any]
+
+    @property
+    def grain(self) -> Shape:
+        lengths, run = [], self.dtype.itemsize
+        for length in reversed(self.shape):
+            lengths.append(min(length, 2 ** max(0, math.ceil(math.log2(RUN_BYTES / run)))))
+            run *= lengths[-1]
+        return tuple(reversed(lengths))
+
+    def read(self, region: Region) -> Array:
+        with self.path.open("rb", buffering=0) as file:
+            return np.asarray(fileslice(file, region, self.shape, self.dtype, self.offset, "C"))
+
+    def complete(self) -> "Raw":
+        """Itself, if the file is long enough."""
+        if self.path.stat().st_size < self.offset + math.prod(self.shape) * self.dtype.itemsize:
+            raise ValueError("the file is cut short")
+        return self
+
+
+@dataclass(frozen=True)
+class Chunked:
+    """A Zarr array."""
+
+    path: Path
+    shape: Shape
+    dtype: np.dtype[Any]
+    grain: Shape
+
+    def read(self, region: Region) -> Array:
+        return np.asarray(zarr.open_array(self.path, mode="r")[region])
+
+
+@dataclass(frozen=True)
+class Transposed:
+    inner: Reader
+    order: Sequence[int]
+
+    @property
+    def shape(self) -> Shape:
+        return tuple(self.inner.shape[axis] for axis in self.order)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.inner.dtype
+
+    @property
+    def grain(self) -> Shape:
+        return tuple(self.inner.grain[axis] for axis in self.order)
+
+    def read(self, region: Region) -> Array:
+        stored = tuple(region[place] for place in np.argsort(self.order))
+        return self.inner.read(stored).transpose(self.order)
+
+
+def column_major(inner: Reader) -> Reader:
+    return Transposed(inner, range(len(inner.shape))[::-1])
+
+
+@dataclass(frozen=True)
+class Stacked:
+    """Arrays of one shape and dtype, along a new first axis."""
+
+    slices: Sequence[Reader]
+    shape: Shape
+    dtype: np.dtype[Any]
+    grain: Shape
+
+    def read(self, region: Region) -> Array:
+        cells = np.empty(shape_of(region), self.dtype)
+        for number, reader in enumerate(self.slices[region[0]]):
+            cells[number] = reader.read(region[1:])
+        return cells

@@ -1,0 +1,73 @@
+"""Running a step's tasks on Dask: on threads here, or on a cluster."""
+
+import contextlib
+import functools
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from typing import Any
+
+import dask.local
+
+import phi
+from phi.pyramid.blocks import TOTAL_BYTES
+from phi.pyramid.steps import Step
+from phi.registry import UnavailableError
+
+CONNECT_SECONDS = 10
+
+Advance = Callable[[int], None]
+Run = Callable[[Step, Advance], None]
+
+
+@contextlib.contextmanager
+def scheduler(workers: int | None, address: str | None) -> Iterator[Run]:
+    """Leaving it waits for the tasks that are under way on this machine."""
+    if not workers and address is None:
+        with ThreadPoolExecutor(phi.get_num_threads()) as pool:
+            yield functools.partial(_run_on_threads, pool)
+        return
+    import distributed  # only a cluster pays for its import
+
+    with contextlib.ExitStack() as stack:
+        cluster = address
+        if workers:
+            local = distributed.LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                host="127.0.0.1",
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+                silence_logs=logging.CRITICAL,  # a task's error is told once, by the command
+                env={"PHI_NUM_THREADS": "1"},
+            )
+            cluster = stack.enter_context(local)
+        try:
+            client = distributed.Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise UnavailableError(f"cannot reach the scheduler {address!r}: {error}") from None
+        stack.enter_context(client)
+        if not client.nthreads():
+            warnings.warn("the cluster has no workers yet; waiting for one", stacklevel=1)
+        yield functools.partial(_run_on_cluster, client)
+
+
+def _run_on_threads(pool: ThreadPoolExecutor, step: Step, advance: Advance) -> None:
+    threads = max(1, min(phi.get_num_threads(), TOTAL_BYTES // step.blocking.task_bytes))
+    after_task = (None, None, None, lambda *_: advance(1), None)
+    dask.local.get_async(pool.submit, threads, *step.graph(), callbacks=[after_task])
+
+
+def _run_on_cluster(client: Any, step: Step, advance: Advance) -> None:
+    from distributed import KilledWorker, as_completed
+
+    tasks = as_completed(client.get(*step.graph(), sync=False), loop=client.loop)
+    try:
+        for task in tasks:
+            if task.status != "finished":
+                task.result()
+            task.release()  # or the loss of its worker would have it run again
+            advance(1)
+    except (KilledWorker, CancelledError) as error:
+        raise UnavailableError(f"the cluster could not finish: {error}") from None
