@@ -135,7 +135,7 @@ def graph() -> None:
 
 def watch(source: Path, *options: str, halfway: Callable[[], object] = lambda: None) -> str:
     """Run the command, check its result, and give its time and its processes' memory, on Linux."""
-    import psutil
+    import psutil  # type: ignore[import-untyped]
 
     target = source.with_name("pyramid.ome.zarr")
     line = [sys.executable, "-m", "phi", "pyramid", str(source), str(target), *options]

@@ -55,10 +55,11 @@ def plan(
         store.check_free(target)
     with blaming("read", origin):
         source = open_source(origin)
-    shape, dtype = source.reader.shape, source.reader.dtype.newbyteorder("=")
+    shape, dtype = source.reader.shape, source.reader.dtype
     if method is None:
         method = "mode" if source.holds_labels or dtype.kind == "b" else "avg"
     phi.downsample(np.empty(0, dtype), 1, method)  # raises unless it takes this method and dtype
+    dtype = dtype.newbyteorder("=")
     axes = resolve(source.axes, shape, names, voxel)
     order = [at for name in KINDS for at, axis in enumerate(axes) if axis.name == name]
     levels = plan_levels(tuple(shape[at] for at in order), [axes[at] for at in order], count)

@@ -1,14 +1,15 @@
 """Arrays on disk that are read a region at a time. They hold no open file, and can be pickled."""
 
+import asyncio
 import math
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import IO, Any, Protocol
 
 import numpy as np
-import zarr
 from nibabel.fileslice import fileslice
+from zarr.api.asynchronous import open_array
 
 from phi.pyramid.regions import Array, Region, Shape, shape_of
 
@@ -27,6 +28,10 @@ class Reader(Protocol):
         """The box of which a part costs as much to read as the whole: a chunk, tile or strip."""
 
     def read(self, region: Region) -> Array: ...
+
+
+def read_raw(file: IO[bytes], at: int, shape: Shape, dtype: np.dtype[Any], region: Region) -> Array:
+    return np.asarray(fileslice(file, region, shape, dtype, at, "C"))  # type: ignore[no-untyped-call]
 
 
 @dataclass(frozen=True)
@@ -48,7 +53,7 @@ class Raw:
 
     def read(self, region: Region) -> Array:
         with self.path.open("rb", buffering=0) as file:
-            return np.asarray(fileslice(file, region, self.shape, self.dtype, self.offset, "C"))
+            return read_raw(file, self.offset, self.shape, self.dtype, region)
 
     def complete(self) -> "Raw":
         """Itself, if the file is long enough."""
@@ -67,7 +72,18 @@ class Chunked:
     grain: Shape
 
     def read(self, region: Region) -> Array:
-        return np.asarray(zarr.open_array(self.path, mode="r")[region])
+        return np.asarray(self._call("r", lambda array: array.getitem(region)))
+
+    def write(self, region: Region, cells: Array) -> None:
+        self._call("r+", lambda array: array.setitem(region, cells))
+
+    def _call(self, mode: str, action: Callable[[Any], Awaitable[Any]]) -> Any:
+        """On a loop of its own. On Zarr's, the other chunks go on after one has failed."""
+
+        async def call() -> Any:
+            return await action(await open_array(store=self.path, mode=mode))
+
+        return asyncio.run(call())
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,11 @@
 """Running a step's tasks on Dask: on threads here, or on a cluster."""
 
 import contextlib
+import ctypes
 import functools
 import logging
+import platform
+import signal
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -16,6 +19,8 @@ from phi.pyramid.steps import Step
 from phi.registry import UnavailableError
 
 CONNECT_SECONDS = 10
+MOST_THREADS = 3  # more would not fit in TOTAL_BYTES; --workers uses more cores
+M_ARENA_MAX = -8  # from malloc.h
 
 Advance = Callable[[int], None]
 Run = Callable[[Step, Advance], None]
@@ -25,13 +30,13 @@ Run = Callable[[Step, Advance], None]
 def scheduler(workers: int | None, address: str | None) -> Iterator[Run]:
     """Leaving it waits for the tasks that are under way on this machine."""
     if not workers and address is None:
-        with ThreadPoolExecutor(phi.get_num_threads()) as pool:
+        _share_one_heap()
+        with ThreadPoolExecutor(MOST_THREADS) as pool:
             yield functools.partial(_run_on_threads, pool)
         return
     import distributed  # only a cluster pays for its import
 
     with contextlib.ExitStack() as stack:
-        cluster = address
         if workers:
             local = distributed.LocalCluster(
                 n_workers=workers,
@@ -42,19 +47,35 @@ def scheduler(workers: int | None, address: str | None) -> Iterator[Run]:
                 silence_logs=logging.CRITICAL,  # a task's error is told once, by the command
                 env={"PHI_NUM_THREADS": "1"},
             )
-            cluster = stack.enter_context(local)
+            address = stack.enter_context(local).scheduler_address
         try:
-            client = distributed.Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False)
+            distributed.comm.get_address_host(address)  # a Client with a bad one hangs as it ends
+            client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise UnavailableError(f"cannot reach the scheduler {address!r}: {error}") from None
         stack.enter_context(client)
+        if workers:
+            client.register_worker_callbacks(_ignore_interrupts)
         if not client.nthreads():
             warnings.warn("the cluster has no workers yet; waiting for one", stacklevel=1)
         yield functools.partial(_run_on_cluster, client)
 
 
+def _share_one_heap() -> None:
+    """glibc keeps freed memory for each thread, which adds up to 200 MiB here."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+
+
+def _ignore_interrupts() -> None:
+    """Ctrl-C reaches the workers too, and each would print a traceback. The command ends them."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
 def _run_on_threads(pool: ThreadPoolExecutor, step: Step, advance: Advance) -> None:
-    threads = max(1, min(phi.get_num_threads(), TOTAL_BYTES // step.blocking.task_bytes))
+    threads = max(
+        1, min(phi.get_num_threads(), MOST_THREADS, TOTAL_BYTES // step.blocking.task_bytes)
+    )
     after_task = (None, None, None, lambda *_: advance(1), None)
     dask.local.get_async(pool.submit, threads, *step.graph(), callbacks=[after_task])
 

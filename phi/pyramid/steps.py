@@ -14,15 +14,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import zarr
 from dask.task_spec import DataNode, Task, TaskRef
-from nibabel.fileslice import fileslice
 
 import phi
 from phi.pyramid import regions
 from phi.pyramid.blocks import Blocking, plan_blocks
 from phi.pyramid.errors import blaming
-from phi.pyramid.readers import Chunked, Reader
+from phi.pyramid.readers import Chunked, Reader, read_raw
 from phi.pyramid.regions import Array, Read, Region, Shape
 
 Graph = dict[Any, Any]
@@ -71,13 +69,13 @@ class Step:
         if max(self.factors) > 1:
             cells = phi.downsample(cells, self.factors, self.method)
         corner = regions.shrunk([span.start for span in region], self.factors)
-        self._opened_target()[regions.box(corner, cells.shape)] = cells
+        self._check_target()
+        self.target.write(regions.box(corner, cells.shape), cells)
 
-    def _opened_target(self) -> Any:
-        """Afresh each time, so that a task ends when the run is given up."""
-        if not self.target.path.is_dir():
+    def _check_target(self) -> None:
+        """Which also ends a task once the run is given up."""
+        if not (self.target.path / "zarr.json").exists():
             raise ValueError("it is not there; every worker must see the same files")
-        return zarr.open_array(self.target.path, mode="r+")
 
     @contextlib.contextmanager
     def _spilled(self, pieces: list[Region]) -> Iterator[Read]:
@@ -87,7 +85,7 @@ class Step:
         with tempfile.TemporaryFile(dir=self.target.path.parent) as file:
             offsets = []
             for piece in pieces:
-                self._opened_target()
+                self._check_target()
                 offsets.append(file.tell())
                 file.write(np.ascontiguousarray(self._read(piece), dtype).data)
 
@@ -96,8 +94,8 @@ class Step:
                 for piece, offset in zip(pieces, offsets, strict=True):
                     if 0 not in regions.shape_of(part := regions.overlap(piece, region)):
                         inside, shape = regions.within(part, piece), regions.shape_of(piece)
-                        cells[regions.within(part, region)] = fileslice(
-                            file, inside, shape, dtype, offset, "C"
+                        cells[regions.within(part, region)] = read_raw(
+                            file, offset, shape, dtype, inside
                         )
                 return cells
 

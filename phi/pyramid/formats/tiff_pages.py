@@ -99,13 +99,12 @@ def _decode(page: Any, region: Region, target: Array) -> None:
         for span, length in zip(region, segment, strict=True)
     )
     numbers = np.ravel_multi_index(np.transpose([*itertools.product(*touched)]), counts).tolist()
-    for data, number in page.parent.filehandle.read_segments(
+    for data, at in page.parent.filehandle.read_segments(
         [page.dataoffsets[number] for number in numbers],
         [page.databytecounts[number] for number in numbers],
-        indices=numbers,
         buffersize=1 << 20,
     ):
-        cells, corner, _ = page.decode(data, number, jpegtables=page.jpegtables)
+        cells, corner, _ = page.decode(data, numbers[at], jpegtables=page.jpegtables)
         if cells is not None:  # a tile may be left out of the file
             covered = box(corner, (1, *cells.shape))
             part = overlap(covered, region)

@@ -367,6 +367,7 @@ def cut_short(name):
         ("--axes zyx --levels 8", "at most 7"),
         ("--axes zyx --method median", "method.*'median'"),
         ("--axes zyx --workers 2 --scheduler here", "not both"),
+        ("--axes zyx --scheduler 127.0.0.1", "missing port"),
         ("--axes zyx --scheduler nonsense://127.0.0.1", "cannot reach the scheduler"),
     ],
 )
@@ -394,6 +395,7 @@ def test_bad_files(cli, zarr):
     zarr.create_group("group.zarr").create_array("[red]\x1b", data=VOLUME)
     zarr.create_array("damaged.zarr", data=VOLUME[0])
     cut_short("damaged.zarr/c/0/0")
+    zarr.create_array("words.zarr", shape=(2, 2), dtype=str)
     Path("text.tif").write_text("no image")
     Path("photo.czi").touch()
     os.mkdir("empty")
@@ -413,6 +415,7 @@ def test_bad_files(cli, zarr):
         "slices": "z6.tif': it is (5, 50)",
         "group.zarr": r"name an array or image in it: [red]\x1b",
         "damaged.zarr": "cannot read",
+        "words.zarr": "no kernel for",
         "text.tif": "not a TIFF",
         "photo.czi": "it must be a Zarr folder",
         "empty": "no TIFF files",
@@ -480,6 +483,17 @@ def test_a_cluster_that_loses_a_worker(cli, need, monkeypatch, request):
         cli(f"pyramid in.tif {OUT} --axes zyx --levels 2 --scheduler {cluster.scheduler_address}")
         assert len(cluster.scheduler.workers) == 1
     Result().check(VOLUME, 2)
+
+
+def test_a_worker_that_cannot_see_the_result_says_so(tmp_path):
+    from phi.pyramid.build import plan
+
+    np.save(tmp_path / "in.npy", VOLUME[0])
+    pyramid = plan(tmp_path / "in.npy", tmp_path / OUT)
+    (step,) = pyramid.steps(pyramid.source.reader, tmp_path / "on another machine")
+    with pytest.raises(phi.InvalidArgumentError, match="every worker must see the same files"):
+        step.make_block(0)
+    assert os.listdir(tmp_path) == ["in.npy"]
 
 
 def test_workers(cli, need):
