@@ -31,7 +31,8 @@ from phi.ops.pool import (
     pool3d,
     pool3d_grad,
 )
-from phi.ops.pool.downsample import downsample
+from phi.ops.rescale import downsample_nd, resize_nd
+from phi.ops.rescale.functions import downsample, resize
 from phi.ops.resize import (
     bicubic_interp,
     bicubic_interp_grad,
@@ -101,6 +102,7 @@ __all__ = [
     "deformable_attention_grad",
     "device_of",
     "downsample",
+    "downsample_nd",
     "explain",
     "gather_nd",
     "gather_nd_grad",
@@ -133,6 +135,8 @@ __all__ = [
     "put_along_axis",
     "put_along_axis_grad",
     "registry",
+    "resize",
+    "resize_nd",
     "roi_align",
     "roi_align_grad",
     "scatter_nd",

@@ -1,5 +1,6 @@
 """Which device an array is on, and moves between devices."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,17 @@ def owner(array: object, name: str) -> DeviceEntry:
     raise InvalidArgumentError(
         f"{name} must be a NumPy, CuPy or PyOpenCL array, got {kind.__module__}.{kind.__name__}"
     )
+
+
+def unwrapped(array: Any, read: Callable[[Any], Any]) -> Any:
+    """The array inside one of xarray's, or `read(array)` for one of Zarr's. Any other as it is."""
+    if _is_from("xarray", array) and hasattr(type(array), "data"):
+        return array.data
+    return read(array) if _is_from("zarr", array) and hasattr(array, "dtype") else array
+
+
+def _is_from(package: str, value: object) -> bool:
+    return any(base.__module__.partition(".")[0] == package for base in type(value).__mro__)
 
 
 def device_of(array: object) -> str:

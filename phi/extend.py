@@ -5,6 +5,7 @@ from phi.plans.dtypes import ALL_DTYPES, FLOATS, INTEGERS
 from phi.plans.pad import PadPlan
 from phi.plans.pieces import Cutter
 from phi.plans.pool import PoolPlan, Window
+from phi.plans.rescale import RescalePlan
 from phi.plans.resize import ResizePlan
 from phi.plans.sampling import BoxesPlan, PointsPlan
 from phi.plans.scatter import ScatterPlan
@@ -19,6 +20,7 @@ __all__ = [
     "PadPlan",
     "PointsPlan",
     "PoolPlan",
+    "RescalePlan",
     "ResizePlan",
     "ScatterPlan",
     "UnpoolPlan",

@@ -1,7 +1,8 @@
 """The slow half of a call: bind its arguments, validate them into a plan, and find the kernel."""
 
+import contextlib
 import numbers
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -122,6 +123,16 @@ def blame(op: str, error: PhiError) -> PhiError:
     """Put the op's name at the head of the message, so that no check has to know it."""
     error.args = (f"{op}: {error}",)
     return error
+
+
+@contextlib.contextmanager
+def blaming(function: str, in_place_of: str = "") -> Iterator[None]:
+    """`blame` for a function, which its user knows better than the op that it calls."""
+    try:
+        yield
+    except PhiError as error:
+        error.args = (str(error).removeprefix(f"{in_place_of}: "),)
+        raise blame(function, error) from None
 
 
 def bind(

@@ -1,6 +1,6 @@
 """The `cpu` device: NumPy arrays, and Numba kernels on a pool of threads."""
 
-from phi.kernels.cpu import pad, pool, resize, sampling, scatter, unpool
+from phi.kernels.cpu import pad, pool, rescale, resize, sampling, scatter, unpool
 from phi.kernels.cpu.runtime import device
 
-__all__ = ["device", "pad", "pool", "resize", "sampling", "scatter", "unpool"]
+__all__ = ["device", "pad", "pool", "rescale", "resize", "sampling", "scatter", "unpool"]

@@ -1,5 +1,5 @@
 """The `cuda` and `opencl` devices, which run the same sources."""
 
-from phi.kernels.gpu import pad, pool, resize, sampling, scatter, unpool
+from phi.kernels.gpu import pad, pool, rescale, resize, sampling, scatter, unpool
 
-__all__ = ["pad", "pool", "resize", "sampling", "scatter", "unpool"]
+__all__ = ["pad", "pool", "rescale", "resize", "sampling", "scatter", "unpool"]

@@ -78,6 +78,7 @@ def test_an_mri_volume_as_it_is_loaded(need, device):
         (np.zeros(4), [2.0], "factors must be an int"),
         (np.zeros(4), [2, "median"], "method must be one of 'avg', 'max'"),
         (np.zeros(4, bool), [2], "method must be 'max' for bool"),
+        (np.zeros(4), [2, "mode"], "method 'mode' is for integers and bool, got float64"),
         (np.zeros(4, complex), [1], "no kernel for complex128"),
         (np.ma.zeros(4), [2], "its mask would be lost"),
         ([1, 2], [2], "must be a NumPy, CuPy or PyOpenCL array"),
@@ -86,3 +87,16 @@ def test_an_mri_volume_as_it_is_loaded(need, device):
 def test_refusals(x, arguments, message):
     with pytest.raises(phi.PhiError, match=f"^downsample: .*{message}"):
         phi.downsample(x, *arguments)
+
+
+def test_a_channel_axis_takes_no_factor():
+    x = values(np.random.default_rng(0), (5, 6, 7), "uint16")
+    for axis, factors in ((-1, (2, 2, 1)), (0, (1, 2, 2))):
+        expected = by_blocks(x, factors, "avg")
+        for given in (2, (2, 2)):
+            np.testing.assert_array_equal(phi.downsample(x, given, channel_axis=axis), expected)
+
+
+def test_integers_have_nothing_to_skip():
+    x = values(np.random.default_rng(0), (5, 6, 7), "uint16")
+    np.testing.assert_array_equal(phi.downsample(x, 2, skipna=True), phi.downsample(x, 2))

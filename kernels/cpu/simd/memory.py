@@ -37,7 +37,7 @@ def is_below(position: int, size: int) -> bool:
     return bool(np.uint64(position) < np.uint64(size))
 
 
-class _Access:
+class Access:
     """Writes the code of one access to an array."""
 
     def __init__(self, context: Any, builder: Any, array_type: Any, array: Any) -> None:
@@ -115,7 +115,7 @@ def load(typing: Any, kind: Any, array: Any, offset: Any) -> Any:
     result = kind.instance_type
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        access = _Access(context, builder, array, values[1])
+        access = Access(context, builder, array, values[1])
         return access.decode(access.read(values[2], result.lanes), result)
 
     return result(kind, array, types.intp), lower
@@ -126,7 +126,7 @@ def item(typing: Any, table: Any, position: Any) -> Any:
     """`table[position]`, without the test for a negative position."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        access = _Access(context, builder, table, values[0])
+        access = Access(context, builder, table, values[0])
         access.check(values[1])
         return context.unpack_value(builder, table.dtype, access.at(values[1]), align=1)
 
@@ -138,7 +138,7 @@ def set_item(typing: Any, table: Any, position: Any, value: Any) -> Any:
     """`table[position] = value`, without the test for a negative position."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        access = _Access(context, builder, table, values[0])
+        access = Access(context, builder, table, values[0])
         access.check(values[1])
         context.pack_value(builder, table.dtype, values[2], access.at(values[1]), align=1)
 
@@ -151,7 +151,7 @@ def load_padded(typing: Any, kind: Any, array: Any, offset: Any) -> Any:
     result = kind.instance_type
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        access, start = _Access(context, builder, array, values[1]), values[2]
+        access, start = Access(context, builder, array, values[1]), values[2]
         access.check(start)
         access.check(builder.add(start, start.type(result.lanes - 1)))
         pointer = access.vector_at(access.at(start), result.lanes)
@@ -166,7 +166,7 @@ def gather(typing: Any, kind: Any, array: Any, offset: Any, picks: Any) -> Any:
     result = kind.instance_type
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        access = _Access(context, builder, array, values[1])
+        access = Access(context, builder, array, values[1])
         stored = ir.VectorType(access.element, result.lanes)(None)
         for lane in map(I32, range(result.lanes)):
             pick = builder.sext(builder.extract_element(values[3], lane), values[2].type)
@@ -182,7 +182,7 @@ def store(typing: Any, array: Any, offset: Any, vector: Any, limit: Any) -> Any:
     """`array[offset + lane] = vector[lane]`, for the lanes that land before `limit`."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        access, start, end = _Access(context, builder, array, values[0]), values[1], values[3]
+        access, start, end = Access(context, builder, array, values[0]), values[1], values[3]
         access.check(start)
         access.check(builder.sub(end, end.type(1)))
         stored, room = access.encode(values[2]), builder.sub(end, start)
@@ -206,7 +206,7 @@ def store_padded(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
     """`store` with no limit, for scratch that ends in a vector of padding."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        access, start = _Access(context, builder, array, values[0]), values[1]
+        access, start = Access(context, builder, array, values[0]), values[1]
         access.check(start)
         access.check(builder.add(start, start.type(vector.lanes - 1)))
         pointer = access.vector_at(access.at(start), vector.lanes)
@@ -221,7 +221,7 @@ def load_spaced(typing: Any, kind: Any, array: Any, offset: Any, stride: Any, co
     result = kind.instance_type
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        access = _Access(context, builder, array, values[1])
+        access = Access(context, builder, array, values[1])
         stored = ir.VectorType(access.element, result.lanes)(None)
         for lane, pointer in enumerate(access.spaced(*values[2:], lanes=result.lanes)):
             stored = builder.insert_element(stored, builder.load(pointer), I32(lane))
@@ -235,7 +235,7 @@ def store_spaced(typing: Any, array: Any, offset: Any, stride: Any, count: Any, 
     """`array[offset + lane * stride] = vector[lane]`, for the first `count` lanes."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        access = _Access(context, builder, array, values[0])
+        access = Access(context, builder, array, values[0])
         stored = access.encode(values[4])
         pointers = access.spaced(*values[1:4], lanes=vector.lanes)
         for lane in reversed(range(vector.lanes)):  # so that the last one overwrites the spare ones
@@ -249,7 +249,7 @@ def copy_items(typing: Any, target: Any, source: Any, start: Any, count: Any) ->
     """`target[start : start + count] = source[start : start + count]`, bit for bit."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        into, given = (_Access(context, builder, target, array) for array in values[:2])
+        into, given = (Access(context, builder, target, array) for array in values[:2])
         ends = [each.span(*values[2:]) for each in (into, given)]
         cgutils.raw_memcpy(builder, *ends, values[3], context.get_abi_sizeof(into.element))
 
@@ -261,7 +261,7 @@ def clear_items(typing: Any, target: Any, start: Any, count: Any) -> Any:
     """`target[start : start + count] = 0`."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        access = _Access(context, builder, target, values[0])
+        access = Access(context, builder, target, values[0])
         size = builder.mul(values[2], values[2].type(context.get_abi_sizeof(access.element)))
         cgutils.memset(builder, access.span(*values[1:]), size, 0)
 
@@ -273,7 +273,7 @@ def prefetch(typing: Any, array: Any, offset: Any) -> Any:
     """Start fetching `array[offset]`. It is only a hint, so any offset is harmless."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _Access(context, builder, array, values[0]).at(values[1])
+        address = Access(context, builder, array, values[0]).at(values[1])
         pointer = builder.bitcast(address, cgutils.voidptr_t)
         function_type = ir.FunctionType(ir.VoidType(), [pointer.type, I32, I32, I32])
         function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")

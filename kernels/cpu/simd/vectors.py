@@ -150,8 +150,8 @@ def unlikely(typing: Any, condition: Any) -> Any:
 
 @intrinsic
 def full(typing: Any, kind: Any, value: Any) -> Any:
-    """A vector with `value` in every lane."""
-    result = kind.instance_type
+    """A vector of this type, or like this one, with `value` in every lane."""
+    result = getattr(kind, "instance_type", kind)
     return result(kind, value), lambda c, b, s, v: _broadcast(c, b, v[1], value, result)
 
 
@@ -303,6 +303,29 @@ def opaque(typing: Any, vector: Any) -> Any:
 @intrinsic
 def magnitude(typing: Any, vector: Any) -> Any:
     return vector(vector), lambda c, b, s, v: _call_llvm(b, "fabs", *v)
+
+
+@intrinsic
+def multiply_add(typing: Any, vector: Any, factor: Any, addend: Any) -> Any:
+    """`vector * factor + addend`, rounded once on a processor that can."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        factors = _broadcast(context, builder, values[1], factor, vector)
+        return _call_llvm(builder, "fmuladd", values[0], factors, values[2])
+
+    return vector(vector, factor, vector), lower
+
+
+@intrinsic
+def differing_bits(typing: Any, first: Any, second: Any) -> Any:
+    """Lane by lane, the exclusive or of the two, as integers."""
+    result = Vector(types.Integer.from_bitwidth(first.element.bitwidth), first.lanes)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        words = context.get_value_type(result)
+        return builder.xor(*(builder.bitcast(value, words) for value in values))
+
+    return result(first, first), lower
 
 
 @intrinsic

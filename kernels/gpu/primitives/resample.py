@@ -2,13 +2,13 @@
 
 import itertools
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phi.kernels.gpu.runtime.device import GpuDevice
+from phi.kernels.gpu.runtime.device import GpuDevice, Tables
 from phi.kernels.gpu.runtime.launch import Launch, cell_constants, index_dtype, widest_pack
 from phi.plans.dtypes import sum_dtype
 from phi.plans.taps import Resampling, Taps
@@ -38,20 +38,14 @@ def resampler(
         for each in passes
     ]
     between = [resampling.target_size for resampling in passes[:-1]]
-    uploaded: dict[Hashable, list[list[Any]]] = {}
+    tables = [Tables(device, *host) for _, host in prepared]
 
     def run(source: Any, result: Any) -> None:
-        if (tables := uploaded.get(key := device.table_key(source))) is None:
-            tables = uploaded[key] = [
-                [device.upload(table, table.shape, table.strides, like=source) for table in host]
-                for _, host in prepared
-            ]
-        device.keep_for_replays(tables)
         for number, size in enumerate(between):
             target = device.scratch(size, sum_dtype(dtype), source)
-            device.run(prepared[number][0], (source, target, *tables[number]))
+            device.run(prepared[number][0], (source, target, *tables[number].beside(source)))
             source = target
-        device.run(prepared[-1][0], (source, result, *tables[-1]))
+        device.run(prepared[-1][0], (source, result, *tables[-1].beside(source)))
 
     return run
 

@@ -119,6 +119,22 @@ class GpuDevice(StridedDevice):
         return result
 
 
+class Tables:
+    """Flat host arrays that a launch reads. They go once to each place that needs them."""
+
+    def __init__(self, device: GpuDevice, *tables: NDArray[Any]) -> None:
+        self.device, self.tables = device, tables
+        self.uploaded: dict[Hashable, list[Any]] = {}
+
+    def beside(self, array: Any) -> list[Any]:
+        device = self.device
+        if (found := self.uploaded.get(key := device.table_key(array))) is None:
+            found = [device.upload(each, each.shape, each.strides, array) for each in self.tables]
+            self.uploaded[key] = found
+        device.keep_for_replays(found)
+        return found
+
+
 class _CopiedAxis(NamedTuple):
     size: int
     target_stride: int

@@ -99,8 +99,8 @@ def _build(context: Any, device: Any, source: str, options: list[str]) -> Any:
 def _load(program: Program, context: Any, device: Any, aligned: bool, arrays: int) -> Any:
     import pyopencl as cl
 
-    has_doubles = {("FLOAT_BYTES", 8), ("REAL_BYTES", 8)} & set(program.constants)
-    if has_doubles and not device.double_fp_config:
+    doubles = {("FLOAT_BYTES", 8), ("REAL_BYTES", 8), ("WIDE_INTEGER", "double")}
+    if doubles & set(program.constants) and not device.double_fp_config:
         raise UnimplementedError(f"{device.name} has no float64. Devices that can run it: cpu")
     options = ["-cl-std=CL1.2", "-w", *program.options(aligned)]
     if device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:

@@ -1,6 +1,6 @@
 """phi's ops on Dask arrays: lazy, over NumPy or CuPy chunks of any size."""
 
 from phi.interop.dask.calls import call
-from phi.interop.dask.pool import downsample
+from phi.interop.dask.rescale import downsample, resize
 
-__all__ = ["call", "downsample"]
+__all__ = ["call", "downsample", "resize"]

@@ -12,7 +12,8 @@ from dask.array.core import normalize_chunks
 from dask.array.utils import meta_from_array
 from dask.utils import parse_bytes
 
-from phi.arrays import owner
+from phi.arrays import owner, unwrapped
+from phi.interop.dask.ranges import in_ranges
 from phi.interop.dask.tasks import Chunking, Task
 from phi.plans.dtypes import numpy_dtype
 from phi.plans.pieces import Cutter, Piece
@@ -69,7 +70,7 @@ def call(op: str, /, *args: Any, **attributes: Any) -> Any:
     largest += ((max(map(len, along)) for along in each) for each in ranges.values())
     leading = _leading_chunks(lead, batch, max(map(math.prod, largest)))
     blocks = {
-        name: _in_ranges(array.rechunk(dict(enumerate(leading))), ranges[name])
+        name: in_ranges(array.rechunk(dict(enumerate(leading))), ranges[name])
         for name, array in read.items()
     }
     chunkings = {name: Chunking(b.chunks, dtype_name(b.dtype)) for name, b in blocks.items()}
@@ -104,6 +105,7 @@ def _pick(results: Sequence[Any], number: int, rank: int) -> Any:
 
 def lazy(name: str, value: Any) -> Any:
     """As a Dask array whose chunks have known sizes, and are not empty."""
+    value = unwrapped(value, read=da.from_zarr)
     if not isinstance(value, da.Array):
         owner(value, name)
         return da.from_array(value, asarray=False)
@@ -156,16 +158,3 @@ def _leading_chunks(array: Any, batch: int, cells: int) -> list[tuple[int, ...]]
         own if len(fits) == 1 else normalize_chunks(fits[0], (sum(own),))[0]
         for own, fits in zip(array.chunks[:batch], fitting, strict=False)
     ]
-
-
-def _in_ranges(array: Any, ranges: Sequence[Sequence[range]]) -> Any:
-    """An array with one chunk for each of these ranges of its last axes. They may overlap."""
-    for axis, along in enumerate(ranges, start=array.ndim - len(ranges)):
-        before = (slice(None),) * axis
-        if [cells.start for cells in along[1:]] == [cells.stop for cells in along[:-1]]:
-            array = array[*before, along[0].start : along[-1].stop]
-            array = array.rechunk({axis: tuple(map(len, along))})
-        else:
-            parts = (array[*before, cells.start : cells.stop] for cells in along)
-            array = da.concatenate([part.rechunk({axis: -1}) for part in parts], axis)
-    return array

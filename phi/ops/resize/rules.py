@@ -1,14 +1,15 @@
 """Validation of resizing calls. Sizes and coordinates are worked out here, for every device."""
 
 from dataclasses import replace
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from phi.ops import attributes as read
 from phi.ops.attributes import Attributes, Input, Shape
-from phi.plans.resize import ResizeAxis, ResizePlan
+from phi.ops.sizes import counts_and_ratios, counts_of, scales_of
+from phi.plans.filters import ResizeAxis
+from phi.plans.resize import ResizePlan
 from phi.registry import ArraySpec, InvalidArgumentError
 
 
@@ -19,7 +20,7 @@ def plan_resize(mode: str, rank: int | None, x: Input, given: Attributes) -> Res
     sizes = read.spatial_sizes(x, rank)
     if given["data_format"] is not None:
         read.check_data_format(given["data_format"], rank)
-    counts, ratios = _counts_and_ratios(sizes, given)
+    counts, ratios = counts_and_ratios(sizes, given)
     corners = read.flag("align_corners", given["align_corners"])
     fields: dict[str, Any] = {}
     if mode == "nearest":
@@ -55,38 +56,7 @@ def plan_resize_grad(
 
 
 def resized_shapes(x: ArraySpec, /, **given: Any) -> list[Shape]:
-    return [(*x.shape[:2], *_counts(x.shape[2:], given))]
-
-
-def exact_scale(scale: float) -> Fraction:
-    """2.2 is read as 11/5, so that rounding in the float cannot cost a cell."""
-    return Fraction(scale).limit_denominator(10**6)
-
-
-def _scales(rank: int, given: Attributes) -> tuple[float, ...]:
-    return read.each_axis("scale_factor", given["scale_factor"], rank, "number", read.positive)
-
-
-def _counts(sizes: Shape, given: Attributes) -> Shape:
-    if given["size"] is not None:
-        return read.per_axis("size", given["size"], len(sizes))
-    scales = map(exact_scale, _scales(len(sizes), given))
-    return tuple(n * s.numerator // s.denominator for n, s in zip(sizes, scales, strict=True))
-
-
-def _counts_and_ratios(
-    sizes: tuple[int, ...], given: Attributes
-) -> tuple[tuple[int, ...], list[Fraction]]:
-    if (given["size"] is None) == (given["scale_factor"] is None):
-        found = "neither" if given["size"] is None else "both"
-        raise InvalidArgumentError(f"exactly one of size and scale_factor is needed, got {found}")
-    counts = _counts(sizes, given)
-    if given["size"] is not None:
-        return counts, list(map(Fraction, sizes, counts))
-    if not 1 <= min(counts) <= max(counts) <= read.MAX_SIZE:
-        expected = f"one that takes {sizes} to sizes from 1 to {read.MAX_SIZE}"
-        read.refuse("scale_factor", expected, read.plain(given["scale_factor"]))
-    return counts, [1 / exact_scale(scale) for scale in _scales(len(sizes), given)]
+    return [(*x.shape[:2], *counts_of(x.shape[2:], given))]
 
 
 def _float32_ratios(
@@ -94,5 +64,5 @@ def _float32_ratios(
 ) -> tuple[float, ...]:
     """The ratios as PyTorch rounds them."""
     if given["size"] is None:
-        return tuple(float(np.float32(1 / scale)) for scale in _scales(len(sizes), given))
+        return tuple(float(np.float32(1 / scale)) for scale in scales_of(len(sizes), given))
     return tuple((np.array(sizes, np.float32) / np.array(counts, np.float32)).tolist())

@@ -1,4 +1,5 @@
 import doctest
+import functools
 import os
 import signal
 
@@ -10,7 +11,7 @@ from phi.registry import ArraySpec, Plan, register_kernel, register_op
 from phi.registry.lookup import fact_of, get_op
 from phi.resolve import as_tuple
 from phi.testing import catalogue, reference
-from phi.testing.case import Case, channels_last, window
+from phi.testing.case import Case, assert_identical, channels_last, window
 from phi.testing.data import values
 from phi.testing.pool.samples import SAMPLES as POOLINGS
 from phi.testing.pool.samples import Sample
@@ -18,7 +19,7 @@ from phi.testing.resize.samples import Sample as Resizing
 from phi.testing.unpool.samples import SAMPLES as UNPOOLINGS
 from tests.helpers import random
 
-LAZY_OPS = [op for op in catalogue.ops() if fact_of(get_op(op), "batch_axes")]
+LAZY_OPS = [op for op in catalogue.ops() if fact_of(get_op(op), "batch_axes") is not None]
 RECIPES = [recipe for op in LAZY_OPS for recipe in catalogue.recipes(op, "float32", False)]
 
 
@@ -166,6 +167,37 @@ def test_any_chunking_of_a_downsampling(da, home, seed):
     np.testing.assert_array_equal(phi.to_numpy(lazy.compute()), expected, strict=True)
 
 
+def test_any_chunking_gives_the_same_bits(da, home, seed):
+    rng = np.random.default_rng(seed)
+    x = np.asfortranarray(random(*rng.integers(1, 30, 3), seed=seed))
+    x[rng.random(x.shape) < 0.01] = np.nan
+    axis, method = rng.choice([None, 0, 1, -1]), rng.choice(["linear", "cubic", "lanczos", "area"])
+    size, factors = (rng.integers(1, most, 2 + (axis is None)).tolist() for most in (40, 6))
+    for name, arguments in (
+        ("resize", {"size": size, "method": method, "antialias": seed % 3 > 0}),
+        ("resize", {"size": size, "method": "nearest"}),
+        ("downsample", {"factors": factors}),
+    ):
+        function = functools.partial(getattr(phi, name), channel_axis=axis, **arguments)
+        lazy = getattr(phi.interop.dask, name)(chunked(da, x, rng, home, 9), **function.keywords)
+        assert_identical(*map(phi.to_numpy, (lazy.compute(), function(phi.to_device(x, home)))))
+
+
+def test_zarr_and_xarray_stay_lazy(da, need, tmp_path):
+    x = values(np.random.default_rng(0), (20, 30, 3), "uint8")
+    stored = need("zarr").create_array(
+        tmp_path / "x.zarr", shape=x.shape, dtype="u1", chunks=(7, 8, 3)
+    )
+    labelled = need("xarray").DataArray(da.from_zarr(stored), dims=("y", "x", "c"))
+    results = [phi.interop.dask.resize(a, (13, 41), channel_axis=-1) for a in (stored, labelled)]
+    stored[...] = x
+    for lazy in results:
+        assert lazy.numblocks == (3, 4, 1)
+        np.testing.assert_array_equal(lazy, phi.resize(x, (13, 41), channel_axis=-1), strict=True)
+    with pytest.raises(phi.InvalidArgumentError, match=r"use phi\.interop\.dask"):
+        phi.resize(labelled, 5)
+
+
 def test_nothing_is_read_until_it_is_needed_and_then_only_what_is(da):
     read, x = [], channels_last(random(1, 3, 40, 40))
 
@@ -248,7 +280,7 @@ def test_an_empty_batch(da):
 
 def test_docstring_examples(da):
     assert doctest.testmod(phi.interop.dask.calls) == (0, 3)
-    assert doctest.testmod(phi.interop.dask.pool) == (0, 2)
+    assert doctest.testmod(phi.interop.dask.rescale) == (0, 4)
 
 
 def test_a_cluster_outlives_a_killed_worker(da, need, tmp_path):

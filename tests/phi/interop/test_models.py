@@ -62,16 +62,21 @@ def judge_of(torch, job, autocast):
 
 
 def train(torch, bridge, job, autocast, **compiling):
-    """Twice from the same weights, in deterministic mode."""
+    """Twice from the same weights, in deterministic mode.
+
+    A compiled step is taken once more before that. Where one function meets several shapes, Dynamo
+    begins with a graph for the first shape, and later uses one for all, which may round otherwise.
+    """
     judge, weights = judge_of(torch, job, autocast), copy.deepcopy(job.model.state_dict())
     running, found = job.compiled(**compiling) if compiling else job, []
     bridge.enable()
     torch.use_deterministic_algorithms(True)
-    for _ in range(2):
+    for _ in range(3 if compiling else 2):
         job.model.load_state_dict(weights)
         found.append(outcome(torch, running, autocast))
-    assert torch.equal(*found)
-    judge(found[0])
+    assert torch.equal(*found[-2:])
+    for each in found[:-1]:
+        judge(each)
     assert bridge.report().served
     assert {reason.partition(": ")[2] for reason in bridge.report().passed_on} <= {
         "an empty tensor"

@@ -22,8 +22,9 @@ from phi.interop.torch.aten.translation import (
 )
 from phi.interop.torch.internals import upsampled_sizes
 from phi.interop.torch.runner import Tensor, dtype_name
-from phi.ops.resize.rules import exact_scale
-from phi.plans.resize import ResizeAxis, ResizePlan
+from phi.ops.sizes import exact_scale
+from phi.plans.filters import ResizeAxis
+from phi.plans.resize import ResizePlan
 from phi.plans.taps import Taps
 from phi.registry import ArraySpec
 from phi.registry.lookup import select_kernel

@@ -1,0 +1,181 @@
+"""What `resize_nd` and `downsample_nd` share on every device: their tables, and their tiles.
+
+A tile is a box of the result. The box of the source that it reads goes through one pass for each
+axis that changes, and stays in a cache or in shared memory between them. So no copy of the whole
+array is made, whatever its rank. The choice of tiles has no effect on the bits.
+"""
+
+import functools
+import math
+import operator
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from phi.plans.axis import Indices
+from phi.plans.filters import ResizeAxis
+from phi.plans.rescale import Axis, BlockAxis, Lowered, RescalePlan
+from phi.plans.taps import Weights
+
+Box = list[int]
+
+SECTION = 16  # the terms of a longer sum are added in sections, and what rounding loses is kept
+SHORT_PIXEL = 24  # a last axis with fewer cells, such as a photo's colours, counts as part of a row
+
+
+class Filter(NamedTuple):
+    """A row of each table for each output.
+
+    `spans` has its first tap and the count of its taps, between the weights that are not 0. Then
+    come the first cell that it or a later output reads, and the end of what it or an earlier does.
+    """
+
+    spans: Indices
+    weights: Weights
+
+    @classmethod
+    def of(cls, axis: ResizeAxis, method: str) -> "Filter":
+        sources, weights = axis.weighted(method, antialias=True)
+        used, length = weights != 0, weights.shape[1]
+        skipped = used.argmax(axis=1)
+        counts = length - used[:, ::-1].argmax(axis=1) - skipped
+        firsts = sources[:, 0] + skipped
+        lows = np.minimum.accumulate(firsts[::-1])[::-1]
+        spans = np.stack([firsts, counts, lows, np.maximum.accumulate(firsts + counts)], axis=1)
+        taps = np.minimum(skipped[:, None] + np.arange(counts.max()), length - 1)
+        return cls(spans, np.take_along_axis(weights, taps, axis=1))
+
+
+class Passes(NamedTuple):
+    """A lowered problem, with the filter of each axis that has one."""
+
+    axes: list[Axis]
+    order: list[int]
+    filters: dict[int, Filter]
+
+    @classmethod
+    def of(cls, lowered: Lowered, method: str) -> "Passes":
+        axes = enumerate(lowered.axes)
+        return cls(
+            *lowered, {n: Filter.of(a, method) for n, a in axes if isinstance(a, ResizeAxis)}
+        )
+
+    @property
+    def row_axis(self) -> int:
+        """A row is made of this axis and those after it."""
+        last = len(self.axes) - 1
+        return last - (last not in self.order and self.axes[last].size < SHORT_PIXEL)
+
+    def factor(self, number: int) -> int:
+        """That of an axis of blocks, and 0 for one with a filter."""
+        return 0 if number in self.filters else self.taps(number)
+
+    def taps(self, number: int) -> int:
+        """The most cells that an output reads along this axis."""
+        axis = self.axes[number]
+        if isinstance(axis, BlockAxis):
+            return min(axis.factor, axis.size)
+        return int(self.filters[number].weights.shape[1])
+
+    def is_long(self, plan: RescalePlan) -> bool:
+        """Whether a sum may have several sections."""
+        return (plan.is_filter or plan.method == "avg") and max(
+            map(self.taps, self.order)
+        ) > SECTION
+
+    def extent(self, number: int, length: int) -> int:
+        """The most cells that so many neighbouring outputs read."""
+        axis = self.axes[number]
+        if isinstance(axis, BlockAxis):
+            return min(length * axis.factor, axis.size)
+        _, _, lows, highs = self.filters[number].spans.T
+        return int((highs[length - 1 :] - lows[: axis.count - length + 1]).max())
+
+    def boxes(self, tile: Sequence[int]) -> list[Box]:
+        """The largest box of the source that a tile reads, and then that after each pass."""
+        boxes = [[self.extent(number, length) for number, length in enumerate(tile)]]
+        for number in self.order:
+            boxes.append([*boxes[-1][:number], tile[number], *boxes[-1][number + 1 :]])
+        return boxes
+
+    def tiles(self, tile: Sequence[int]) -> list[int]:
+        """How many lie along each axis."""
+        return [-(-axis.count // length) for axis, length in zip(self.axes, tile, strict=True)]
+
+    def smallest_tile(self) -> Box:
+        return [axis.count if n > self.row_axis else 1 for n, axis in enumerate(self.axes)]
+
+    def joined_tables(
+        self, order: Literal["C", "F"]
+    ) -> tuple[Indices, Weights, list[tuple[int, int]]]:
+        """All spans, all weights in this memory order, and where those of each axis start."""
+        empty = Filter(np.zeros((1, 4), np.int64), np.zeros((1, 1)))
+        spans, weights = zip(
+            *(self.filters.get(n, empty) for n in range(len(self.axes))), strict=True
+        )
+        starts = (
+            np.cumsum([0] + [t.size for t in each[:-1]]).tolist() for each in (spans, weights)
+        )
+        flat_weights = np.concatenate([table.ravel(order) for table in weights])
+        return np.concatenate(spans, axis=None), flat_weights, list(zip(*starts, strict=True))
+
+
+class Appetite(NamedTuple):
+    """What a device likes of a tile.
+
+    To start a row costs as much as `row_cost` of its cells, and a pass along them takes `rows`
+    at a time.
+    """
+
+    most_cells: int  # in the boxes that it holds
+    held: slice  # which of a tile's boxes those are
+    row_cost: int
+    rows: int
+    most_made: float = math.inf  # the cells of the tile itself
+
+
+def cells_held(boxes: Sequence[Box], appetite: Appetite) -> int:
+    return sum(map(math.prod, boxes[appetite.held]))
+
+
+def choose_tile(passes: Passes, appetite: Appetite) -> Box:
+    """Halve the axis that costs least to halve, until the tile fits or cannot shrink."""
+    row = passes.row_axis
+
+    def cost(tile: Box, boxes: list[Box]) -> float:
+        """Of one cell of the result."""
+        rows = [math.prod(box[:row]) for box in boxes]
+        if row in passes.order:
+            step = passes.order.index(row)
+            rows[step] = rows[step + 1] = rows[step] + -rows[step] % appetite.rows
+        lengths = (math.prod(box[row:]) + appetite.row_cost for box in boxes)
+        return math.fsum(map(operator.mul, rows, lengths)) / math.prod(tile)
+
+    tile = [axis.count for axis in passes.axes]
+    boxes = passes.boxes(tile)
+    while max(tile[: row + 1]) > 1 and (
+        cells_held(boxes, appetite) > appetite.most_cells or math.prod(tile) > appetite.most_made
+    ):
+        halved = (
+            [*tile[:n], 1 << (tile[n] - 1).bit_length() - 1, *tile[n + 1 :]]
+            for n in range(row + 1)
+            if tile[n] > 1
+        )
+        tile, boxes = min(((t, passes.boxes(t)) for t in halved), key=lambda pair: cost(*pair))
+    return tile
+
+
+def nearest_offsets(lowered: Lowered) -> tuple[Indices, Indices, int]:
+    """Where the source of each row of the result starts, that of each pixel, and their size.
+
+    A row lies along the last axis that changes.
+    """
+    last, sizes = max(lowered.order), [axis.size for axis in lowered.axes]
+    *slow, columns = (
+        (axis.nearest_cells() if isinstance(axis, ResizeAxis) else np.arange(axis.size))
+        * math.prod(sizes[number + 1 :])
+        for number, axis in enumerate(lowered.axes[: last + 1])
+    )
+    rows = functools.reduce(np.add.outer, slow, np.zeros((), np.int64))
+    return np.ravel(rows), columns, math.prod(sizes[last + 1 :])
