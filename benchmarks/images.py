@@ -6,6 +6,7 @@ the package tinybrain.
 
 import argparse
 import functools
+import importlib
 import statistics
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -86,7 +87,9 @@ def resizing_peers(job: Resizing, x: Array) -> Ways:
         mode = {"linear": "BILINEAR", "cubic": "BICUBIC", "area": "BOX"}.get(job.method, job.method)
         if job.antialias and (x.dtype == "uint8" or x.ndim == 2):
             image = Image.fromarray(x, "CMYK" if x.shape[2:] == (4,) else None)  # no alpha to weigh
-            ways["Pillow"] = lambda: image.resize(job.size[::-1], Image.Resampling[mode.upper()])
+            ways["Pillow"] = lambda: image.resize(
+                list(job.size[::-1]), Image.Resampling[mode.upper()]
+            )
         if job.method in ("nearest", "area") or not (job.antialias and job.is_shrinking):
             flag = getattr(cv2, f"INTER_{job.method.upper().replace('NEAREST', 'NEAREST_EXACT')}")
             ways["OpenCV"] = lambda: cv2.resize(x, job.size[::-1], interpolation=flag)
@@ -115,10 +118,8 @@ def label_jobs(with_peers: bool) -> Iterator[tuple[str, Array, Callable[[Any], A
         x = segments(dtype)
         ways: Ways = {}
         if with_peers and max(factors) == 2:
-            import tinybrain
-
             # It takes (x, y, z) in Fortran's order, which is the same memory.
-            halve = tinybrain.downsample_segmentation
+            halve = importlib.import_module("tinybrain").downsample_segmentation
             ways["tinybrain"] = functools.partial(halve, x.T[..., None], factors[::-1])
         title = f"{dtype} {'x'.join(map(str, x.shape))}, mode of {'x'.join(map(str, factors))}"
         yield title, x, functools.partial(phi.downsample, factors=factors, method="mode"), ways

@@ -166,12 +166,12 @@ def choose_tile(passes: Passes, appetite: Appetite) -> Box:
     return tile
 
 
-def nearest_offsets(lowered: Lowered) -> tuple[Indices, Indices, int]:
+def nearest_offsets(lowered: Lowered, cell: int = 1) -> tuple[Indices, Indices, int]:
     """Where the source of each row of the result starts, that of each pixel, and their size.
 
-    A row lies along the last axis that changes.
+    A row lies along the last axis that changes, and `cell` is the size of a cell.
     """
-    last, sizes = max(lowered.order), [axis.size for axis in lowered.axes]
+    last, sizes = max(lowered.order), [*(axis.size for axis in lowered.axes), cell]
     *slow, columns = (
         (axis.nearest_cells() if isinstance(axis, ResizeAxis) else np.arange(axis.size))
         * math.prod(sizes[number + 1 :])

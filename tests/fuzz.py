@@ -8,10 +8,12 @@ import numpy as np
 import phi
 from phi.plans.dtypes import FLOATS, INTEGERS, numpy_dtype
 from phi.plans.pool import pooling_types
+from phi.plans.rescale import REDUCTIONS as REDUCING
 from phi.plans.scatter import REDUCTIONS
 from phi.resolve import as_tuple
 from phi.testing.case import Case, window
 from phi.testing.pool import samples as pool_samples
+from phi.testing.rescale import samples as rescale_samples
 from phi.testing.resize import samples as resize_samples
 from phi.testing.sampling import samples as sampling_samples
 from phi.testing.scatter import samples as scatter_samples
@@ -87,6 +89,20 @@ def samplings(rng):
             yield sampling_samples.Attention(str(shape), shape, levels, 2).cases(dtype)
 
 
+def rescalings(rng):
+    method = pick(rng, ["nearest", "area", "lanczos", "avg", "min", "mode"])
+    dtype = numpy_dtype(pick(rng, INTEGERS if method == "mode" else FLOATS))
+    while True:
+        rank = int(rng.integers(1, 5))
+        shape, size = rng.integers(1, (300, 40, 12, 6)[rank - 1], (2, rank)).tolist()
+        if method in REDUCING:
+            factors = rng.choice([1, 2, 7], rank).tolist()
+            sample = rescale_samples.Blocks("", shape, {"factors": factors, "method": method})
+        else:
+            sample = rescale_samples.Resizing("", shape, {"size": size, "method": method})
+        yield sample.cases(dtype)
+
+
 def relaid(array, rng):
     """The same values, with the axes in any order, reversed, spread out, unaligned or swapped."""
     order, steps = rng.permutation(array.ndim), rng.choice([1, 1, -1, 2], array.ndim)
@@ -116,7 +132,7 @@ def fuzz(seed, forms, calls):
     """How many calls were right, and how many were refused. Anything else raises."""
     rng, right, refused = np.random.default_rng(seed), 0, 0
     for form in range(forms):
-        problems = (poolings, resizings, scatters, samplings)[form % 4](rng)
+        problems = (poolings, resizings, scatters, samplings, rescalings)[(seed + form) % 5](rng)
         while right + refused < calls * (form + 1) / forms:
             for case in next(problems):
                 inputs = [relaid(a, rng) if rng.random() < 0.5 else a for a in case.inputs]

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from phi.cli.bands import Array, Bands
 from phi.drafts import drafted
-from phi.registry import InvalidArgumentError
+from phi.file_errors import blaming
 
 WRITTEN_SUFFIXES = (".npy", ".png", ".tif", ".tiff", ".jpg", ".jpeg")
 
@@ -23,7 +23,7 @@ class Content(NamedTuple):
 
 
 def read(path: Path) -> Content:
-    with _blaming("read", path), path.open("rb") as file:
+    with blaming("read", path), path.open("rb") as file:
         if file.peek().startswith(np.lib.format.MAGIC_PREFIX):
             return Content(np.lib.format.read_array(file, allow_pickle=False))
         from phi.cli.images import read_image
@@ -35,7 +35,7 @@ def read(path: Path) -> Content:
 def check_targets(paths: Sequence[Path]) -> None:
     """Refuse, before any work is done, what could not be written."""
     for path in paths:
-        with _blaming("write", path):
+        with blaming("write", path):
             if path.suffix.lower() not in WRITTEN_SUFFIXES:
                 raise ValueError(f"its name must end in one of {', '.join(WRITTEN_SUFFIXES)}")
             if path.exists() and not path.is_file():
@@ -49,11 +49,11 @@ def write_all(contents: Mapping[Path, Content]) -> None:
     with contextlib.ExitStack() as cleanup:
         publishers = {}
         for path, content in contents.items():
-            with _blaming("write", path):
+            with blaming("write", path):
                 write = functools.partial(_write, path, content)
                 publishers[path] = cleanup.enter_context(drafted(path, write))
         for path, publish in publishers.items():
-            with _blaming("write", path):
+            with blaming("write", path):
                 publish()
 
 
@@ -67,13 +67,3 @@ def _write(path: Path, content: Content, file: BinaryIO) -> None:
         write_image(file, suffix, array, content.bands or Bands.usual(array.shape[1]))
     else:
         raise ValueError(f"an image has shape (1, C, H, W), got {array.shape}; use .npy")
-
-
-@contextlib.contextmanager
-def _blaming(action: str, path: Path) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # on damaged data, decoders raise errors of every class
-        reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
-        line = " ".join(reason.split())
-        raise InvalidArgumentError(f"cannot {action} {str(path)!r}: {line}") from None

@@ -57,7 +57,7 @@ def pyramid(
         from phi.pyramid.build import build, plan
     except ImportError as error:
         raise UnavailableError(
-            f"pyramid needs the extra volumes: pip install 'phi-ops[volumes]' ({error})"
+            f"pyramid lacks a package ({error}); install the extra volumes"
         ) from None
     from rich.progress import Progress
 

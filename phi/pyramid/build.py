@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 import phi
+from phi.file_errors import blaming
 from phi.pyramid import store
 from phi.pyramid.axes import KINDS, VoxelSize, resolve
-from phi.pyramid.errors import blaming
 from phi.pyramid.formats import open_source
 from phi.pyramid.levels import Level, plan_levels
 from phi.pyramid.readers import Reader, Transposed

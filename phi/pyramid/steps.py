@@ -17,9 +17,9 @@ import numpy as np
 from dask.task_spec import DataNode, Task, TaskRef
 
 import phi
+from phi.file_errors import blaming
 from phi.pyramid import regions
 from phi.pyramid.blocks import Blocking, plan_blocks
-from phi.pyramid.errors import blaming
 from phi.pyramid.readers import Chunked, Reader, read_raw
 from phi.pyramid.regions import Array, Read, Region, Shape
 

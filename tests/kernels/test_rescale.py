@@ -11,7 +11,7 @@ from phi.testing.data import values
 from phi.testing.rescale import reference
 from phi.testing.rescale.cases import WORKED
 from phi.testing.rescale.samples import SAMPLES, Blocks, Resizing
-from tests.helpers import bits, check_repeats, patched
+from tests.helpers import bits, check_repeats, patched, random
 
 BY_TITLE = {sample.title: sample for sample in SAMPLES}
 TYPED = [
@@ -150,6 +150,15 @@ def test_a_mode_of_values_that_all_differ_is_the_smallest(factors, device):
 def test_a_long_mean_stays_accurate(shape, device):
     y = run(phi.downsample, np.full(shape, 0.1, "float32"), device, 2**21)
     assert_close(y, np.full(y.shape, float(np.float32(0.1))))
+
+
+@pytest.mark.slice(1)
+@pytest.mark.parametrize("shape", [(9001,), (2, 5003), (6000, 2)])
+def test_a_signal_has_the_bits_of_a_row(shape, device):
+    x, factors = random(*shape), [3 if size > 2 else 1 for size in shape]
+    y = run(phi.downsample, x, device, factors)
+    assert_close(y, reference.downsample(x, factors))
+    assert_identical(y, run(phi.downsample, np.stack([x] * 9), device, [1, *factors])[4])
 
 
 @pytest.mark.slice(1)

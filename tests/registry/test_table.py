@@ -23,7 +23,15 @@ def test_every_op_has_its_dtypes_on_every_device():
     more = {"scatter_nd_add": integers, "index_add": integers}
     indexing = "scatter_nd", "gather_nd", "index_select", "take_along_axis", "put_along_axis"
     pools = [op for op in registry.list_ops() if "pool" in op and "grad" not in op]
-    for op in (*indexing, "nearest_interp", "grid_sample", "pad", *pools):
+    for op in (
+        *indexing,
+        "nearest_interp",
+        "grid_sample",
+        "pad",
+        "resize_nd",
+        "downsample_nd",
+        *pools,
+    ):
         more[op] = integers | {"bool"}
     assert {"pool1d", "pool3d_grad", "max_pool2d_with_index_grad"} <= set(registry.list_ops())
     assert {(k.op, k.device, k.dtype) for k in registry.list_kernels()} == {

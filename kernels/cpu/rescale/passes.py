@@ -15,7 +15,7 @@ from phi.kernels.cpu.simd.squares import SIDE
 from phi.kernels.cpu.simd.vectors import Vector
 from phi.kernels.rescale import SECTION, Appetite, Box, Passes, choose_tile
 from phi.plans.dtypes import FLOATS, numpy_dtype, value_range
-from phi.plans.rescale import RescalePlan
+from phi.plans.rescale import BlockAxis, Lowered, RescalePlan
 from phi.registry.records import Run
 
 VECTOR_BYTES = 128
@@ -23,10 +23,41 @@ TILE_BYTES = 512 << 10  # of a core's second cache
 LINE_BYTES = 12 << 10  # of its first
 LONGEST_LINE = 8192  # cells; a filter that reads more is not transposed
 ROW_COST = 256
+FOLDED_ROW = 500
 
 
 def by_tiles(plan: RescalePlan) -> Run:
-    passes, real = Passes.of(plan.lower(), plan.method), numpy_dtype(plan.real_dtype)
+    lowered, cell = plan.lower(), numpy_dtype(plan.cell_dtype)
+    work = _folded(plan, lowered) or _runner(plan, lowered)
+    return lambda x, y: work(x.ravel("K").view(cell), y.ravel("K").view(cell))
+
+
+def _folded(plan: RescalePlan, lowered: Lowered) -> Run | None:
+    """A long signal has no rows to fill the lanes. Blocks are all alike, so it can be cut up."""
+    (number, *others), sizes = lowered.order, [axis.size for axis in lowered.axes]
+    signal, after = lowered.axes[number], lowered.axes[number + 1 :]
+    if others or not isinstance(signal, BlockAxis) or math.prod(sizes[:number]) >= SIDE:
+        return None
+    row = BlockAxis(signal.factor * -(-FOLDED_ROW // signal.factor), signal.factor)
+    rows, left = divmod(signal.size, row.size)
+    if rows < SIDE:
+        return None
+    body = _runner(plan, Lowered([BlockAxis(rows), row, *after], [1]))
+    tail = _runner(plan, Lowered([BlockAxis(left, signal.factor), *after], [0])) if left else None
+    signals, pixel = math.prod(sizes[:number]), math.prod(sizes[number + 1 :])
+
+    def run(x: Flat, y: Flat) -> None:
+        for source, target in zip(x.reshape(signals, -1), y.reshape(signals, -1), strict=True):
+            body(source, target)
+            if tail:
+                tail(source[rows * row.size * pixel :], target[rows * row.count * pixel :])
+
+    return run
+
+
+def _runner(plan: RescalePlan, lowered: Lowered) -> Run:
+    """It takes flat arrays."""
+    passes, real = Passes.of(lowered, plan.method), numpy_dtype(plan.real_dtype)
     lanes, across = VECTOR_BYTES // real.itemsize, _transposed_axis(passes)
     # An enlarged tile is the largest box, so its pass writes straight to the result.
     *order, final = passes.order
@@ -54,14 +85,12 @@ def by_tiles(plan: RescalePlan) -> Run:
         spans, weights.astype(real), np.array(order), np.array(places),
         across, chunk, final, int(lines_at), int(results_at),
     )  # fmt: skip
-    kernel, cell = _kernel(plan, passes, lanes, t), numpy_dtype(plan.cell_dtype)
+    kernel = _kernel(plan, passes, lanes, t)
     runs = max(math.prod(box[:-1]) for box in boxes)
     units = math.prod(passes.tiles(tile))
     cost = units * sum(map(math.prod, boxes)) * real.itemsize
 
-    def run(x: Flat, y: Flat) -> None:
-        source, target = x.ravel("K").view(cell), y.ravel("K").view(cell)
-
+    def run(source: Flat, target: Flat) -> None:
         def work(start: int, stop: int) -> None:
             scratch = axes.copy(), _aligned_zeros(total, real), *np.empty((2, runs), np.int64)
             kernel((source, target, *scratch), t, start, stop)

@@ -45,8 +45,7 @@ def pick(x: Flat, y: Flat, rows: Flat, columns: Flat, pixel: int, start: int, st
 
 
 def by_picks(plan: RescalePlan) -> Run:
-    itemsize = numpy_dtype(plan.dtype).itemsize
-    rows, columns, pixel = (each * itemsize for each in nearest_offsets(plan.lower()))
+    rows, columns, pixel = nearest_offsets(plan.lower(), numpy_dtype(plan.dtype).itemsize)
     word = min(power_of_two(pixel), WIDEST_WORD)
     arrays = *[flat_array("uint8")] * 2, *[flat_array("int64")] * 2
     kernel = specialise(

@@ -26,6 +26,8 @@ from phi.kernels.cpu.simd.memory import Flat, item, prefetch, set_item, store, s
 from phi.kernels.cpu.simd.squares import SIDE, transpose
 from phi.kernels.cpu.simd.vectors import keep_loops_rolled
 
+LINES_AHEAD = 24  # of the cache
+
 # Each specialisation gives these its own values.
 PARTS = 1
 
@@ -128,7 +130,9 @@ def pass_along(
     axis, edge = a.axes[number], whole_from(a.axes, number + 1)
     run, stride = cells_in(a.axes, edge, len(a.axes)), axis.stride
     inners = list_starts(a.inners, a.axes, number + 1, edge)
-    ahead = -(-axis.size // axis.count) * stride
+    # What is read soon lies further on in a long run, or in the next run, or is the next output's.
+    ahead = item(a.inners, 1) if inners > 1 else -(-axis.size // axis.count) * stride
+    ahead = LINES_AHEAD * LINE_CELLS if run > 4 * LINES_AHEAD * LINE_CELLS else ahead
     for outer in range(list_starts(a.outers, a.axes, 0, number)):
         for output in range(axis.begin, axis.begin + axis.length):
             first, count = span_of(t, axis, output)
@@ -226,13 +230,20 @@ def run_passes(a: Arrays, t: Tables, part: int) -> None:
 @compiled
 def count_terms(a: Arrays, t: Tables, to: int) -> None:
     """For each output, the cells in its block, laid out as the sums are."""
+    keep_loops_rolled()
     a.values[to] = 1
     for number in range(len(a.axes) - 1, -1, -1):
         axis = a.axes[number]
         for position in range(axis.length - 1, -1, -1):
             count = np.float32(span_of(t, axis, axis.begin + position)[1])
-            for cell in range(to, to + axis.stride):
-                set_item(a.values, cell + position * axis.stride, item(a.values, cell) * count)
+            start = to + position * axis.stride
+            if axis.stride < SIDE:
+                for cell in range(axis.stride):
+                    set_item(a.values, start + cell, item(a.values, to + cell) * count)
+                continue
+            for cell in range(0, axis.stride, RUN_LANES):
+                counts = read_run(a.values, to + cell, 0, 0) * count
+                store(a.values, start + cell, counts, start + axis.stride)
 
 
 @compiled
@@ -278,14 +289,16 @@ def write_tile(a: Arrays, t: Tables) -> None:
 @compiled
 def rescale(a: Arrays, t: Tables, start: int, stop: int) -> None:
     keep_loops_rolled()
+    is_whole = False
     for tile in range(start, stop):
-        rest = tile
+        rest, was_whole, is_whole = tile, is_whole, True
         for number in range(len(a.axes) - 1, -1, -1):
             axis = a.axes[number]
             rest, axis.begin = rest // axis.tiles, rest % axis.tiles * axis.tile
             axis.length = min(axis.tile, axis.count - axis.begin)
+            is_whole &= (axis.begin + axis.tile) * axis.factor <= axis.size
         for part in range(PARTS):
             run_passes(a, t, part)
-        if AVERAGES and PARTS == 1:
+        if AVERAGES and PARTS == 1 and not (is_whole and was_whole):  # else the counts are there
             count_terms(a, t, item(t.places, len(t.order) + 1))
         write_tile(a, t)

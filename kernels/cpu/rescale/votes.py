@@ -143,7 +143,7 @@ def tally(a: Arrays, value: int, run: int, used: int) -> int:
     set_item(a.cells, slot, value)
     set_item(a.counts, slot, item(a.counts, slot) + run)
     set_item(a.taken, used, slot)
-    return used + is_new
+    return used + int(is_new)
 
 
 @compiled

@@ -22,7 +22,8 @@ def transpose(typing: Any, array: Any, at: Any, pitch: Any, to: Any, to_pitch: A
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
         access = Access(context, builder, array, values[0])
 
-        def cells(start: Any, step: Any, row: int, column: int, count: int) -> Any:
+        def cells(square: Any, row: int, column: int, count: int) -> Any:
+            start, step = square
             offset = builder.add(
                 builder.add(start, builder.mul(step, step.type(row))), step.type(column)
             )
@@ -33,12 +34,12 @@ def transpose(typing: Any, array: Any, at: Any, pitch: Any, to: Any, to_pitch: A
 
         for column in (0, HALF):
             halves = [
-                builder.load(cells(*values[1:3], n, column, HALF), align=1) for n in range(SIDE)
+                builder.load(cells(values[1:3], n, column, HALF), align=1) for n in range(SIDE)
             ]
             rows = [shuffle(halves[n::HALF], list(range(SIDE))) for n in range(HALF)]
             for _ in range(2):
                 rows = [shuffle(rows[n::2], lanes) for n in range(2) for lanes in _INTERLEAVE]
             for number, row in enumerate(rows, start=column):
-                builder.store(row, cells(*values[3:], number, 0, SIDE), align=1)
+                builder.store(row, cells(values[3:], number, 0, SIDE), align=1)
 
     return types.void(array, *[types.intp] * 4), lower

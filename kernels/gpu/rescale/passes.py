@@ -19,7 +19,7 @@ BLOCK_SIZE, SHARING, TAPS_AT_ONCE = 256, 4, 2
 WARP, ROW_COST, ROWS = 32, 16, 8
 MOST_PASSES = 3
 STEEP = 32  # an axis that shrinks so much leaves little, and gets a launch of its own
-ENOUGH_TILES = 1024
+ENOUGH_TILES, ENOUGH_THREADS = 1024, 1 << 17
 
 
 def by_tiles(device: GpuDevice, plan: RescalePlan) -> Run:
@@ -59,6 +59,9 @@ def _prepare(
     is_first: bool, is_last: bool,
 ) -> tuple[Launch, Tables]:  # fmt: skip
     sizes, counts = [axis.size for axis in stage.axes], [axis.count for axis in stage.axes]
+    # A few long sums wait for memory, so each gets a thread of its own and many loads in flight.
+    is_sparse = stage.axes[stage.order[0]].step >= STEEP and math.prod(counts) < ENOUGH_THREADS
+    sharing, taps_at_once = (1, SECTION) if is_sparse else (SHARING, TAPS_AT_ONCE)
     most_made = min(max(math.prod(counts) // ENOUGH_TILES, BLOCK_SIZE), 2 * room)
     tile = choose_tile(stage, Appetite(room, slice(1, -1), ROW_COST, ROWS, most_made))
     boxes = stage.boxes(tile)
@@ -73,7 +76,7 @@ def _prepare(
         for n, (axis, tiles) in enumerate(zip(stage.axes, stage.tiles(tile), strict=True))
     ]
     passes = [
-        _pass(along, boxes[p + 1], *layouts[p : p + 2])
+        _pass(along, sharing, boxes[p + 1], *layouts[p : p + 2])
         | {"from_place": places[p], "to_place": places[p + 1]}
         for p, along in enumerate(stage.order)
     ]
@@ -87,7 +90,7 @@ def _prepare(
         **dict(zip(("FIRST", "SECOND", "THIRD"), [*stage.order, -1, -1], strict=False)),
         "IS_LONG": stage.is_long(plan), "SECTION": SECTION,
         "READS_CELLS": is_first, "WRITES_CELLS": is_last,
-        "SHARING": SHARING, "TAPS_AT_ONCE": TAPS_AT_ONCE,
+        "SHARING": sharing, "TAPS_AT_ONCE": taps_at_once,
     }  # fmt: skip
     launch = Launch.of(
         "rescale/passes", constants, threads=math.prod(stage.tiles(tile)) * BLOCK_SIZE,
@@ -96,17 +99,17 @@ def _prepare(
     return launch, Tables(device, spans.astype(index), weights.astype(plan.real_dtype))
 
 
-def _pass(along: int, box: Box, source: Box, target: Box) -> dict[str, Any]:
+def _pass(along: int, sharing: int, box: Box, source: Box, target: Box) -> dict[str, Any]:
     """The pass that makes `box`, between dense arrays of these shapes."""
     from_strides, to_strides = (dense_strides(s, 1, range(len(s))) for s in (source, target))
 
     def waste(number: int) -> float:
         """Idle threads, and runs that get too short for a warp."""
-        jump = -(-box[number] // SHARING)
-        return jump * SHARING / box[number] * (1 + ROW_COST / (jump * math.prod(box[number + 1 :])))
+        jump = -(-box[number] // sharing)
+        return jump * sharing / box[number] * (1 + ROW_COST / (jump * math.prod(box[number + 1 :])))
 
     shared = min((n for n in range(len(box)) if n != along), key=waste, default=None)
-    shape = [-(-size // SHARING) if n == shared else size for n, size in enumerate(box)]
+    shape = [-(-size // sharing) if n == shared else size for n, size in enumerate(box)]
     others = math.prod(shape) // box[along]
 
     def turns(side_by_side: int) -> int:

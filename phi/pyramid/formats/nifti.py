@@ -9,8 +9,8 @@ from typing import Any
 import nibabel
 import numpy as np
 
+from phi.file_errors import blaming
 from phi.pyramid.axes import UNKNOWN, measured, unit_named
-from phi.pyramid.errors import blaming
 from phi.pyramid.formats.logs import complaints_of
 from phi.pyramid.readers import Raw, Reader, column_major
 from phi.pyramid.regions import Array, Region, Shape

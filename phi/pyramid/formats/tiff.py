@@ -9,8 +9,8 @@ from typing import Any
 
 import tifffile
 
+from phi.file_errors import blaming
 from phi.pyramid.axes import UNKNOWN, Axis
-from phi.pyramid.errors import blaming
 from phi.pyramid.formats.logs import complaints_of
 from phi.pyramid.formats.tiff_axes import axes_of
 from phi.pyramid.formats.tiff_pages import pages_of

@@ -55,7 +55,7 @@ def _weights(j: int, n: int, ratio: Fraction, method: str, antialias: bool) -> d
     weights = {}
     for i in range(max(math.floor(centre - support), 0), min(math.ceil(centre + support), n)):
         if method == "area":
-            weights[i] = min(i + 1, centre + support) - max(i, centre - support)
+            weights[i] = min(Fraction(i + 1), centre + support) - max(Fraction(i), centre - support)
         else:
             weights[i] = _filter(abs(i + HALF - centre) / width, method)
     total = sum(weights.values())
@@ -104,4 +104,4 @@ def _by_axis(x: Any, axes: Any, values: Any) -> list[tuple[int, Any]]:
     return list(zip(named, np.broadcast_to(values, len(named)).tolist(), strict=True))
 
 
-BY_OP = {"resize_nd": resize, "downsample_nd": downsample}
+BY_OP: dict[str, Any] = {"resize_nd": resize, "downsample_nd": downsample}

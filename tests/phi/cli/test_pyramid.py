@@ -507,7 +507,7 @@ def test_a_missing_extra_is_named(cli, monkeypatch):
     for name in ("phi.pyramid.build", "phi.pyramid.formats", "phi.pyramid.formats.nifti"):
         monkeypatch.delitem(sys.modules, name, raising=False)
     monkeypatch.setitem(sys.modules, "nibabel", None)
-    assert "pip install 'phi-ops[volumes]'" in cli(f"pyramid in.npy {OUT}", 1).err
+    assert "install the extra volumes" in cli(f"pyramid in.npy {OUT}", 1).err
 
 
 def test_the_commands_in_the_docs(cli, zarr):

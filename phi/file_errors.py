@@ -11,8 +11,9 @@ from phi.registry import InvalidArgumentError, PhiError
 def blaming(action: str, path: Path) -> Iterator[None]:
     try:
         yield
-    except (PhiError, MemoryError):
+    except PhiError:
         raise
     except Exception as error:  # on damaged data, decoders raise errors of every class
         reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
-        raise InvalidArgumentError(f"cannot {action} {str(path)!r}: {reason}") from None
+        line = " ".join(reason.split())
+        raise InvalidArgumentError(f"cannot {action} {str(path)!r}: {line}") from None
