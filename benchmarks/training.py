@@ -75,7 +75,8 @@ def step_rows(name: str, compiled: bool, fused: bool) -> Iterator[list[str]]:
     gc.freeze()  # a full collection takes as long as a step, and would fall on one mode
     for autocast in (False, True):
         torch.compiler.reset()
-        cells = cells_for(functools.partial(job.step, autocast))
+        # The weights stay, since from random ones D-FINE diverges in ten steps, with stock PyTorch.
+        cells = cells_for(functools.partial(job.step, autocast, rate=0))
         yield [name, "bfloat16" if autocast else "float32", *cells]
     gc.unfreeze()
     torch.use_deterministic_algorithms(False)

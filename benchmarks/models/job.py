@@ -25,9 +25,9 @@ class Job(NamedTuple):
         model: Any = torch.compile(self.model, **options)
         return self._replace(model=model)
 
-    def step(self, autocast: bool = False) -> Tensor:
+    def step(self, autocast: bool = False, rate: float = 1e-5) -> Tensor:
         """Forward, backward, and plain gradient descent. It returns the loss."""
-        optimiser = torch.optim.SGD(self.model.parameters(), 1e-5)
+        optimiser = torch.optim.SGD(self.model.parameters(), rate)
         optimiser.zero_grad()
         device = next(self.model.parameters()).device.type
         with torch.autocast(device, torch.bfloat16, enabled=autocast):

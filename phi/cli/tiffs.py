@@ -16,7 +16,7 @@ ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 
 def sole_image(tiff: TiffFile) -> TiffPage | None:
     """The one page that is no overview or thumbnail. None if the file holds several images."""
-    if tiff.is_svs:  # a slide, whose overviews are not marked as such
+    if tiff.pages and tiff.pages.first.is_svs:  # a slide, whose overviews are not marked as such
         return tiff.pages.first
     full, reduced = list[TiffPage](), list[TiffPage]()
     for page in _pages(tiff):
