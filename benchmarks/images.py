@@ -125,6 +125,10 @@ def label_jobs(with_peers: bool) -> Iterator[tuple[str, Array, Callable[[Any], A
         yield title, x, functools.partial(phi.downsample, factors=factors, method="mode"), ways
 
 
+def milliseconds(seconds: float) -> str:
+    return np.format_float_positional(seconds * 1e3, 3, fractional=False, trim="-")
+
+
 def table_of(bench: Bench, jobs: Any, peers: list[str], copy_rate: float) -> Table:
     table = Table("ms", "floor", "phi", *peers, box=box.MARKDOWN)
     leads: dict[str, list[float]] = {name: [] for name in peers}
@@ -136,7 +140,7 @@ def table_of(bench: Bench, jobs: Any, peers: list[str], copy_rate: float) -> Tab
         for name, seconds in theirs.items():
             leads[name].append(seconds / own)
         times = floor, own, *map(theirs.get, peers)
-        table.add_row(title, *(f"{seconds * 1e3:.3g}" if seconds else "" for seconds in times))
+        table.add_row(title, *(milliseconds(seconds) if seconds else "" for seconds in times))
     if peers:
         means = (f"{statistics.geometric_mean(each):.2f}x" for each in leads.values())
         table.add_row("phi's lead, geometric mean", "", "", *means)
