@@ -1,4 +1,5 @@
 import collections
+import gc
 import importlib
 import os
 import random
@@ -10,8 +11,8 @@ import pytest
 import phi
 
 DEVICES = ("cpu", "cuda", "opencl")
-SEEDS, SEEDS_IN_A_SLICE = 40, 4
-TURNS_IN_A_SLICE = 2
+SEEDS, SEEDS_IN_A_SLICE = 40, 3
+TURNS_IN_A_SLICE = 1
 
 
 def pytest_addoption(parser):
@@ -32,6 +33,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    gc.set_threshold(100_000, 20, 100)  # or collecting takes a seventh of each compile
     if not config.option.slice:
         head = subprocess.run("git rev-parse --short=8 HEAD", shell=True, capture_output=True)
         config.option.slice = head.stdout.decode().strip() or "0"

@@ -70,6 +70,18 @@ def test_one_long_signal(xp):
     assert total.item() == 77
 
 
+def test_a_huge_volume(xp):
+    """Its far corner is that of a small one which ends in the same cells."""
+    x = xp.zeros((ELEMENTS >> 20, 1024, 1024), "uint8")
+    x[-32:] = xp.arange(32 << 20).reshape(32, 1024, 1024) % 251
+    for shrink in (
+        lambda x: phi.resize(x, scale_factor=0.25, method="cubic"),
+        lambda x: phi.resize(x, scale_factor=0.25, method="nearest"),
+        lambda x: phi.downsample(x, 4, "mode"),
+    ):
+        assert (shrink(x)[-4:] == shrink(x[-32:])[-4:]).all()
+
+
 @pytest.mark.parametrize("shape", [(ELEMENTS,), (ELEMENTS // 64, 64)])
 def test_scatter_and_gather_at_the_far_end(shape, xp):
     index = xp.asarray([[shape[0] - 1], [5], [-1], [shape[0] - 2]])

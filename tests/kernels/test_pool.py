@@ -45,13 +45,13 @@ def check(sample, kind, device, dtype="float32", last=False):
         case.check(device)
 
 
-@pytest.mark.slice(14)
+@pytest.mark.slice(7)
 @pytest.mark.parametrize("case", WORKED, ids=lambda case: case.title)
 def test_worked_case(case, device):
     case.check(device)
 
 
-@pytest.mark.slice(6)
+@pytest.mark.slice(3)
 @pytest.mark.parametrize("last", [False, True])
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("kind", KINDS)

@@ -39,7 +39,7 @@ def busy_set(seed, strays):
     return doubled.cases("float32", seed=seed)
 
 
-@pytest.mark.slice(8)
+@pytest.mark.slice(4)
 @pytest.mark.parametrize("case", WORKED, ids=lambda case: case.title)
 def test_worked_case(case, device):
     case.check(device)

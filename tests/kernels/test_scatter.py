@@ -60,13 +60,13 @@ def on(device, *arrays):
     return [phi.to_device(array, device) for array in arrays]
 
 
-@pytest.mark.slice(8)
+@pytest.mark.slice(4)
 @pytest.mark.parametrize("case", WORKED, ids=lambda case: case.title)
 def test_worked_case(case, device):
     case.check(device)
 
 
-@pytest.mark.slice(5)
+@pytest.mark.slice(3)
 @pytest.mark.parametrize(("title", "kind", "dtype"), VALID)
 def test_sample(title, kind, dtype, device):
     for strays in (False, True):
@@ -275,7 +275,7 @@ def test_the_pullback_gives_both_gradients(device):
     assert bits((dx, dupdates)) == bits((y, phi.to_numpy(y)[1:]))
 
 
-@pytest.mark.slice(3)
+@pytest.mark.slice(2)
 @pytest.mark.parametrize("kind", ["scatter_nd_add", "assign", "mean", "max"])
 @pytest.mark.parametrize("title", ["long runs", "few among many", "no entries"])
 def test_a_gradient_that_is_not_wanted_is_never_made(title, kind, device, monkeypatch):

@@ -25,7 +25,7 @@ def variants(sample, dtype):
     return [variant for op in ops for variant in sample.variants(op, dtype)]
 
 
-@pytest.mark.slice(8)
+@pytest.mark.slice(4)
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize(
     ("title", "dtype", "kind"),
@@ -47,7 +47,7 @@ def test_every_method(title, dtype, kind, method, device):
                 try_case(case, case.judge, device)
 
 
-@pytest.mark.slice(3)
+@pytest.mark.slice(2)
 def test_seeded_calls_agree_with_numpy(seed, device):
     rng = np.random.default_rng(seed)
     shape = tuple(rng.integers(1, [3000, 90, 14, 7][seed % 4], seed % 4 + 1).tolist())

@@ -44,7 +44,7 @@ def peer_cases(peer, module, seed):
     yield Case(peer, "pad_grad", (x.shape, dy), attributes, dx)
 
 
-@pytest.mark.slice(3)
+@pytest.mark.slice(2)
 @pytest.mark.parametrize("peer", PEERS)
 def test_kernels_agree(peer, seed, device, need):
     for case in peer_cases(peer, need(peer), seed):

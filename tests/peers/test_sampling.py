@@ -73,7 +73,7 @@ def seeded_boxes(seed, least=0.1):
     return cases
 
 
-@pytest.mark.slice(4)
+@pytest.mark.slice(2)
 def test_torchvision_roi_align(seed, device, need):
     need("cuda")  # beside a PyTorch for the CPU alone, it does not import
     torch, cases = need("torch"), seeded_boxes(seed)

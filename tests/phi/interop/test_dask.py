@@ -128,7 +128,7 @@ def test_any_chunking_through_the_real_kernels(da, home, seed):
         check(da, case, rng, home)
 
 
-@pytest.mark.slice(3)
+@pytest.mark.slice(2)
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda r: f"{r.op}-{r.sample.title}")
 def test_any_chunking_of_the_samples(recipe, da, home):
     check(da, recipe.case(), np.random.default_rng(0), home)
@@ -167,6 +167,7 @@ def test_any_chunking_of_a_downsampling(da, home, seed):
     np.testing.assert_array_equal(phi.to_numpy(lazy.compute()), expected, strict=True)
 
 
+@pytest.mark.slice(1)
 def test_any_chunking_gives_the_same_bits(da, home, seed):
     rng = np.random.default_rng(seed)
     x = np.asfortranarray(random(*rng.integers(1, 30, 3), seed=seed))

@@ -11,7 +11,7 @@ from tests.phi.interop.torch_calls import memory_order, results_of
 SERVED = ["reflect", "replicate"]
 
 
-@pytest.mark.slice(4)
+@pytest.mark.slice(2)
 @pytest.mark.parametrize("layout", ["row-major", "channels-last", "unbatched", "sliced"])
 @pytest.mark.parametrize("rank", [1, 2, 3])
 @pytest.mark.parametrize("mode", SERVED)

@@ -47,7 +47,7 @@ def host(result):
     )
 
 
-@pytest.mark.slice(5)
+@pytest.mark.slice(3)
 @pytest.mark.parametrize("example", CALLS.values(), ids=CALLS)
 def test_values_and_two_derivatives(example, place, torch, bridge):
     op, inputs, attributes = example

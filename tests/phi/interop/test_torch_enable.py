@@ -26,7 +26,7 @@ def compare(torch, bridge, kind, seed, place):
     assert {"backward" in name for name in bridge.report().served} == {False, True}
 
 
-@pytest.mark.slice(4)
+@pytest.mark.slice(2)
 @pytest.mark.parametrize("kind", KINDS)
 def test_seeded_calls_match(kind, seed, place, torch, bridge):
     compare(torch, bridge, kind, seed, place)
@@ -47,7 +47,7 @@ def by_matrices(plan, dtype):
     return run
 
 
-@pytest.mark.slice(5)
+@pytest.mark.slice(3)
 @pytest.mark.usefixtures("scope")
 @pytest.mark.parametrize("kind", ["nearest", "nearest-exact", "linear", "bicubic", "antialias"])
 @pytest.mark.parametrize("third", range(3))

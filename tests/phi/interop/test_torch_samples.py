@@ -135,7 +135,7 @@ def reasons_in(bridge):
     return {reason.partition(": ")[2] for reason in bridge.report().passed_on} - HARMLESS
 
 
-@pytest.mark.slice(4)
+@pytest.mark.slice(2)
 @pytest.mark.parametrize("last", [False, True])
 @pytest.mark.parametrize("dtype", [*FLOATS, "int64", "uint8"])
 @pytest.mark.parametrize("name", SCATTERS + GATHERS)
@@ -172,7 +172,7 @@ def test_images(name, dtype, last, place, draw, op_infos, torch, bridge):
     assert not reasons_in(bridge)
 
 
-@pytest.mark.slice(3)
+@pytest.mark.slice(2)
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize("name", IMAGES + SCATTERS[:4] + GATHERS)
 def test_compiled(name, dynamic, place, op_infos, torch, bridge, pytestconfig):

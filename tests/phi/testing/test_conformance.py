@@ -252,7 +252,7 @@ def test_what_could_not_fail_does_not_pass(monkeypatch):
 GRADIENTS = [op for op in testing.ops() if forward_of(get_op(op))]
 
 
-@pytest.mark.slice(5)
+@pytest.mark.slice(3)
 @pytest.mark.parametrize("op", GRADIENTS)
 def test_each_reference_gradient_is_that_of_its_forward_op(op):
     """In every variant, and a slight error would show."""
