@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 import phi
+from tests.helpers import RARE_COLLECTIONS
 
 DEVICES = ("cpu", "cuda", "opencl")
 SEEDS, SEEDS_IN_A_SLICE = 40, 3
@@ -33,7 +34,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    gc.set_threshold(100_000, 20, 100)  # or collecting takes a seventh of each compile
+    gc.set_threshold(*RARE_COLLECTIONS)
     if not config.option.slice:
         head = subprocess.run("git rev-parse --short=8 HEAD", shell=True, capture_output=True)
         config.option.slice = head.stdout.decode().strip() or "0"

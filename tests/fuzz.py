@@ -132,7 +132,7 @@ def fuzz(seed, forms, calls):
     """How many calls were right, and how many were refused. Anything else raises."""
     rng, right, refused = np.random.default_rng(seed), 0, 0
     for form in range(forms):
-        problems = (poolings, resizings, scatters, samplings, rescalings)[(seed + form) % 5](rng)
+        problems = (poolings, resizings, scatters, samplings, rescalings)[form % 5](rng)
         while right + refused < calls * (form + 1) / forms:
             for case in next(problems):
                 inputs = [relaid(a, rng) if rng.random() < 0.5 else a for a in case.inputs]

@@ -12,6 +12,7 @@ import phi
 from phi.kernels.gpu.runtime.device import Room
 from phi.resolve import as_tuple
 
+RARE_COLLECTIONS = 100_000, 20, 100  # with the usual thresholds, they take a seventh of a compile
 ROOT = Path(__file__).parents[1]
 FAMILIES = sorted(file.parent.name for file in ROOT.glob("phi/ops/*/__init__.py"))
 
@@ -84,7 +85,7 @@ def python(code, *, under=(), **environment):
     """Run code in a new process, with phi on its path, and return what it prints."""
     path = os.pathsep.join([str(ROOT), environment.pop("path", ""), os.getenv("PYTHONPATH", "")])
     done = subprocess.run(
-        [*under, sys.executable, "-c", code],
+        [*under, sys.executable, "-c", f"import gc; gc.set_threshold{RARE_COLLECTIONS}\n{code}"],
         env={**os.environ, "PYTHONPATH": path, **environment},
         capture_output=True,
         text=True,

@@ -14,7 +14,7 @@ from tests.helpers import check_repeats
 from tests.kernels import test_pool, test_resize
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("last", [False, True])
 @pytest.mark.parametrize("dtype", INTEGERS)
 @pytest.mark.parametrize("kind", ["index", "avg"])

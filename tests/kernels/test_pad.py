@@ -41,7 +41,7 @@ def test_worked_case(case, device):
     case.check(device)
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("last", [False, True])
 @pytest.mark.parametrize("dtype", ALL_DTYPES)
 @pytest.mark.parametrize("mode", MODES)
@@ -54,7 +54,7 @@ def test_samples(mode, dtype, last, device, pytestconfig):
             check_repeats(case, device, runs=3)
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("rank", [1, 2, 3])
 @pytest.mark.parametrize("mode", MODES)
 def test_any_amount_is_numpys(mode, rank, device):

@@ -45,7 +45,7 @@ def test_worked_case(case, device):
     case.check(device)
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("last", [False, True])
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("title", BY_TITLE)
@@ -60,7 +60,7 @@ def test_a_long_sum_is_right_to_the_last_digits_of_float64(device):
         case.check(device)
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize(("mode", "attributes"), MODES, ids=str)
 @pytest.mark.parametrize("draw", range(8))
 def test_the_gradient_is_the_transpose(mode, attributes, draw, device):
@@ -76,7 +76,7 @@ def test_the_gradient_is_the_transpose(mode, attributes, draw, device):
 LONG_PAIRS = [(4097, 16385), (100003, 4099), (2**24 - 1, 5003), (1, 4096), (4096, 1)]
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("eighth", range(8))
 def test_nearest_copies_the_cell_that_integer_arithmetic_names(eighth, device):
     for n, m in [*itertools.product(range(1 + eighth, 65, 8), range(1, 65)), *LONG_PAIRS]:

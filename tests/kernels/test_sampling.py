@@ -71,13 +71,13 @@ def on(device, *arrays):
     return [phi.to_device(array, device) for array in arrays]
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("case", WORKED, ids=lambda case: case.title)
 def test_worked_case(case, device):
     case.check(device)
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize(
     ("dtype", "last"), list(zip(FLOATS * 2, [False] * 4 + [True] * 4, strict=True))
 )
@@ -104,7 +104,7 @@ def test_labels_take_any_float_grid(dtype, grid_dtype, device):
     )
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("turn", range(4))
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("sample", BOXES + ATTENTIONS, ids=lambda sample: sample.title)

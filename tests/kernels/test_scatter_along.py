@@ -47,7 +47,7 @@ def test_every_method(title, dtype, kind, method, device):
                 try_case(case, case.judge, device)
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 def test_seeded_calls_agree_with_numpy(seed, device):
     rng = np.random.default_rng(seed)
     shape = tuple(rng.integers(1, [3000, 90, 14, 7][seed % 4], seed % 4 + 1).tolist())
@@ -129,7 +129,7 @@ def test_a_stray_index_leaves_x_and_out_untouched(method, device):
     )
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("kind", ["add", "mean", "assign"])
 @pytest.mark.parametrize(
     "sample",

@@ -62,7 +62,7 @@ def added(device, *arrays):
     return phi.to_numpy(phi.index_add(*(phi.to_device(array, device) for array in arrays)))
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("width", [1, 5])
 @pytest.mark.parametrize("dtype", FLOATS)

@@ -19,7 +19,7 @@ def busy_set(seed, strays):
     return UNPOOLINGS[0].cases("float32", strays=strays, seed=seed)
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("last", [False, True])
 @pytest.mark.parametrize("dtype", ALL_DTYPES)
 @pytest.mark.parametrize("sample", UNPOOLINGS, ids=lambda sample: sample.title)

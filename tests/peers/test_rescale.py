@@ -20,7 +20,7 @@ def resized(x, device, *arguments, **attributes):
     return phi.to_numpy(phi.resize(phi.to_device(x, device), *arguments, **attributes))
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("size", [(120, 200), (640, 98), (20, 802)])
 @pytest.mark.parametrize("method", PILLOW)
 def test_pillow(method, size, photo, device, need):

@@ -82,7 +82,7 @@ def paddle_cases(paddle, seed):
 PEERS = {"torch": (torch_cases, 1e-12), "PIL": (pillow_cases, 5e-7), "paddle": (paddle_cases, 1e-5)}
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("peer", PEERS)
 def test_kernels_agree(peer, seed, device, need):
     cases, atol = PEERS[peer]

@@ -41,7 +41,7 @@ def by_torch(torch):
     return lambda array: torch.tensor(array, requires_grad=True), torch.autograd.grad
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 def test_torch_grid_sample(seed, device, need):
     torch, cases = need("torch"), seeded_grid(seed, list(TAPS))
 
@@ -73,7 +73,7 @@ def seeded_boxes(seed, least=0.1):
     return cases
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 def test_torchvision_roi_align(seed, device, need):
     need("cuda")  # beside a PyTorch for the CPU alone, it does not import
     torch, cases = need("torch"), seeded_boxes(seed)
@@ -111,7 +111,7 @@ def agrees(device, test, expected, op, inputs, **attributes):
     )
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("number", range(18))
 def test_onnx_grid_sample(number, device, need):
     need("onnx")

@@ -26,7 +26,7 @@ def seeded(seed, reduce="add"):
     return x, index, updates, random(*shape, seed=seed)
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("reduce", TORCH_NAMES)
 def test_torch_scatter_reduce(reduce, seed, device, need):
     torch = need("torch")
@@ -62,7 +62,7 @@ def with_gradients(op, inputs, attributes, function, leaf, gradients_of):
     yield Case("peer", f"{op}_grad", (*inputs, dy), attributes, gradients)
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("include_self", [False, True])
 @pytest.mark.parametrize("reduce", TORCH_NAMES)
 def test_torch_along_an_axis(reduce, include_self, seed, device, need):
@@ -85,7 +85,7 @@ def test_torch_along_an_axis(reduce, include_self, seed, device, need):
         case.check(device)
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 def test_paddle_along_an_axis(seed, device, need):
     paddle = need("paddle")
     x, index, updates, axis = seeded_along(seed)

@@ -13,7 +13,7 @@ def test_the_limits_are_refused_under_a_memory_cap():
 @pytest.mark.slice(1)
 @pytest.mark.parametrize("draw", range(30))
 def test_a_fuzz_with_bounds_checks(draw):
-    forms, calls = 4, 700
+    forms, calls = 5, 875
     code = f"from tests.fuzz import fuzz; print(*fuzz({draw}, {forms}, {calls}))"
     right, refused = map(int, python(code, NUMBA_BOUNDSCHECK="1").split())
     assert min(right, refused) > calls // 10

@@ -128,7 +128,7 @@ def test_any_chunking_through_the_real_kernels(da, home, seed):
         check(da, case, rng, home)
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda r: f"{r.op}-{r.sample.title}")
 def test_any_chunking_of_the_samples(recipe, da, home):
     check(da, recipe.case(), np.random.default_rng(0), home)

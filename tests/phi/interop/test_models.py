@@ -83,7 +83,7 @@ def train(torch, bridge, job, autocast, **compiling):
     }
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("autocast", [False, True])
 @pytest.mark.parametrize("name", MODELS + WITH_TORCHVISION)
 def test_a_model_trains_to_the_same_bits(name, autocast, place, make, torch, bridge):
@@ -105,6 +105,7 @@ def test_a_compiled_model_too(name, autocast, place, make, torch, bridge, pytest
         train(torch, bridge, make(name, place), autocast, backend=backend)
 
 
+@pytest.mark.by_turns
 @pytest.mark.slice(1)
 @pytest.mark.parametrize("autocast", [False, True])
 @pytest.mark.parametrize("name", ATTENTIVE)

@@ -11,7 +11,7 @@ from tests.phi.interop.torch_calls import memory_order, results_of
 SERVED = ["reflect", "replicate"]
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("layout", ["row-major", "channels-last", "unbatched", "sliced"])
 @pytest.mark.parametrize("rank", [1, 2, 3])
 @pytest.mark.parametrize("mode", SERVED)
@@ -35,7 +35,7 @@ def test_enable_matches_pytorch(mode, rank, layout, place, torch, bridge):
     assert (bridge.report().served.total(), bridge.report().passed_on) == (2, {})
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("rank", [1, 2, 3])
 @pytest.mark.parametrize("mode", SERVED)
 def test_convolutions_train_to_the_same_bits(mode, rank, place, torch, bridge, monkeypatch):

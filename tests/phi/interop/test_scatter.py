@@ -49,7 +49,7 @@ def test_errors_stay_pytorchs(torch, bridge):
     assert not bridge.report().served
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("kind", range(9))
 def test_the_gradient_of_indexing(kind, place, torch, bridge):
     rows, pairs = torch.tensor([2, -1, 2, 0], device=place), torch.tensor([[1], [-1]])
@@ -113,7 +113,7 @@ x.index_add(0, torch.tensor([-1], device="cuda"), x[:1]).tolist()
     assert "phi: an index is out of range" in done.stdout + done.stderr
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("include_self", [False, True])
 @pytest.mark.parametrize("updates_shape", [(2, 4), (2, 1), ()])
 @pytest.mark.parametrize("reduce", ["assign", "add", "mean", "max"])

@@ -135,7 +135,7 @@ def reasons_in(bridge):
     return {reason.partition(": ")[2] for reason in bridge.report().passed_on} - HARMLESS
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("last", [False, True])
 @pytest.mark.parametrize("dtype", [*FLOATS, "int64", "uint8"])
 @pytest.mark.parametrize("name", SCATTERS + GATHERS)
@@ -154,7 +154,7 @@ def test_scatters(name, dtype, last, place, op_infos, torch, bridge):
     assert reasons_in(bridge) <= {*[f"dtype {str(dtype)[6:]}"] * is_integer_mean}
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("last", [False, True])
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("name", IMAGES)
@@ -172,7 +172,7 @@ def test_images(name, dtype, last, place, draw, op_infos, torch, bridge):
     assert not reasons_in(bridge)
 
 
-@pytest.mark.slice(2)
+@pytest.mark.slice(1)
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize("name", IMAGES + SCATTERS[:4] + GATHERS)
 def test_compiled(name, dynamic, place, op_infos, torch, bridge, pytestconfig):
