@@ -59,6 +59,13 @@ def integer(name: str, value: Any, least: int) -> int:
     return int(value)
 
 
+def axis_number(name: str, value: Any, rank: int, expected: str) -> int:
+    """An axis's number, which may be given from the end."""
+    if not -rank <= (number := integer(name, value, -MAX_SIZE)) < rank:
+        refuse(name, expected, number)
+    return int(number) % rank
+
+
 def each_axis(
     name: str, value: Any, rank: int, noun: str, read_one: Callable[[str, Any], T],
     per: str = "spatial axis",

@@ -119,9 +119,8 @@ def shrunk(x: Any, steps: Sequence[int], method: str, skipna: bool) -> Any:
 
 def _viewable(x: Any) -> Any:
     owner(array := unwrapped(x, read=np.asarray), "x")
-    array = (
-        np.asarray(array) if isinstance(array, np.ndarray) else array
-    )  # a matrix has only 2 axes
+    if isinstance(array, np.ndarray):
+        array = np.asarray(array)  # a matrix has only 2 axes
     if not hasattr(array, "strides"):
         raise InvalidArgumentError("x must have strides and views, as a NumPy array does")
     return array

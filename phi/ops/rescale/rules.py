@@ -66,9 +66,7 @@ def shrunk_shapes(x: ArraySpec, /, **given: Any) -> list[Shape]:
 
 
 def axis_number(name: str, value: Any, rank: int) -> int:
-    if not -rank <= (number := read.integer(name, value, -read.MAX_SIZE)) < rank:
-        read.refuse(name, f"one of the {rank} axes of x", number)
-    return number % rank
+    return read.axis_number(name, value, rank, f"one of the {rank} axes of x")
 
 
 def _named_axes(axes: Any, rank: int) -> list[int]:

@@ -131,10 +131,8 @@ def taken_shapes(x: ArraySpec, index: ArraySpec, /, **given: Any) -> list[Shape]
 def _axis(x: ArraySpec, given: Attributes) -> int:
     if not (rank := len(x.shape)):
         raise InvalidArgumentError("x must have an axis to index, got shape ()")
-    axis = read.integer("axis", given["axis"], -read.MAX_SIZE)
-    if not -rank <= axis < rank:
-        read.refuse("axis", f"from {-rank} to {rank - 1} for x of shape {x.shape}", axis)
-    return int(axis) % rank
+    expected = f"from {-rank} to {rank - 1} for x of shape {x.shape}"
+    return read.axis_number("axis", given["axis"], rank, expected)
 
 
 def _plan(naming: Naming, x: ArraySpec, index: Input, given: Attributes) -> ScatterPlan:
