@@ -29,7 +29,8 @@ def unrounded(
     array = x.astype(np.float64 if is_float else object)
     for axis, wanted in _by_axis(x, axes, scale_factor if size is None else size):
         n = x.shape[axis]
-        m = math.floor(n * Fraction(wanted).limit_denominator(10**6)) if size is None else wanted
+        exact = Fraction(wanted).limit_denominator(max(10**6, n))
+        m = math.floor(n * exact) if size is None else wanted
         source, rows = np.moveaxis(array, axis, 0), []
         for j in range(m):
             weights = _weights(j, n, Fraction(n, m), method.lower(), antialias)

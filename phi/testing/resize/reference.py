@@ -46,7 +46,7 @@ def axis_weights(
         r, r32 = Fraction(n, m), np.float32(n) / np.float32(m)
     else:
         scale = float(np.broadcast_to(given["scale_factor"], rank)[axis])
-        r, r32 = 1 / Fraction(scale).limit_denominator(10**6), np.float32(1 / scale)
+        r, r32 = 1 / Fraction(scale).limit_denominator(max(10**6, n)), np.float32(1 / scale)
         m = math.floor(n / r)
     corners = [Fraction(j * (n - 1), max(m - 1, 1)) for j in range(m)]
 

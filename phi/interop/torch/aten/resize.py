@@ -122,7 +122,7 @@ def _filtered_plan(
         elif scale is None or (copies and size == count):
             ratio = Fraction(size, count)
         else:
-            ratio = 1 / exact_scale(scale)
+            ratio = 1 / exact_scale(scale, size)
         resolved.append(ResizeAxis.of(size, count, ratio, False, corners and not antialias, True))
     return ResizePlan(axes=tuple(resolved), antialias=antialias, **fields)
 
