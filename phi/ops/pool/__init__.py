@@ -41,8 +41,8 @@ def pool2d(x: Input, /, **given: Any) -> PoolPlan:
     """The maximum, average or p-norm of each window of `x`, of shape (N, C, H, W).
 
     Args:
-        kernel_size: The window, or with `adaptive` the size of the result. Like `strides` and
-            `dilations`, it is one int or one per axis.
+        kernel_size: The window. Like `strides` and `dilations`, it is one int or one per axis.
+            With `adaptive` it is the size of the result, and None for an axis keeps its size.
         strides: The step between windows; by default `kernel_size`.
         paddings: One int, one per axis, or begin and end per axis, flat or as pairs.
         ceil_mode: Keep a last, partial window, if it starts before the input ends.

@@ -136,6 +136,10 @@ def _counted_axes(sizes: Shape, given: Attributes, paddle_sizes: bool) -> tuple[
     if given["kernel_size"] is None and not whole:
         read.refuse("kernel_size", "given unless global_pooling=True", None)
     kernel_size = 1 if given["kernel_size"] is None else given["kernel_size"]
+    kept = [False] * rank
+    if adaptive and read.is_sequence(kernel_size) and len(kernel_size) == rank:
+        kept = [count is None for count in kernel_size]
+        kernel_size = [1 if count is None else count for count in kernel_size]
     kernels, strides = read.window(kernel_size, given["strides"], rank)
     dilations = read.per_axis("dilations", given["dilations"], rank)
     if isinstance(given["paddings"], str):
@@ -146,7 +150,8 @@ def _counted_axes(sizes: Shape, given: Attributes, paddle_sizes: bool) -> tuple[
     if whole or adaptive:
         if any(dilation != 1 for dilation in dilations):
             read.refuse("dilations", "1 with global_pooling or adaptive", given["dilations"])
-        counts = (1,) * rank if whole else kernels
+        wanted = (n if keeps else m for n, m, keeps in zip(sizes, kernels, kept, strict=True))
+        counts = (1,) * rank if whole else wanted
         return tuple(Axis(n, m, adaptive=True) for n, m in zip(sizes, counts, strict=True))
     if algorithm == "VALID":
         paddings = [(0, 0)] * rank

@@ -1,14 +1,16 @@
 """The four signatures of the pooling ops, in Paddle's order. These functions are never called."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from phi.ops.attributes import ArrayT, Integer, Paddings, PerAxis
+
+Window: TypeAlias = PerAxis | Sequence[Integer | None]
 
 
 def pool(
     x: ArrayT, /,
-    kernel_size: PerAxis | None = None, strides: PerAxis | None = None, paddings: Paddings = 0,
+    kernel_size: Window | None = None, strides: PerAxis | None = None, paddings: Paddings = 0,
     ceil_mode: bool = False, exclusive: bool = True, data_format: str = "<by rank>",
     pooling_type: str = "max", global_pooling: bool = False, adaptive: bool = False,
     padding_algorithm: str = "EXPLICIT", *,
@@ -20,7 +22,7 @@ def pool(
 
 def pool_grad(
     x: ArrayT | Sequence[int], y: ArrayT | Sequence[int] | None, dy: ArrayT, /,
-    kernel_size: PerAxis | None = None, strides: PerAxis | None = None, paddings: Paddings = 0,
+    kernel_size: Window | None = None, strides: PerAxis | None = None, paddings: Paddings = 0,
     ceil_mode: bool = False, exclusive: bool = True, data_format: str = "<by rank>",
     pooling_type: str = "max", global_pooling: bool = False, adaptive: bool = False,
     padding_algorithm: str = "EXPLICIT", *,
@@ -32,7 +34,7 @@ def pool_grad(
 
 def max_with_index(
     x: ArrayT, /,
-    kernel_size: PerAxis | None = None, strides: PerAxis | None = None, paddings: Paddings = 0,
+    kernel_size: Window | None = None, strides: PerAxis | None = None, paddings: Paddings = 0,
     dilations: PerAxis = 1, global_pooling: bool = False, adaptive: bool = False,
     ceil_mode: bool = False, *,
     paddle_sizes: bool = False, out: tuple[ArrayT, Any] | None = None,
@@ -42,7 +44,7 @@ def max_with_index(
 
 def max_with_index_grad(
     x: ArrayT | Sequence[int], mask: Any, dy: ArrayT, /,
-    kernel_size: PerAxis | None = None, strides: PerAxis | None = None, paddings: Paddings = 0,
+    kernel_size: Window | None = None, strides: PerAxis | None = None, paddings: Paddings = 0,
     dilations: PerAxis = 1, global_pooling: bool = False, adaptive: bool = False,
     ceil_mode: bool = False, *,
     paddle_sizes: bool = False, check_indices: bool = False, out: ArrayT | None = None,

@@ -18,9 +18,9 @@ def axis_windows(n: int, axis: int, rank: int, given: dict[str, Any]) -> list[Wi
 
     def setting(name: str, default: int) -> int:
         value = given.get(name)
-        return default if value is None else int(np.broadcast_to(value, rank)[axis])
+        return default if value is None else int(np.broadcast_to(value, rank)[axis] or 0)
 
-    kernel = setting("kernel_size", 1)
+    kernel = setting("kernel_size", 1) or n
     if given.get("global_pooling") or given.get("adaptive"):
         m = 1 if given.get("global_pooling") else kernel
         spans = [range(i * n // m, -(-(i + 1) * n // m)) for i in range(m)]
