@@ -26,8 +26,9 @@ def code_of(page):
     return "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
 
 
-@pytest.mark.parametrize("name", [*(n for n in FUNCTIONS if "threads" not in n), "testing.check"])
-def test_docstring_example(name):
+@pytest.mark.parametrize("name", [*FUNCTIONS, "testing.check"])
+def test_docstring_example(name, monkeypatch):
+    monkeypatch.setattr("phi.kernels.cpu.runtime.threads._thread_count", None)  # one sets it
     text = operator.attrgetter(name)(phi).__doc__
     test = doctest.DocTestParser().get_doctest(text, {"np": np, "phi": phi}, name, None, None)
     result = doctest.DocTestRunner().run(test)

@@ -4,13 +4,16 @@ Numba's own `parallel=True` kills a forked child and aborts under concurrent cal
 starts afresh after a fork, and the caller works too, so a call never waits for a busy pool.
 """
 
+import contextlib
 import numbers
 import os
 import queue
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable
 
+from phi.kernels.cpu.runtime.limits import allowed_threads
 from phi.registry import InvalidArgumentError
 
 # Waking a thread costs up to 90 µs, in which one core moves about this much.
@@ -23,7 +26,13 @@ _thread_count: int | None = None
 def set_num_threads(count: int) -> None:
     """Set how many threads a call on the CPU may use. Results do not depend on it.
 
-    The default is `PHI_NUM_THREADS`, or else the number of cores that the process may use.
+    It holds for the whole process, and overrides `PHI_NUM_THREADS` and every other limit.
+
+    >>> before = phi.get_num_threads()
+    >>> phi.set_num_threads(1)
+    >>> phi.get_num_threads()
+    1
+    >>> phi.set_num_threads(before)
     """
     global _thread_count
     if isinstance(count, bool) or not isinstance(count, numbers.Integral) or count < 1:
@@ -32,7 +41,16 @@ def set_num_threads(count: int) -> None:
 
 
 def get_num_threads() -> int:
-    """How many threads a call on the CPU may use."""
+    """How many threads a call on the CPU may use.
+
+    That is the count from `set_num_threads` or threadpoolctl, or else `PHI_NUM_THREADS`. With
+    neither, it is the least of the usable cores, a container's CPU quota and `OMP_NUM_THREADS`.
+    PyTorch's count takes that variable's place in a `DataLoader` worker, and once
+    `phi.interop.torch` is imported.
+
+    >>> phi.get_num_threads() >= 1
+    True
+    """
     if _thread_count is not None:
         return _thread_count
     if setting := os.environ.get("PHI_NUM_THREADS", "").strip():
@@ -41,9 +59,22 @@ def get_num_threads() -> int:
                 f"PHI_NUM_THREADS must be an int of at least 1, got {setting!r}"
             )
         return int(setting)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return allowed_threads()
+
+
+class _Default(int):
+    """A count that nobody chose. Handed back, it lets phi follow the limits again."""
+
+
+def save_count() -> int:
+    """The thread count, in a form from which `restore_count` also knows if it was chosen."""
+    return _thread_count or _Default(get_num_threads())
+
+
+def restore_count(count: int) -> None:
+    """Set a saved count or a new one. As in OpenBLAS, one below 1 means the default."""
+    global _thread_count
+    _thread_count = None if isinstance(count, _Default) or count < 1 else int(count)
 
 
 def is_inline(cost: int) -> bool:
@@ -125,11 +156,14 @@ class _Pool:
         self.size = 0
 
     def invite(self, job: _Job, helpers: int) -> None:
-        with self.growing:
+        if sys.is_finalizing():  # other threads no longer run, and a new one would be awaited
+            return
+        # No thread starts at exit, or past the system's limit. The caller then does more.
+        with self.growing, contextlib.suppress(RuntimeError):
             while self.size < helpers:
                 threading.Thread(target=self._serve, name="phi", daemon=True).start()
                 self.size += 1
-        for _ in range(helpers):
+        for _ in range(min(helpers, self.size)):
             self.invitations.put(job)
 
     def _serve(self) -> None:

@@ -1,6 +1,7 @@
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -128,3 +129,55 @@ if os.fork() == 0:
 os.wait()
 """
     assert python(code) == "(1, 1, 5)"
+
+
+def test_a_first_call_at_exit_when_no_thread_can_start():
+    code = """
+import atexit, threading, numpy as np, phi
+phi.set_num_threads(2)
+threading.stack_size(1 << 60)  # Python 3.12 refuses at exit, and this makes any version refuse
+x = np.arange(64.0 * (1 << 14)).reshape(64, 1, -1)
+atexit.register(lambda: print((phi.pool1d(x, 2) == x[..., 1::2]).all(), threading.active_count()))
+"""
+    assert python(code) == "True 1"
+
+
+def test_phi_is_first_used_by_a_thread_that_outlives_the_main_one():
+    code = """
+import threading
+def late():
+    threading.main_thread().join()
+    import numpy as np, phi
+    x = np.arange(64.0 * (1 << 14)).reshape(64, 1, -1)
+    print((phi.pool1d(x, 2) == x[..., 1::2]).all())
+threading.Thread(target=late).start()
+"""
+    assert python(code, PHI_NUM_THREADS="2") == "True"
+
+
+@pytest.mark.parametrize("before", ["", "share()"], ids=["no pool", "a started pool"])
+def test_work_at_exit_and_while_the_interpreter_is_torn_down(before):
+    code = f"""
+import atexit, os, signal, phi
+from phi.kernels.cpu.runtime.threads import share_and_sum
+def share(share_and_sum=share_and_sum, write=os.write):
+    write(1, b"%d " % share_and_sum(lambda start, stop: stop - start, 100, 1 << 30))
+class Late:
+    def __del__(self, share=share, set_num_threads=phi.set_num_threads):
+        set_num_threads(3)
+        share()
+signal.alarm(60)
+phi.set_num_threads(2)
+{before}
+atexit.register(share)
+late = Late()
+"""
+    assert python(code).split() == ["100"] * (3 if before else 2)
+
+
+def test_no_work_is_left_queued_when_no_thread_can_start(monkeypatch):
+    monkeypatch.setattr(threads, "_pool", pool := threads._Pool())
+    monkeypatch.setattr(threading.Thread, "start", mock.Mock(side_effect=RuntimeError))
+    phi.set_num_threads(4)
+    assert threads.share_and_sum(lambda start, stop: stop - start, 100, 1 << 30) == 100
+    assert pool.invitations.empty()
