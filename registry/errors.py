@@ -28,7 +28,7 @@ class AlreadyExistsError(PhiError, RuntimeError):
 
 
 class UnavailableError(PhiError, RuntimeError):
-    """A device's package or driver is missing."""
+    """A package or a driver is missing."""
 
 
 def suggest(name: object, known: Iterable[str]) -> str:

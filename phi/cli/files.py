@@ -11,6 +11,7 @@ import numpy as np
 from phi.cli.bands import Array, Bands
 from phi.drafts import drafted
 from phi.file_errors import blaming
+from phi.registry.extras import imports_for
 
 WRITTEN_SUFFIXES = (".npy", ".png", ".tif", ".tiff", ".jpg", ".jpeg")
 
@@ -26,7 +27,8 @@ def read(path: Path) -> Content:
     with blaming("read", path), path.open("rb") as file:
         if file.peek().startswith(np.lib.format.MAGIC_PREFIX):
             return Content(np.lib.format.read_array(file, allow_pickle=False))
-        from phi.cli.images import read_image
+        with imports_for("reading an image"):
+            from phi.cli.images import read_image
 
         pixels, bands = read_image(file, path.suffix.lower())
         return Content(np.asarray(pixels, pixels.dtype.name), bands)
@@ -62,7 +64,8 @@ def _write(path: Path, content: Content, file: BinaryIO) -> None:
     if suffix == ".npy":
         np.save(file, array, allow_pickle=False)
     elif array.ndim == 4 and len(array) == 1 and array.size:
-        from phi.cli.images import write_image
+        with imports_for("writing an image"):
+            from phi.cli.images import write_image
 
         write_image(file, suffix, array, content.bands or Bands.usual(array.shape[1]))
     else:

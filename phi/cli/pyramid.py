@@ -12,7 +12,8 @@ import typer
 from phi.cli.options import read_value
 from phi.cli.terminal import console, show, show_table
 from phi.pyramid.axes import METERS, Axis, VoxelSize, unit_named
-from phi.registry import InvalidArgumentError, UnavailableError
+from phi.registry import InvalidArgumentError
+from phi.registry.extras import imports_for
 
 
 def pyramid(
@@ -53,12 +54,8 @@ def pyramid(
     if workers and scheduler is not None:
         raise InvalidArgumentError("give --workers or --scheduler, not both")
     voxel = None if voxel_size is None else _read_voxel_size(voxel_size)
-    try:
+    with imports_for("pyramid", extra="volumes"):
         from phi.pyramid.build import build, plan
-    except ImportError as error:
-        raise UnavailableError(
-            f"pyramid lacks a package ({error}); install the extra volumes"
-        ) from None
     from rich.progress import Progress
 
     planned = plan(source, target, levels, method, axes, voxel)

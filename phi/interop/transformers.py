@@ -10,11 +10,13 @@ import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import torch
-from torch import Tensor
-
 from phi.interop.torch import call
 from phi.registry import InvalidArgumentError
+
+# isort: split
+# After the bridge, which says what to install if PyTorch is missing.
+import torch
+from torch import Tensor
 
 __all__ = ["fuse"]
 

@@ -17,6 +17,7 @@ import phi
 from phi.pyramid.blocks import TOTAL_BYTES
 from phi.pyramid.steps import Step
 from phi.registry import UnavailableError
+from phi.registry.extras import imports_for
 
 CONNECT_SECONDS = 10
 MOST_THREADS = 3  # more would not fit in TOTAL_BYTES; --workers uses more cores
@@ -34,7 +35,8 @@ def scheduler(workers: int | None, address: str | None) -> Iterator[Run]:
         with ThreadPoolExecutor(MOST_THREADS) as pool:
             yield functools.partial(_run_on_threads, pool)
         return
-    import distributed  # only a cluster pays for its import
+    with imports_for("a cluster", extra="volumes"):
+        import distributed  # only a cluster pays for its import
 
     with contextlib.ExitStack() as stack:
         if workers:

@@ -45,7 +45,7 @@ def surface(name):
 def command_line():
     import typer
 
-    from phi.cli import app
+    from phi.cli.commands import app
 
     commands = typer.main.get_command(app).commands.items()
     return {
