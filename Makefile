@@ -5,8 +5,11 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 COMMA := ,
 
-# CuPy comes in one build for each major version of CUDA, which the NVIDIA driver names.
-CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA[A-Z ]* Version: *\(1[23]\)\..*/,cuda\1/p' | head -n 1)
+# CuPy comes in one build for each major version of CUDA. The NVIDIA driver names the latest that it
+# can run, but 13 cannot compile for a GPU of compute capability under 7.5, such as a V100.
+DRIVER := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA[A-Z ]* Version: *\(1[2-9]\)\..*/\1/p' | head -n 1)
+OLD_GPUS = $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader | awk '/^[0-9]/ && $$1 < 7.5')
+CUDA := $(if $(DRIVER),$(COMMA)cuda$(if $(filter 12,$(DRIVER))$(OLD_GPUS),12,13))
 
 .PHONY: run test bench lint
 
