@@ -60,6 +60,7 @@ class Copy(NamedTuple):
             threads=self.packs,
             at_once=AT_ONCE,
             block_size=BLOCK,
+            least_block=1,
             index=self.index_dtype,
             sizes={"copy": self.sizes, **more},
         )

@@ -3,6 +3,7 @@
 The sharing sets the order of a sum. It follows from the window and the channels, not the batch.
 """
 
+import functools
 from typing import NamedTuple
 
 from phi.kernels.gpu.pool.launches import Forward, Launcher
@@ -19,6 +20,12 @@ class Sharing(NamedTuple):
     section_bits: int
     column_bits: int
 
+    def within(self, block: int) -> "Sharing":
+        """With no more sharers than a block of so many threads has room for."""
+        sharer = min(self.sharer_bits, _bits_to_hold(block) - self.inner_bits)
+        column = min(self.column_bits, sharer + self.section_bits)
+        return self._replace(sharer_bits=sharer, column_bits=column)
+
 
 class AnyLauncher(Launcher):
     def forward(self, write_y: bool) -> Forward:
@@ -26,20 +33,25 @@ class AnyLauncher(Launcher):
         # A few packs are padded to a power of two, so that one warp has all of a window's channels.
         packs = max(self.packs, 1 << sharing.inner_bits)
         grid = self.grid([axis.count for axis in self.pooling.axes], packs, repeat)
-        blocks = -(-(grid.threads << sharing.sharer_bits) >> _BLOCK_BITS)
         sections = grid.threads * repeat * self.pack_size << sharing.section_bits
         index = self.index(sections)
 
-        def stage(blocks: int, joins: bool) -> Launch:
+        def stage(joins: bool, block: int) -> Launch:
+            own = sharing.within(block)
+            blocks = -(-(grid.threads << own.sharer_bits) // block)
             constants = {"REPEAT": repeat, "WRITE_Y": write_y, "JOIN_SECTIONS": joins}
             return self.launch(
-                "pool_any", grid, constants, block_size=1 << _BLOCK_BITS,
-                threads=blocks << _BLOCK_BITS, index=index, more_sizes=sharing._asdict(),
+                "pool_any", grid, constants, block_size=block, index=index,
+                threads=blocks * block << (0 if joins else own.section_bits),
+                more_sizes=own._asdict(),
             )  # fmt: skip
 
-        launches = [stage(blocks << sharing.section_bits, joins=False)]
-        if sharing.section_bits:
-            launches.append(stage(blocks, joins=True))
+        launches = [
+            Launch.shrinkable(
+                functools.partial(stage, joins), 1 << _BLOCK_BITS, 1 << sharing.inner_bits
+            )
+            for joins in ((False, True) if sharing.section_bits else (False,))
+        ]
         size = sections if sharing.section_bits else 0
         return Forward(launches, [(size, self.plan.sum_dtype), (size, index)])
 

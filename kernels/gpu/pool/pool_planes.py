@@ -1,5 +1,7 @@
 """Launches of the kernels for whole planes in row-major order."""
 
+from dataclasses import replace
+
 from phi.kernels.gpu.pool.launches import Forward
 from phi.kernels.gpu.pool.pool_any import AnyLauncher
 from phi.kernels.gpu.runtime.launch import Launch
@@ -21,7 +23,8 @@ class PlaneLauncher(AnyLauncher):
         cells = -(-self.pooling.cells // 16) * 16
         constants = {"CELLS": cells, "WIDEST": self.widest, "WRITE_Y": write_y}
         grid = self.grid([1, 1, 1], 1)
-        return Forward([self.launch("pool_planes", grid, constants, block_size=64)])
+        launch = self.launch("pool_planes", grid, constants, block_size=64)
+        return Forward([replace(launch, least_block=self.widest)])
 
     def gradient(self) -> Launch:
         if self.plan.pooling_type == "lp":

@@ -4,7 +4,7 @@
 // those tallies along the tiles, and PLACE sorts a tile in shared memory, so that it can write each
 // digit's keys side by side.
 //
-// Constants: STAGE, AT_ONCE, and CARGO (its type). BLOCK is 256: a thread for each digit.
+// Constants: STAGE, AT_ONCE, and CARGO (its type). BLOCK is 32 to 256: a thread for each digit.
 
 #define STAGE_COUNT 0
 #define STAGE_SCAN 1

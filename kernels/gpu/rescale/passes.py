@@ -95,6 +95,7 @@ def _prepare(
     launch = Launch.of(
         "rescale/passes", constants, threads=math.prod(stage.tiles(tile)) * BLOCK_SIZE,
         block_size=BLOCK_SIZE, index=index, sizes={"axes": axes, "passes": passes},
+        least_block=1, keeps_blocks=True,
     )  # fmt: skip
     return launch, Tables(device, spans.astype(index), weights.astype(plan.real_dtype))
 

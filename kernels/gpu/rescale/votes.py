@@ -52,6 +52,7 @@ def by_votes(device: GpuDevice, plan: RescalePlan) -> Run:
         ), Launch.of(
             "rescale/winner", constants,
             threads=count * 256, block_size=256, index=index, sizes=both,
+            least_block=1, keeps_blocks=True,
         )  # fmt: skip
 
     batches = [launches(first) for first in range(0, blocks, batch)]

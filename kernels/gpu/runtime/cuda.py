@@ -12,47 +12,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phi.kernels.gpu.runtime.device import GpuDevice
+from phi.kernels.gpu.runtime.forks import ForkWatch, never_freed_in_a_child
 from phi.kernels.gpu.runtime.launch import WIDEST_ACCESS, Launch
+from phi.kernels.gpu.runtime.nvrtc import compile_for, why_no_compiler
 from phi.kernels.gpu.runtime.sources import Program
+from phi.kernels.interrupts import uninterrupted
 from phi.kernels.strided import strides_of
 from phi.plans.dtypes import numpy_dtype
 from phi.registry import ArraySpec, InvalidArgumentError, register_device
 
 _BUFFER_POINTER, _BUFFER_SIZE = 1, 2  # CU_LAUNCH_PARAM_*
 _INVALID_CONTEXT = 201  # the driver's status
+_NOT_INITIALISED, _OLD_DRIVER = 3, 35  # the runtime's
+
+_forks = ForkWatch("CUDA", "cupy")
 
 
-def compile_cubin(program: Program, aligned: bool, architecture: str) -> bytes:
-    """Compile through NVRTC, which needs no GPU. CuPy's RawKernel would flush subnormals."""
-    from phi.kernels import cache  # not at the top, since hashlib is slow to import
-    from phi.kernels.gpu.runtime.cupy_internals import nvrtc
-
-    source = program.source("cuda")
-    options = [f"-arch=sm_{architecture}", "--fmad=false", *program.options(aligned)]
-    name = cache.digest(source, options, nvrtc.getVersion())
-    if cubin := cache.read(name):
-        return cubin
-    handle = nvrtc.createProgram(source, program.name, (), ())
-    try:
-        nvrtc.compileProgram(handle, options)
-        cubin = bytes(nvrtc.getCUBIN(handle)) + b"\0"  # CuPy drops the last byte, as of a string
-    except nvrtc.NVRTCError as error:
-        error.add_note(nvrtc.getProgramLog(handle))
-        raise
-    finally:
-        nvrtc.destroyProgram(handle)
-    cache.write(name, cubin)
-    return cubin
+def _capability(gpu: int) -> int:
+    return int(sys.modules["cupy"].cuda.Device(gpu).compute_capability)
 
 
+@never_freed_in_a_child
 @functools.lru_cache(maxsize=1024)
+@uninterrupted()
 def _load(program: Program, gpu: int, aligned: bool) -> Any:
-    import cupy
-
     from phi.kernels.gpu.runtime.cupy_internals import Module
 
     module = Module()
-    module.load(compile_cubin(program, aligned, cupy.cuda.Device(gpu).compute_capability))
+    module.load(compile_for(program, aligned, _capability(gpu)))
     return module.get_function(program.name)
 
 
@@ -62,6 +49,7 @@ def _starter(launch: Launch, arrays: int, gpu: int, aligned: bool) -> Callable[[
 
     from phi.kernels.gpu.runtime.cupy_internals import DriverError, launch_kernel
 
+    never_freed_in_a_child(launch)
     kernel, sizes = _load(launch.program, gpu, aligned), launch.sizes.tobytes()
     start = functools.partial(
         launch_kernel, kernel.ptr, launch.blocks, 1, 1, launch.block_size, 1, 1, 0
@@ -88,22 +76,41 @@ def _starter(launch: Launch, arrays: int, gpu: int, aligned: bool) -> Callable[[
 
 
 @functools.cache
+@uninterrupted()
 def _why_unavailable() -> str | None:
     try:
         import cupy
     except ImportError as error:
         return f"CuPy cannot be imported ({error}); install the extra cuda12 or cuda13"
     try:
-        cupy.cuda.runtime.getDeviceCount()
+        gpus = range(cupy.cuda.runtime.getDeviceCount())
     except RuntimeError as error:
-        return f"no NVIDIA GPU answers ({error}); install its driver"
-    from phi.kernels.gpu.runtime.cupy_internals import nvrtc
+        return _why_no_gpu(error)
+    _forks.is_started = True
+    return why_no_compiler(max(map(_capability, gpus)))
 
+
+def _why_no_gpu(error: RuntimeError) -> str:
+    status = getattr(error, "status", None)
+    if status == _NOT_INITIALISED and _forks.is_in_doubt:
+        return _forks.reason
+    if not (major := sys.modules["cupy"].cuda.runtime.driverGetVersion() // 1000):
+        return f"no NVIDIA GPU answers ({error}); install its driver"
+    if status != _OLD_DRIVER:
+        return f"no NVIDIA GPU answers ({error}); see nvidia-smi, and CUDA_VISIBLE_DEVICES"
+    other = ", or uninstall CuPy and install the extra cuda12" if major == 12 else ""
+    return (
+        f"the NVIDIA driver is for CUDA {major}, and this CuPy needs a later one; update it{other}"
+    )
+
+
+def _answers() -> bool:
+    runtime = sys.modules["cupy"].cuda.runtime
     try:
-        nvrtc.getVersion()
-    except (RuntimeError, ImportError) as error:
-        return f"NVRTC cannot be loaded ({error}); install the extra cuda12 or cuda13"
-    return None
+        runtime.getDevice()
+    except runtime.CUDARuntimeError as error:
+        return bool(error.status != _NOT_INITIALISED)
+    return True
 
 
 # A graph holds bare addresses, and CuPy cannot say when it is gone.
@@ -131,9 +138,10 @@ class Cuda(GpuDevice):
         return isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ()))
 
     def why_unavailable(self) -> str | None:
-        return _why_unavailable()
+        return _forks.reason if _forks.is_lost else _why_unavailable()
 
     def place(self, array: Any) -> Hashable:
+        _forks.settle(_answers)  # a child has no prepared calls, so each of its calls comes by here
         return f"cuda:{array.data.device_id}"
 
     def address(self, array: Any) -> tuple[Hashable, int]:
@@ -184,6 +192,7 @@ class Cuda(GpuDevice):
     ) -> Any:
         import cupy
 
+        _forks.settle(_answers)
         # A table outlives its call, so it never comes from an allocator that was lent for one.
         pool, gpu = cupy.get_default_memory_pool(), getattr(like, "device", cupy.cuda.Device())
         allocator = cupy.cuda.get_allocator() if like is None else pool.malloc
@@ -192,6 +201,10 @@ class Cuda(GpuDevice):
             with cupy.cuda.Stream(non_blocking=True) if _is_capturing() else stream:
                 memory = cupy.asarray(block.view(np.uint8), blocking=True).data
             return cupy.ndarray(shape, block.dtype, memory, strides)
+
+    def to_numpy(self, array: Any) -> NDArray[Any]:
+        _forks.settle(_answers)
+        return super().to_numpy(array)
 
     def download(self, array: Any, block: NDArray[Any]) -> None:
         import cupy

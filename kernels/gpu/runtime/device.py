@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from phi.kernels.gpu.runtime.forks import never_freed_in_a_child
 from phi.kernels.gpu.runtime.launch import WIDEST_ACCESS, Launch, index_dtype
 from phi.kernels.strided import StridedDevice, dense_axes, dense_strides, memory_axes, merged_axes
-from phi.registry import ArraySpec, InvalidArgumentError
+from phi.registry import ArraySpec, InvalidArgumentError, Layout
 
 
 class Room(NamedTuple):
@@ -23,6 +24,7 @@ class Room(NamedTuple):
 
 
 USUAL_ROOM = Room(48 << 10, 1024)
+MOST_PLACES = 16  # GPUs or queues for which anything is kept; a program may make queues without end
 
 
 class GpuDevice(StridedDevice):
@@ -53,6 +55,14 @@ class GpuDevice(StridedDevice):
     def ask_flag(self, flag: Any) -> Callable[[], int]:
         """Start to read an array's first 32 bits. The answer waits only for the launches so far."""
 
+    def alignment(self, array: Any) -> int:
+        """The widest access, in bytes, that may start at the array's first element."""
+        return math.gcd(WIDEST_ACCESS, self.address(array)[1])
+
+    def layout(self, array: Any) -> Layout:
+        is_aligned = self.alignment(array) >= array.dtype.alignment
+        return super().layout(array) if is_aligned else Layout.STRIDED
+
     def copy(self, target: Any, source: Any) -> None:
         if target.size:
             read = target if source is None else source
@@ -60,7 +70,7 @@ class GpuDevice(StridedDevice):
                 raise InvalidArgumentError(
                     "an array on a GPU must have the native byte order; phi.to_device converts it"
                 )
-            alignment = math.gcd(WIDEST_ACCESS, self.address(target)[1], self.address(read)[1])
+            alignment = min(self.alignment(target), self.alignment(read))
             layouts = target.shape, target.strides, read.strides, target.dtype.itemsize
             self.run(_copy_launch(*layouts, alignment, source is None), (target, source))
 
@@ -130,7 +140,8 @@ class Tables:
         device = self.device
         if (found := self.uploaded.get(key := device.table_key(array))) is None:
             found = [device.upload(each, each.shape, each.strides, array) for each in self.tables]
-            self.uploaded[key] = found
+            latest = [*self.uploaded.items(), (key, found)][-MOST_PLACES:]
+            never_freed_in_a_child(self).uploaded = dict(latest)
         device.keep_for_replays(found)
         return found
 

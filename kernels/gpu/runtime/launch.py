@@ -1,7 +1,7 @@
 """A kernel launch, described once for both CUDA and OpenCL."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,10 @@ class Launch:
     blocks: int
     block_size: int
     sizes: NDArray[Any]
+    # These three are for `halved`. A kernel whose threads each work alone needs none of them.
+    least_block: int = 0  # the fewest threads that a block may have, with these same sizes
+    keeps_blocks: bool = False  # a smaller block does as much work; else there are more of them
+    remake: Callable[[], "Launch"] | None = None  # where the sizes follow the block's
     # The loaded kernel for each (place, aligned), kept here because a Program is slow to hash.
     loaded: dict[Hashable, Any] = field(default_factory=dict)
 
@@ -60,6 +64,8 @@ class Launch:
         index: str,
         sizes: Mapping[str, Any],
         at_once: int = 1,
+        least_block: int = 0,
+        keeps_blocks: bool = False,
     ) -> "Launch":
         """`sizes` are the fields of the source's struct `Sizes`. All have the `index` dtype.
 
@@ -71,4 +77,26 @@ class Launch:
         program = Program(path, tuple(numbers.items()))
         words = np.array(list(program.words(sizes))).astype(index)
         struct = words.view([("words", index, words.shape)])
-        return cls(program, -(-threads // (block_size * at_once)), block_size, struct)
+        blocks = -(-threads // (block_size * at_once))
+        return cls(program, blocks, block_size, struct, least_block, keeps_blocks)
+
+    @classmethod
+    def shrinkable(cls, make: Callable[[int], "Launch"], usual: int, least: int = 1) -> "Launch":
+        """`make(usual)`, where `make` does the same work in blocks of any power of two between."""
+        launch = make(usual)
+        if usual > least:
+            launch.remake = lambda: cls.shrinkable(make, usual // 2, least)
+        return launch
+
+    def halved(self) -> "Launch | None":
+        """The same work in blocks of half as many threads, if the kernel allows that."""
+        if self.remake:
+            return self.remake()
+        cooperates = self.program.uses("THREAD_IN_BLOCK", "BLOCK_IN_GRID", "SHARED")
+        least = self.least_block or (self.block_size if cooperates else 1)
+        if (half := self.block_size // 2) < least:
+            return None
+        constants = dict(self.program.constants) | {"BLOCK": half}
+        program = self.program._replace(constants=tuple(constants.items()))
+        blocks = self.blocks if self.keeps_blocks else 2 * self.blocks
+        return replace(self, program=program, blocks=blocks, block_size=half, loaded={})

@@ -7,44 +7,74 @@ import math
 import os
 import sys
 import threading
-import warnings
+import time
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phi.kernels.gpu.runtime.device import USUAL_ROOM, GpuDevice, Room
+from phi.kernels.gpu.runtime.device import MOST_PLACES, GpuDevice, Room
+from phi.kernels.gpu.runtime.forks import ForkWatch, never_freed_in_a_child
 from phi.kernels.gpu.runtime.launch import WIDEST_ACCESS, Launch
+from phi.kernels.gpu.runtime.opencl_memory import Pool, with_room_made
+from phi.kernels.gpu.runtime.opencl_programs import fit, room_of, why_unfit
 from phi.kernels.gpu.runtime.pyopencl_internals import new_array
-from phi.kernels.gpu.runtime.sources import Program
+from phi.kernels.interrupts import uninterrupted
 from phi.kernels.strided import strides_of
 from phi.plans.dtypes import numpy_dtype
-from phi.registry import ArraySpec, InvalidArgumentError, UnimplementedError, register_device
+from phi.registry import ArraySpec, InvalidArgumentError, UnavailableError, register_device
 
-SPARE_BYTES = 64  # of shared memory, of which a driver may take a few for itself
+ANSWER_SECONDS = 3.0  # a driver that is alive runs an empty command within so long
+GET_A_DRIVER = "install your GPU's driver, or for the CPU, PoCL (Debian: pocl-opencl-icd)"
 
+_forks = ForkWatch("OpenCL", "pyopencl")
 _starting = threading.Lock()
 _launching = threading.Lock()  # a Kernel object holds its arguments, so it is not thread-safe
 # Launches under way, each with the buffers that it borrowed from another queue's pool.
-_borrowed: collections.deque[tuple[Any, list[Any]]] = collections.deque()
+_borrowed: collections.deque[tuple[Any, list[Any]]] = never_freed_in_a_child(collections.deque())
 
 
 def _default_queue() -> Any:
     """The queue of the arrays that `to_device` makes."""
+    _forks.check()
     with _starting:
         return _start()
 
 
+@never_freed_in_a_child
 @functools.cache
+@uninterrupted()
 def _start() -> Any:
-    import pyopencl as cl
+    try:
+        import pyopencl as cl
+    except ImportError as error:
+        message = f"PyOpenCL cannot be imported ({error}); install the extra opencl"
+        raise UnavailableError(message) from None
+    try:
+        platforms = cl.get_platforms()
+        _forks.is_started = True
+        devices = [device for platform in platforms for device in platform.get_devices()]
+        if not devices:
+            names = ", ".join(platform.name for platform in platforms)
+            raise UnavailableError(f"OpenCL has no device (drivers: {names}); {GET_A_DRIVER}")
+        return cl.CommandQueue(_chosen_context(devices))
+    except cl.Error as error:
+        raise UnavailableError(f"no OpenCL device answers ({error}); {GET_A_DRIVER}") from None
 
-    if "PYOPENCL_CTX" in os.environ:
-        return cl.CommandQueue(cl.create_some_context(interactive=False))
-    devices = [device for platform in cl.get_platforms() for device in platform.get_devices()]
-    best = max(devices, key=lambda device: bool(device.type & cl.device_type.GPU))
-    return cl.CommandQueue(cl.Context([best]))
+
+def _chosen_context(devices: list[Any]) -> Any:
+    cl = sys.modules["pyopencl"]
+    if (choice := os.environ.get("PYOPENCL_CTX")) is None:
+        return cl.Context(
+            [max(devices, key=lambda d: (not why_unfit(d), bool(d.type & cl.device_type.GPU)))]
+        )
+    try:
+        return cl.create_some_context(interactive=False)
+    except (cl.Error, RuntimeError, ValueError) as error:
+        names = ", ".join(device.name for device in devices)
+        message = f"PYOPENCL_CTX={choice} gives no device ({error}); there are: {names}"
+        raise UnavailableError(message) from None
 
 
 class _Line(NamedTuple):
@@ -53,92 +83,59 @@ class _Line(NamedTuple):
     context: Any
     device: Any
     capacity: int  # bytes
-    pool: Any  # None unless the queue keeps order, since a pool reuses freed memory at once
+    pool: Pool | None  # None unless the queue keeps order
 
 
-@functools.lru_cache(maxsize=16)
+@never_freed_in_a_child
+@functools.lru_cache(maxsize=MOST_PLACES)
+@uninterrupted()
 def _line_of(queue: Any) -> _Line:
     import pyopencl as cl
     import pyopencl.array  # for new_array
-    from pyopencl.tools import DeferredAllocator, MemoryPool
+    import pyopencl.tools  # for Pool
 
-    pool = None
-    if not queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE:
-        # The immediate allocator queues a command, which crashes NVIDIA's on a held-up queue.
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # that the pool cannot see memory run out
-            pool = MemoryPool(DeferredAllocator(queue.context))
-    return _Line(queue.context, queue.device, queue.device.global_mem_size, pool)
+    context, device = queue.context, queue.device
+    _forks.settle(lambda: _answers(cl.CommandQueue(context, device)))
+    if reason := why_unfit(device):
+        raise UnavailableError(f"{reason}; update its driver, or choose another device")
+    is_unordered = queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
+    pool = None if is_unordered else Pool(context, device.max_mem_alloc_size)
+    return _Line(context, device, device.global_mem_size, pool)
+
+
+def _answers(queue: Any) -> bool:
+    done = sys.modules["pyopencl"].enqueue_marker(queue)
+    deadline = time.monotonic() + ANSWER_SECONDS
+    queue.flush()
+    while done.command_execution_status > 0 and time.monotonic() < deadline:
+        time.sleep(0.001)
+    return bool(done.command_execution_status == 0)
 
 
 @functools.cache
 def _why_unavailable() -> str | None:
     try:
-        import pyopencl as cl
-    except ImportError as error:
-        return f"PyOpenCL cannot be imported ({error}); install the extra opencl"
-    try:
-        _default_queue()
-    except (cl.Error, RuntimeError, ValueError) as error:
-        return (
-            f"no OpenCL device answers ({error}); install your GPU's driver, "
-            "or for the CPU, PoCL (Debian: pocl-opencl-icd)"
-        )
+        _line_of(_default_queue())
+    except UnavailableError as error:
+        return str(error)
     return None
 
 
-def _build(context: Any, device: Any, source: str, options: list[str]) -> Any:
-    import pyopencl as cl
-
-    with _starting, warnings.catch_warnings():
-        warnings.simplefilter("ignore", cl.CompilerWarning)  # NVIDIA's driver always has a remark
-        return cl.Program(context, source).build(options, [device])
-
-
-@functools.lru_cache(maxsize=1024)
-def _load(program: Program, context: Any, device: Any, aligned: bool, arrays: int) -> Any:
-    import pyopencl as cl
-
-    doubles = {("FLOAT_BYTES", 8), ("REAL_BYTES", 8), ("WIDE_INTEGER", "double")}
-    if doubles & set(program.constants) and not device.double_fp_config:
-        raise UnimplementedError(f"{device.name} has no float64. Devices that can run it: cpu")
-    options = ["-cl-std=CL1.2", "-w", *program.options(aligned)]
-    if device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
-        options.append("-cl-fp32-correctly-rounded-divide-sqrt")
-    kernel = cl.Kernel(_build(context, device, program.source("opencl"), options), program.name)
-    kernel.set_scalar_arg_dtypes([None, np.int64] * arrays + [None])
-    return kernel
-
-
-@functools.lru_cache(maxsize=16)
-def _room_of(context: Any, device: Any) -> Room:
-    shared = device.local_mem_size
-    if shared != USUAL_ROOM.shared_bytes or not _can_fill(context, device):
-        shared -= SPARE_BYTES
-    return Room(*map(min, USUAL_ROOM, (shared, device.max_work_group_size)))
-
-
-def _can_fill(context: Any, device: Any) -> bool:
-    """Whether a kernel may have all the shared memory. Then 4096 cells are one tile."""
-    import pyopencl as cl
-
-    source = f"""__kernel void fill(__global int* word, int at) {{
-        __local volatile int words[{device.local_mem_size // 4}];
-        words[at] = 1, *word = words[2 * at];
-    }}"""
-    try:
-        kernel = cl.Kernel(_build(context, device, source, []), "fill")
-        word = cl.Buffer(context, cl.mem_flags.READ_WRITE, 4)
-        kernel(cl.CommandQueue(context, device), (1,), (1,), word, np.int32(0)).wait()
-    except cl.Error:
-        return False
-    return True
-
-
 def _queue_of(array: Any) -> Any:
+    _forks.check()
     if array.queue is None:
         raise InvalidArgumentError("a PyOpenCL array must have a queue; pass a.with_queue(queue)")
     return array.queue
+
+
+def _host_address(memory: Any) -> int:
+    """Of memory that the host lent, which may start anywhere. The driver's own is aligned: 0."""
+    cl = sys.modules["pyopencl"]
+    if not isinstance(memory, cl.MemoryObject):
+        return getattr(memory, "svm_ptr", 0)
+    _forks.check()
+    is_lent = memory.flags & cl.mem_flags.USE_HOST_PTR
+    return memory.get_host_array((1,), np.uint8).ctypes.data if is_lent else 0
 
 
 def _give_back() -> None:
@@ -154,6 +151,7 @@ def _guards_a_copy(event: Any) -> bool:
     return is_guard and event.command_execution_status > 0
 
 
+@never_freed_in_a_child
 @functools.lru_cache(maxsize=64)
 def _pinned_word(context: Any, device: Any, thread: int) -> Any:
     """A copy into ordinary memory would hold the queue up for far longer."""
@@ -164,11 +162,20 @@ def _pinned_word(context: Any, device: Any, thread: int) -> Any:
     return cl.enqueue_map_buffer(cl.CommandQueue(context, device), buffer, access, 0, 1, "i4")[0]
 
 
+def _flush_others(queue: Any, events: Sequence[Any]) -> None:
+    """A command may wait for another queue's event only once that queue has been flushed."""
+    for other in {event.command_queue for event in events} - {queue, None}:
+        other.flush()
+
+
 def _start_download(array: Any, block: NDArray[Any]) -> Any:
+    queue, copy = _queue_of(array), sys.modules["pyopencl"].enqueue_copy
+    _line_of(queue)  # which refuses a device that cannot be used
+    _flush_others(queue, array.events)
     source = {"src": array.base_data, "src_offset": array.offset, "wait_for": array.events}
-    return sys.modules["pyopencl"].enqueue_copy(
-        _queue_of(array), block, is_blocking=False, **source
-    )
+    copied = with_room_made(queue, copy, queue, block, is_blocking=False, **source)
+    queue.flush()
+    return copied
 
 
 class OpenCl(GpuDevice):
@@ -176,13 +183,13 @@ class OpenCl(GpuDevice):
         return isinstance(array, getattr(sys.modules.get("pyopencl.array"), "Array", ()))
 
     def why_unavailable(self) -> str | None:
-        return _why_unavailable()
+        return _forks.reason if _forks.is_lost else _why_unavailable()
 
     def place(self, array: Any) -> Hashable:
         return f"OpenCL context {_queue_of(array).context.int_ptr:#x}"
 
     def room(self, array: Any) -> Room:
-        return _room_of(*_line_of(_queue_of(array))[:2])
+        return room_of(*_line_of(_queue_of(array))[:2])
 
     def table_key(self, array: Any) -> Hashable:
         queue: Hashable = array.queue  # shared tables would make the queues wait for each other
@@ -190,9 +197,19 @@ class OpenCl(GpuDevice):
 
     def address(self, array: Any) -> tuple[Hashable, int]:
         memory = array.base_data
-        if hasattr(memory, "svm_ptr"):
-            return None, memory.svm_ptr + array.offset
+        if start := _host_address(memory):
+            return None, start + array.offset
+        if parent := getattr(memory, "associated_memobject", None):  # of a sub-buffer
+            return parent.int_ptr, memory.offset + array.offset
         return memory and memory.int_ptr, array.offset
+
+    def alignment(self, array: Any) -> int:
+        # Not that of their sum, since a GPU may work on an aligned copy of the host's memory.
+        return math.gcd(WIDEST_ACCESS, _host_address(array.base_data), array.offset)
+
+    def is_writable(self, array: Any) -> bool:
+        read_only = sys.modules["pyopencl"].mem_flags.READ_ONLY
+        return super().is_writable(array) and not getattr(array.base_data, "flags", 0) & read_only
 
     def view(self, array: Any, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
         shared = {"data": array.base_data, "offset": array.offset, "events": array.events}
@@ -203,13 +220,8 @@ class OpenCl(GpuDevice):
 
     def fingerprint(self, array: Any) -> Hashable:
         context = array.queue and array.context.int_ptr
-        return (
-            array.shape,
-            array.strides,
-            array.dtype,
-            context,
-            array.offset % array.dtype.alignment,
-        )
+        is_aligned = self.alignment(array) >= array.dtype.alignment
+        return array.shape, array.strides, array.dtype, context, is_aligned
 
     def allocator(self, spec: ArraySpec) -> Callable[[Any], Any]:
         dtype = numpy_dtype(spec.dtype)
@@ -222,9 +234,12 @@ class OpenCl(GpuDevice):
         if math.prod(shape) * dtype.itemsize > capacity:
             raise MemoryError(f"{device.name} cannot hold a {dtype} array of shape {shape}")
         try:
-            return new_array(queue, context, shape, dtype, strides, pool)
+            return with_room_made(queue, new_array, queue, context, shape, dtype, strides, pool)
         except sys.modules["pyopencl"].Error as error:
-            raise MemoryError(f"no room for a {dtype} array of shape {shape}: {error}") from None
+            raise MemoryError(
+                f"no room for a {dtype} array of shape {shape}: {device.name} promises only "
+                f"{device.max_mem_alloc_size} bytes in one buffer ({error})"
+            ) from None
 
     def upload(
         self,
@@ -233,16 +248,15 @@ class OpenCl(GpuDevice):
         strides: tuple[int, ...],
         like: Any = None,
     ) -> Any:
-        import pyopencl as cl
-        from pyopencl.array import Array
-
+        queue = _default_queue() if like is None else _queue_of(like)
+        cl, host = sys.modules["pyopencl"], block.view(np.uint8)
         if like is not None:  # a small table: filled as it is made, with no wait for the queue
             flags = cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR
-            data = cl.Buffer(like.context, flags, hostbuf=block.view(np.uint8))
-            return Array(like.queue, shape, block.dtype, data=data, strides=strides)
+            data = with_room_made(queue, cl.Buffer, like.context, flags, hostbuf=host)
+            return cl.array.Array(queue, shape, block.dtype, data=data, strides=strides)
         array = self._new(shape, block.dtype, strides, None)
         if block.size:
-            cl.enqueue_copy(array.queue, array.base_data, block.view(np.uint8))
+            with_room_made(queue, cl.enqueue_copy, queue, array.base_data, host)
         return array
 
     def download(self, array: Any, block: NDArray[Any]) -> None:
@@ -253,7 +267,6 @@ class OpenCl(GpuDevice):
         copied = _start_download(flag, word)
 
         def answer() -> int:
-            flag.queue.flush()  # or the driver may hold the later launches back
             copied.wait()
             return int(word[0])
 
@@ -267,17 +280,20 @@ class OpenCl(GpuDevice):
                 arguments += None, 0
             else:
                 arguments += array.base_data, array.offset + skip * array.dtype.itemsize
-        aligned = not any(offset % WIDEST_ACCESS for offset in arguments[1::2])
+        starts = map(_host_address, arguments[::2])
+        aligned = math.gcd(WIDEST_ACCESS, *starts, *arguments[1::2]) == WIDEST_ACCESS
         context, device, _, pool = _line_of(queue)
-        if (kernel := launch.loaded.get(key := (context, device, aligned))) is None:
-            kernel = launch.loaded[key] = _load(launch.program, *key, len(arrays))
-        grid = (launch.blocks * launch.block_size,), (launch.block_size,)
+        if (fitted := launch.loaded.get(key := (context, device, aligned))) is None:
+            fitted = launch.loaded[key] = fit(never_freed_in_a_child(launch), *key, len(arrays))
+        kernel, grid, sizes = fitted
         with _launching:
             earlier = list({event for array in given for event in array.events})
             guards = set(filter(_guards_a_copy, earlier))
             if pool is not None:  # the queue keeps order, and a needless wait costs the driver time
                 earlier = [event for event in earlier if event.command_queue != queue]
-            done = kernel(queue, *grid, *arguments, launch.sizes, wait_for=earlier)
+            if earlier:
+                _flush_others(queue, earlier)
+            done = with_room_made(queue, kernel, queue, *grid, *arguments, sizes, wait_for=earlier)
             _give_back()
             if foreign := [each.base_data for each in given if each.allocator not in (None, pool)]:
                 _borrowed.append((done, foreign))
@@ -285,6 +301,7 @@ class OpenCl(GpuDevice):
             # earlier events, and `add_event` would block the host once there were a dozen.
             for array in given:
                 array.events[:] = [*guards.intersection(array.events), done] if guards else [done]
+        queue.flush()  # a driver need not start any work until then
 
 
 OPENCL = OpenCl()

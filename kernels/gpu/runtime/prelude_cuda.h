@@ -19,6 +19,7 @@ typedef long long i64;
 #define INFINITY __int_as_float(0x7f800000)
 #define NAN __int_as_float(0x7fc00000)
 #define HALT(message) assert(!message)
+#define QUOTIENT(a, b) ((a) / (b))
 
 // An array argument, and the statement that points it at its first element.
 #define ARRAY(type, name) type* __restrict__ name

@@ -29,13 +29,29 @@ typedef long i64;
 #define WARP_BARRIER() BARRIER()
 #endif
 
+// The specification promises no accuracy of this estimate. NVIDIA's is within one last place.
+#ifndef cl_nv_pragma_unroll
+#undef native_recip
+#define native_recip(value) (1.0f / (value))
+#endif
+
+// For a quotient that chooses cells, so that a whole number must come out whole. A device's own
+// may be 2.5 last places off, which one Newton step mends.
+#ifdef ROUGH_DIVISION
+#define QUOTIENT(a, b) (isfinite((a) / (b)) ? (a) / (b) + fma(-(b), (a) / (b), a) / (b) : (a) / (b))
+#else
+#define QUOTIENT(a, b) ((a) / (b))
+#endif
+
 // Atomics on words as wide as an index.
 #if INDEX_BYTES == 4
 #define index_max atomic_max
 #define index_cmpxchg atomic_cmpxchg
 #else
+#if defined(cl_khr_int64_base_atomics) && defined(cl_khr_int64_extended_atomics)
 #pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
 #pragma OPENCL EXTENSION cl_khr_int64_extended_atomics : enable
+#endif
 #define index_max atom_max
 #define index_cmpxchg atom_cmpxchg
 #endif

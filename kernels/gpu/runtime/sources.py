@@ -40,6 +40,11 @@ class Program(NamedTuple):
             raise NameError(f"{self.path}.cl needs the constant {', '.join(sorted(missing))}")
         return _joined(f"runtime/prelude_{prelude}.h") + _whole(self.path)
 
+    def uses(self, *names: str) -> bool:
+        """Whether the kernel or its own headers have any of these words."""
+        own = re.sub(r"//.*", "", _joined(f"{self.path}.cl"))
+        return not set(names).isdisjoint(re.findall(r"\w+", own))
+
     def options(self, aligned: bool) -> list[str]:
         return [f"-D{name}={value}" for name, value in (*self.constants, ("ALIGNED", +aligned))]
 

@@ -45,7 +45,8 @@ INLINE Box box_at(Boxes b, GLOBAL const u8* boxes, idx number) {
     const idx corner = 5 * number + 1 + axis;
     const real low = number_in(boxes, corner, COORDINATES) * scale - 0.5f * b.aligned;
     const real high = number_in(boxes, corner + 2, COORDINATES) * scale - 0.5f * b.aligned;
-    const real length = (b.aligned ? high - low : fmax(high - low, (real)1)) / (real)b.bins[axis];
+    const real length =
+        QUOTIENT(b.aligned ? high - low : fmax(high - low, (real)1), (real)b.bins[axis]);
     const Side side = {low, length, b.ratio ? (real)b.ratio : ceil(length)};
     box.sides[axis] = side;
     if (!(fabs(low) + fabs(length) < INFINITY)) box.sides[axis].samples = 0;

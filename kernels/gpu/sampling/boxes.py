@@ -1,6 +1,8 @@
 """The launches of `roi_align` and its gradient."""
 
+import functools
 import math
+from dataclasses import replace
 from typing import Any
 
 from phi.kernels.gpu.runtime.launch import Launch, index_dtype
@@ -28,20 +30,26 @@ def reading(plan: BoxesPlan) -> Launch:
     sizes["packs_each"] = -(-packs // blocks)
     threads = plan.boxes * math.prod(panes) * blocks * BLOCK
     constants = {"INTERLEAVED": plan.channels_last}
-    return _launch(plan, "read_boxes", threads, READ_PACK, constants, sizes)
+    launch = _launch(plan, "read_boxes", threads, READ_PACK, constants, sizes)
+    return replace(launch, least_block=1, keeps_blocks=True)
 
 
 def spreading(plan: BoxesPlan) -> Launch:
+    return Launch.shrinkable(functools.partial(_spreading, plan), BLOCK, 2 * SIDE)
+
+
+def _spreading(plan: BoxesPlan, block: int) -> Launch:
     size = _pack_size(plan, SPREAD_PACK)
     packs = -(-plan.channels // size)
-    rows = 1 << min(packs, SUMS // size, SIDE).bit_length() - 1
+    rows = max(1 << min(packs, SUMS // size, SIDE).bit_length() - 1, SIDE * SIDE // block)
+    bundles = -(-packs // (block * rows // (SIDE * SIDE)))
     pane = SMALL_PANE if max(plan.bins) <= SMALL_PANE or plan.real == "float64" else LARGE_PANE
     down, across = (-(-length // SIDE) for length in plan.size)
-    sizes: dict[str, Any] = {"bundles": -(-packs // rows), "across": across, "down": down}
-    threads = plan.batch * math.prod(sizes.values()) * BLOCK
+    sizes: dict[str, Any] = {"bundles": bundles, "across": across, "down": down}
+    threads = plan.batch * math.prod(sizes.values()) * block
     sizes["panes"] = [-(-bins // pane) for bins in plan.bins[::-1]]
     constants = {"ROWS": rows, "PANE": pane, "INTERLEAVED": plan.channels_last}
-    return _launch(plan, "spread_boxes", threads, SPREAD_PACK, constants, sizes)
+    return _launch(plan, "spread_boxes", threads, SPREAD_PACK, constants, sizes, block)
 
 
 def index_of(plan: BoxesPlan) -> str:
@@ -56,7 +64,7 @@ def _pack_size(plan: BoxesPlan, most: Pack) -> int:
 
 def _launch(
     plan: BoxesPlan, name: str, threads: int, pack: Pack,
-    constants: dict[str, Any], sizes: dict[str, Any],
+    constants: dict[str, Any], sizes: dict[str, Any], block: int = BLOCK,
 ) -> Launch:  # fmt: skip
     boxes = {
         "count": plan.boxes, "batch": plan.batch, "channels": plan.channels,
@@ -68,7 +76,7 @@ def _launch(
         f"sampling/{name}",
         channel_constants(plan, plan.channels_last, pack) | constants,
         threads=threads,
-        block_size=BLOCK,
+        block_size=block,
         index=index_of(plan),
         sizes={"boxes": boxes, **sizes},
     )

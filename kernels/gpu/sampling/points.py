@@ -1,5 +1,6 @@
 """The launches that read the data at points: for the result, and for the slopes."""
 
+import functools
 import math
 
 from phi.kernels.gpu.runtime.launch import Launch, index_dtype
@@ -55,10 +56,17 @@ def reading(plan: PointsPlan, directed: bool) -> Launch:
 
 def sloping(plan: PointsPlan, directed: bool, peaks: bool, wanted: tuple[bool, ...]) -> Launch:
     """`wanted` is for the gradients of the coordinates and of the weights."""
+    make = functools.partial(_sloping, plan, directed, peaks, wanted)
+    return Launch.shrinkable(make, BLOCK, MOST_LANES)
+
+
+def _sloping(
+    plan: PointsPlan, directed: bool, peaks: bool, wanted: tuple[bool, ...], block: int
+) -> Launch:
     regrouped = regroups(plan)
     constants = point_constants(plan, directed, SLOPES_PACK, regrouped)
     lanes = lanes_of(plan, plan.interleaves or regrouped, SLOPES_PACK, MOST_LANES)
-    blocks, turns = -(-plan.queries * lanes // BLOCK), sum(plan.points)
+    blocks, turns = -(-plan.queries * lanes // block), sum(plan.points)
     if not plan.weight_dtype:
         # A block takes several turns of a large grid, so that fewer meet at their sample's peak.
         most = max(min(plan.count * lanes // THREADS_WANTED, MOST_TURNS), 1)
@@ -76,8 +84,8 @@ def sloping(plan: PointsPlan, directed: bool, peaks: bool, wanted: tuple[bool, .
     return Launch.of(
         "sampling/slopes",
         constants,
-        threads=plan.batch * plan.heads * blocks * BLOCK,
-        block_size=BLOCK,
+        threads=plan.batch * plan.heads * blocks * block,
+        block_size=block,
         index=index_dtype(*reaches_of(plan)),
         sizes=sizes | dict(zip(("wants_coordinates", "wants_weights"), wanted, strict=True)),
     )

@@ -6,12 +6,13 @@
 // weight in each of its rows and columns. A box is separable, so a thread sums a row of bins just
 // once.
 //
-// Constants: ROWS, which is also the block's count of packs; PANE; and INTERLEAVED, if the channels
-// lie side by side.
+// Constants: ROWS, PANE, and INTERLEAVED, if the channels lie side by side.
 
 #include "sampling/boxes.h"
 
 #define SIDE 16
+#define PLACES (SIDE * SIDE / ROWS)  // the threads that share a pack
+#define PACKS (BLOCK / PLACES)
 #define MARKS (BLOCK / 32)
 #define WEIGHED (BLOCK / (2 * SIDE))  // panes at once, with a thread for each row and column
 
@@ -117,11 +118,11 @@ KERNEL void spread_boxes(ARRAY(cell, dx), ARRAY(const cell, dy), ARRAY(const u8,
   SHARED idx listed[BLOCK];
   SHARED Weighed weighed[WEIGHED];
   const Boxes b = s.boxes;
-  const int thread = THREAD_IN_BLOCK, place = INTERLEAVED ? thread / ROWS : thread % (BLOCK / ROWS);
-  const int pack = INTERLEAVED ? thread % ROWS : thread / (BLOCK / ROWS);
+  const int thread = THREAD_IN_BLOCK, place = INTERLEAVED ? thread / PACKS : thread % PLACES;
+  const int pack = INTERLEAVED ? thread % PACKS : thread / PLACES;
   const int column = place % SIDE, top = place / SIDE * ROWS;
   idx sample = BLOCK_IN_GRID, corner[2];
-  const idx channel = (peel(&sample, s.bundles) * ROWS + pack) * PACK_SIZE;
+  const idx channel = (peel(&sample, s.bundles) * PACKS + pack) * PACK_SIZE;
   corner[0] = peel(&sample, s.across) * SIDE, corner[1] = peel(&sample, s.down) * SIDE;
   const idx left = b.channels - channel, panes = s.panes[0].value * s.panes[1].value;
   const idx stop = ranges[2 * sample + 2] * panes;

@@ -140,7 +140,7 @@ INLINE void weigh(place_t* weights, place_t fraction, int tap, place_t slope) {
 INLINE void find_axis(Taps* taps, int axis, idx size) {
   const place_t given = taps->point.coordinates[axis];
   const place_t cells = (place_t)size, period = 2 * (cells - ALIGNS);
-  const place_t inverse = REFLECTS && period > 0 ? 1 / period : 0;
+  const place_t inverse = REFLECTS && period > 0 ? QUOTIENT((place_t)1, period) : 0;
   place_t slope = WEIGHTED ? cells : (cells - ALIGNS) * 0.5f;
   place_t position = REFLECTS ? clamped(given, -FARTHEST, FARTHEST) : given;
   position = (WEIGHTED ? position : position + 1) * slope - 0.5f * !ALIGNS;

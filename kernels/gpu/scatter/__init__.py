@@ -243,7 +243,7 @@ def _in_cells(plan: ScatterPlan, strides: ByteStrides) -> Strides:
 
 def _addressable(device: GpuDevice, array: Any) -> Any:
     """A copy, unless all its cells lie on multiples of their size, in the native byte order."""
-    offsets, itemsize = (device.address(array)[1], *array.strides), array.dtype.itemsize
+    offsets, itemsize = (device.alignment(array), *array.strides), array.dtype.itemsize
     is_fine = array.dtype.isnative and not any(offset % itemsize for offset in offsets)
     return array if is_fine else device.row_major(array)
 

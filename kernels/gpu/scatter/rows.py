@@ -95,6 +95,7 @@ class Rows:
                 {},
                 threads=self.plan.count,
                 block_size=256,
+                least_block=2,
                 index=self.index,
                 sizes=sizes | {"drops": drops},
             )
@@ -123,14 +124,17 @@ class Rows:
         return Sorter(self.padded, plan.rows.bit_length(), self.index, cargo, loaded)
 
     def copy_unnamed(self, from_zero: bool) -> Launch:
-        rows_each = max(min(BLOCK, PACKS_PER_BLOCK // self.packs), 1)
+        return Launch.shrinkable(functools.partial(self._copy_unnamed, from_zero), BLOCK)
+
+    def _copy_unnamed(self, from_zero: bool, block: int) -> Launch:
+        rows_each = max(min(block, PACKS_PER_BLOCK // self.packs), 1)
         sizes = {"keys": self.padded, "rows_each": rows_each, "from_zero": from_zero}
         constants = cell_constants(bits_dtype(self.plan.dtype)) | self.constants
         return Launch.of(
             "scatter/copy_unnamed",
             constants | {"AT_ONCE": 4},
-            threads=-(-self.plan.rows // rows_each) * BLOCK,
-            block_size=BLOCK,
+            threads=-(-self.plan.rows // rows_each) * block,
+            block_size=block,
             index=self.index,
             sizes=sizes | {"table": self.tables["table"]},
         )

@@ -73,7 +73,7 @@ class Tiles:
         self.grouping = self._grouping() if cut.listed else []
         stages = list(Stage) if self.ledger.sections else [Stage.TALLIES]
         self.reducing = [self._reducing(stage) for stage in stages]
-        self.joining = self._joining() if cut.slabs > 1 else None
+        self.joining = Launch.shrinkable(self._joining, JOIN_BLOCK) if cut.slabs > 1 else None
 
     def group(self, device: GpuDevice, index: Any, updates: Any) -> tuple[Any, Any, Any]:
         """The ledger, which starts with the flag; the records; and the slots."""
@@ -161,16 +161,16 @@ class Tiles:
             sizes=sizes,
         )
 
-    def _joining(self) -> Launch:
+    def _joining(self, block: int) -> Launch:
         constants, result = self._result()
-        ways = min(1 << math.isqrt(self.cut.slabs - 1).bit_length(), MOST_WAYS)
+        ways = min(1 << math.isqrt(self.cut.slabs - 1).bit_length(), MOST_WAYS, block)
         ways = ways if self.cut.slabs > 16 else 1
-        each = JOIN_BLOCK // ways
+        each = block // ways
         return Launch.of(
             "scatter/join_slabs",
             constants,
-            threads=-(-self.cells // each) * JOIN_BLOCK,
-            block_size=JOIN_BLOCK,
+            threads=-(-self.cells // each) * block,
+            block_size=block,
             index=self.index,
             sizes={"slabs": self.cut.slabs, "ways": ways, "cells_each": each, "result": result},
         )

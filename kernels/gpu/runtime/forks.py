@@ -1,0 +1,71 @@
+"""No GPU driver survives a fork: a child has the driver's locks, but none of its threads."""
+
+import ctypes
+import os
+import sys
+import weakref
+from collections.abc import Callable
+from typing import TypeVar
+
+from phi.registry import UnavailableError
+
+T = TypeVar("T")
+
+_holders: weakref.WeakValueDictionary[int, object] = weakref.WeakValueDictionary()
+_held_over_forks: list[object] = []
+
+
+def never_freed_in_a_child(holder: T) -> T:
+    """For what holds a driver's objects. To release one, even at exit, could hang the child."""
+    _holders[id(holder)] = holder
+    return holder
+
+
+class ForkWatch:
+    """Knows whether a driver was started before this process was forked."""
+
+    def __init__(self, driver: str, package: str) -> None:
+        self.package = package
+        self.is_started = False  # the device sets it
+        self.is_lost = False
+        self.is_in_doubt = False  # other code of the parent's may have started it
+        self.reason = (
+            f"this process was forked after its parent had started {driver}, which does not "
+            'survive a fork; start workers with multiprocessing\'s "spawn" method, or fork before '
+            "the device is first used or listed"
+        )
+        _watches.append(self)
+
+    def check(self) -> None:
+        if self.is_lost:
+            raise UnavailableError(self.reason)
+
+    def settle(self, answers: Callable[[], bool]) -> None:
+        """`check`, after a trial of the driver if there is doubt."""
+        if self.is_in_doubt and not self.is_lost:
+            self.is_lost, self.is_in_doubt = not answers(), False
+        self.check()
+        self.is_started = True
+
+
+_watches: list[ForkWatch] = []
+
+
+def _hold() -> None:
+    """Before the fork, since other hooks empty the child's caches."""
+    _held_over_forks.append([reference() for reference in _holders.valuerefs()])
+
+
+def _enter_child() -> None:
+    if any(watch.is_started for watch in _watches):
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(_held_over_forks.copy()))  # never given back
+    _held_over_forks.clear()
+    for watch in _watches:
+        watch.is_lost |= watch.is_started
+        watch.is_in_doubt = watch.package in sys.modules
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_hold, after_in_parent=_held_over_forks.pop, after_in_child=_enter_child
+    )
