@@ -2,6 +2,7 @@
 
 import abc
 import functools
+import math
 import reprlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from fractions import Fraction
@@ -110,12 +111,12 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
-def positive(name: str, value: Any) -> float:
+def positive(name: str, value: Any, may_be_infinite: bool = False) -> float:
     value = plain(value)
     if isinstance(value, bool) or not isinstance(value, int | float | Fraction):
         refuse(name, "a number", value)
-    if not 0 < value < 2**1023:
-        refuse(name, "positive and finite", value)
+    if not (0 < value < 2**1023 or (may_be_infinite and value == math.inf)):
+        refuse(name, "positive" if may_be_infinite else "positive and finite", value)
     return float(value)
 
 

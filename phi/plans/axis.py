@@ -74,6 +74,14 @@ class Axis:
         plain = self.dilation == 1 and self.begin == 0
         return plain and self.count == 1 and self.kernel == self.size
 
+    def trimmed(self) -> Self:
+        """The same sliding windows, less the taps that lie in the padding for all of them."""
+        before = max(self.begin - (self.count - 1) * self.stride, 0) // self.dilation
+        before = min(before, self.kernel - 1)
+        begin = self.begin - before * self.dilation
+        kernel = min(self.kernel - before, (self.size - 1 + begin) // self.dilation + 1)
+        return replace(self, kernel=kernel, begin=begin)
+
     def piece(self, size: int, count: int, offset: Fraction) -> Self:
         return replace(self, size=size, count=count, begin=int(-offset))
 

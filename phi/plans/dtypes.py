@@ -10,6 +10,7 @@ FLOATS = ("float16", "bfloat16", "float32", "float64")
 INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
 NUMBERS = FLOATS + INTEGERS
 ALL_DTYPES = (*NUMBERS, "bool")
+SHRUNK = 2.0**-64  # times this, the terms of a mean have a sum that cannot overflow
 
 
 @functools.cache

@@ -83,8 +83,22 @@ class PoolPlan(Plan):
         return self.axes[0].adaptive
 
     @property
+    def is_float(self) -> bool:
+        return self.dtype in FLOATS
+
+    @property
     def is_exact_mean(self) -> bool:
-        return self.pooling_type == "avg" and self.dtype not in FLOATS
+        return self.pooling_type == "avg" and not self.is_float
+
+    @property
+    def may_overflow(self) -> bool:
+        """Whether it is a mean whose sum can overflow. That of `float16` has room to spare."""
+        return self.pooling_type == "avg" and self.is_float and self.dtype != "float16"
+
+    @property
+    def has_peaks(self) -> bool:
+        """Whether magnitudes are divided by a window's largest, to keep their powers in range."""
+        return self.pooling_type == "lp" and self.norm_type > 1
 
     @property
     def in_halves(self) -> bool:

@@ -55,10 +55,12 @@ def max_slopes(cells: Array) -> Array:
 
 
 def lp_slopes(cells: Array, power: float) -> Array:
-    norm = (abs(cells) ** power).sum(-1, keepdims=True) ** (1 / power)
+    """Powers are taken of the ratios to the largest magnitude, so that they stay in range."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        slopes = np.sign(cells) * (abs(cells) / norm) ** (power - 1)
-    return np.where((cells == 0) | (norm == 0), 0, slopes)
+        ratios = abs(cells) / abs(cells).max(-1, keepdims=True)
+        total = (ratios**power).sum(-1, keepdims=True)
+        slopes = np.sign(cells) * ratios ** (power - 1) * total ** (1 / power - 1)
+    return np.where(cells == 0, 0, slopes)
 
 
 @register_kernel("max_pool2d_with_index_grad", "xpu", DTYPES, limits=no_dilation)

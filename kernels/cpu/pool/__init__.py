@@ -22,9 +22,17 @@ Array = NDArray[Any]
 
 @register_kernel(POOL_OPS + INDEX_OPS, "cpu", ALL_DTYPES, limits=exact_sum_limit)
 def pool(plan: PoolPlan, dtype: str) -> Run:
-    from phi.kernels.cpu.pool import passes
+    from phi.kernels.cpu.pool.forms import Problem
+    from phi.kernels.cpu.pool.passes import forward_pass
+    from phi.kernels.cpu.primitives.overflow import without_overflow
 
-    forward = passes.forward_pass(plan, plan.lower(), plan.mask_dtype, writes_y=True)
+    def watched(constants: dict[str, Any]) -> Run:
+        forward = forward_pass(Problem(plan, plan.lower(), extras=constants))
+        return lambda x, y, alarm: forward(x, y, None, None, None, alarm)
+
+    if plan.may_overflow:
+        return without_overflow(watched)
+    forward = forward_pass(Problem(plan, plan.lower(), trace=plan.mask_dtype))
     if plan.in_halves:
         return lambda *arrays: forward(*[np.ravel(a, "K").view(plan.cell_dtype) for a in arrays])
     return forward
@@ -32,48 +40,51 @@ def pool(plan: PoolPlan, dtype: str) -> Run:
 
 @register_kernel(POOL_GRAD_OPS, "cpu", FLOATS)
 def pool_grad(plan: PoolPlan, dtype: str) -> Run:
-    from phi.kernels.cpu.pool import passes
+    from phi.kernels.cpu.pool.forms import Problem
+    from phi.kernels.cpu.pool.passes import forward_pass, scatter_pass, spread_pass
 
     pooling = plan.lower()
     if plan.pooling_type == "avg":
-        spread = passes.spread_pass(plan, pooling)
+        spread = spread_pass(Problem(plan, pooling, backward=True))
         return lambda x, y, dy, dx: spread(dy, dx)
 
     # Max and lp first run forward, for the trace that their gradient needs.
     is_max = plan.pooling_type == "max"
-    trace_dtype = passes.form_of(plan, pooling).index if is_max else sum_dtype(dtype)
-    batches = pooling.batches(numpy_dtype(trace_dtype).itemsize, numpy_dtype(dtype).itemsize)
+    trace_dtype = Problem(plan, pooling).form().index if is_max else sum_dtype(dtype)
+    trace_bytes = numpy_dtype(trace_dtype).itemsize * (1 + plan.has_peaks)
+    batches = pooling.batches(trace_bytes, numpy_dtype(dtype).itemsize)
     steps = {}
     for planes in {planes for _, planes in batches}:
         part = pooling._replace(planes=planes)
-        if is_max:
-            backward = passes.scatter_pass(plan, part, trace_dtype)
-        else:
-            backward = passes.spread_pass(plan, part)
-        steps[planes] = passes.forward_pass(plan, part, trace_dtype, writes_y=False), backward
+        steps[planes] = (
+            forward_pass(Problem(plan, part, trace=trace_dtype, extras={"WRITES_Y": False})),
+            (scatter_pass if is_max else spread_pass)(Problem(plan, part, True, trace_dtype)),
+        )
     inputs, outputs = pooling.cells * pooling.channels, pooling.windows * pooling.channels
 
     def run(x: Array, y: Array | None, dy: Array, dx: Array) -> None:
         x, dy, dx = x.ravel("K"), dy.ravel("K"), dx.ravel("K")
         trace = np.empty(batches[0][1] * outputs, trace_dtype)
+        peaks = np.empty_like(trace) if plan.has_peaks else None
         for first, planes in batches:
-            forward, backward = steps[planes]
-            forward(x[first * inputs :], None, trace)
+            (forward, backward), cells = steps[planes], x[first * inputs :]
+            forward(cells, None, trace, peaks)
             if is_max:
                 backward(trace, dy[first * outputs :], dx[first * inputs :])
             else:
-                backward(dy[first * outputs :], dx[first * inputs :], trace, x[first * inputs :])
+                backward(dy[first * outputs :], dx[first * inputs :], trace, peaks, cells)
 
     return run
 
 
 @register_kernel(INDEX_GRAD_OPS, "cpu", FLOATS)
 def max_with_index_grad(plan: PoolPlan, dtype: str) -> Run:
-    from phi.kernels.cpu.pool import passes
+    from phi.kernels.cpu.pool.forms import Problem
+    from phi.kernels.cpu.pool.passes import scatter_pass
 
-    problem = plan, plan.lower(), str(plan.mask_dtype)
-    scatter = passes.scatter_pass(*problem)
-    finds_stray = passes.scatter_pass(*problem, only_checks=True) if plan.check_indices else None
+    problem = Problem(plan, plan.lower(), backward=True, trace=plan.mask_dtype)
+    scatter = scatter_pass(problem)
+    finds_stray = scatter_pass(problem, only_checks=True) if plan.check_indices else None
 
     def run(x: object, mask: Array, dy: Array, dx: Array) -> None:
         arrays = mask.ravel("K"), dy.ravel("K"), dx.ravel("K")

@@ -8,12 +8,18 @@ them, so the work grows with the window's sides and not with its area.
 from numba import types
 
 from phi.kernels.cpu.pool.values import (
+    HAS_NOTES,
     IS_MAX,
     PADDING_CELL,
-    WRITES_TRACE,
     Arrays,
+    Part,
     first_cells,
     fold,
+    keep,
+    kept,
+    moved,
+    nothing,
+    part_of,
     term,
     write,
 )
@@ -34,15 +40,7 @@ from phi.kernels.cpu.primitives.sweep import (
 )
 from phi.kernels.cpu.primitives.tables import Tables
 from phi.kernels.cpu.runtime.jit import compiled
-from phi.kernels.cpu.simd.memory import (
-    Flat,
-    gather,
-    item,
-    load,
-    load_padded,
-    prefetch,
-    store_padded,
-)
+from phi.kernels.cpu.simd.memory import Flat, gather, item, load, prefetch
 from phi.kernels.cpu.simd.vectors import (
     Lanes,
     Vector,
@@ -67,50 +65,48 @@ def prefetch_block(x: Flat, at: int) -> None:
 
 
 @compiled
-def fold_block(block: Lanes, first: int, extent: int) -> tuple[Lanes, Lanes]:
+def fold_block(block: Lanes, first: int, extent: int) -> Part:
     """Reduce the taps in a block that starts at column `first`, leaving out the padding."""
     taps = taps_of(Reals, block, STRIDE, TAPS, PIXEL)
     columns = lane_numbers(Indices) / PIXEL * STRIDE + first
-    value, where = select(within(columns, extent), taps[0], PADDING_CELL), columns
+    part = part_of(select(within(columns, extent), taps[0], PADDING_CELL), columns)
     for tap in range(1, TAPS):
         cells = select(within(columns + tap, extent), taps[tap], PADDING_CELL)
-        value, where = fold(value, where, cells, columns + tap)
-    return value, where
+        part = fold(part, part_of(cells, columns + tap))
+    return part
 
 
 @compiled
-def fold_channels(x: Flat, at: int, t: Tables, first: int, count: int) -> tuple[Lanes, Lanes]:
+def channels_at(x: Flat, at: int, t: Tables, column: int) -> Part:
+    prefetch(x, at + t.ahead)
+    return part_of(term(load(Reals, x, at)), full(Indices, column))
+
+
+@compiled
+def fold_channels(x: Flat, at: int, t: Tables, first: int, count: int) -> Part:
     """Reduce `count` taps from column `first` of the row at `at`, for a vector of channels."""
     keep_loops_rolled()
-    value, where = full(Reals, PADDING_CELL), full(Indices, 0)
+    part = nothing(full(Indices, 0))
     for tap in range(count):
         column = first + tap * t.width_gap
-        prefetch(x, at + column * t.channels + t.ahead)
-        cells = term(load(Reals, x, at + column * t.channels))
-        value, where = fold(value, where, cells, full(Indices, column))
-    return value, where
+        part = fold(part, channels_at(x, at + column * t.channels, t, column))
+    return part
 
 
 @compiled
-def fold_all_channels(x: Flat, at: int, t: Tables, first: int) -> tuple[Lanes, Lanes]:
+def fold_all_channels(x: Flat, at: int, t: Tables, first: int) -> Part:
     """`fold_channels` for a window row with no padding in it, unrolled."""
     at += first * t.channels
-    prefetch(x, at + t.ahead)
-    value, where = term(load(Reals, x, at)), full(Indices, first)
+    part = channels_at(x, at, t, first)
     for tap in range(1, TAPS):
         at += t.width_gap * t.channels
-        prefetch(x, at + t.ahead)
-        value, where = fold(
-            value, where, term(load(Reals, x, at)), full(Indices, first + tap * t.width_gap)
-        )
-    return value, where
+        part = fold(part, channels_at(x, at, t, first + tap * t.width_gap))
+    return part
 
 
 @compiled
-def fold_row(
-    x: Flat, at: int, t: Tables, tile: Tile, column: int, ahead: int
-) -> tuple[Lanes, Lanes]:
-    """Reduce the row at `at` for the vector at `column`. `where` counts from the tile's origin."""
+def fold_row(x: Flat, at: int, t: Tables, tile: Tile, column: int, ahead: int) -> Part:
+    """Reduce the row at `at` for the vector at `column`. Places count from the tile's origin."""
     keep_loops_rolled()
     if BY_CHANNEL:
         first, count = item(t.firsts, tile.table + column), item(t.counts, tile.table + column)
@@ -120,24 +116,21 @@ def fold_row(
     if STRIDE:
         first = (tile.start + column) * STRIDE - t.width_begin - tile.origin
         prefetch_block(x, at + first * PIXEL + ahead)
-        value, where = fold_block(term(load(Block, x, at + first * PIXEL)), first, tile.extent)
+        part = fold_block(term(load(Block, x, at + first * PIXEL)), first, tile.extent)
         for _ in range(1, t.width_kernel if TAPS == 1 else 1):
             first += t.width_gap
-            part, columns = fold_block(term(load(Block, x, at + first * PIXEL)), first, tile.extent)
-            value, where = fold(value, where, part, columns)
-        return value, where
-    columns, counts = (
-        per_column(Indices, t.firsts, tile, column),
-        per_column(Indices, t.counts, tile, column),
-    )
-    value, where = full(Reals, PADDING_CELL), columns
+            block = term(load(Block, x, at + first * PIXEL))
+            part = fold(part, fold_block(block, first, tile.extent))
+        return part
+    columns = per_column(Indices, t.firsts, tile, column)
+    counts = per_column(Indices, t.counts, tile, column)
+    part = nothing(columns)
     for tap in range(tile.longest):
-        cells = term(
-            gather(Reals, x, at, select(counts > tap, columns * PIXEL + lane_channels(), 0))
-        )
-        value, where = fold(value, where, select(counts > tap, cells, PADDING_CELL), columns)
+        picks = select(counts > tap, columns * PIXEL + lane_channels(), 0)
+        cells = select(counts > tap, term(gather(Reals, x, at, picks)), PADDING_CELL)
+        part = fold(part, part_of(cells, columns))
         columns += t.width_gap
-    return value, where
+    return part
 
 
 @compiled
@@ -151,15 +144,13 @@ def fill_ring(a: Arrays, t: Tables, tile: Tile, start: int, stop: int) -> None:
             at = start * pitch + tile.origin * channels + channel
             to = in_ring(t, start) + column * channels + channel
             for _ in range(start, stop):
-                value, where = fold_row(a.source, at, t, tile, column, t.ring_batch * pitch)
-                store_padded(a.values, to, value)
-                if IS_MAX and WRITES_TRACE:
-                    store_padded(a.wheres, to, where)
+                part = fold_row(a.source, at, t, tile, column, t.ring_batch * pitch)
+                keep(a.values, a.notes, to, part)
                 at, to = at + pitch, to + t.ring_pitch
 
 
 @compiled
-def sum_rows_first(x: Flat, t: Tables, tile: Tile, row: Row, column: int) -> Lanes:
+def sum_rows_first(x: Flat, t: Tables, tile: Tile, row: Row, column: int) -> Part:
     """A sum may take its rows first, and then it cuts its taps from one block, not from each."""
     keep_loops_rolled()
     first = (tile.start + column) * STRIDE - t.width_begin
@@ -169,7 +160,7 @@ def sum_rows_first(x: Flat, t: Tables, tile: Tile, row: Row, column: int) -> Lan
             at = ((row.plane_row + source_row(t, row, kd, kh)) * t.source_width + first) * PIXEL
             prefetch_block(x, at + t.ahead)
             block += term(load(Block, x, at))
-    return fold_block(block, first - tile.origin, tile.extent)[0]
+    return fold_block(block, first - tile.origin, tile.extent)
 
 
 @compiled
@@ -179,26 +170,19 @@ def write_row(a: Arrays, t: Tables, tile: Tile, row: Row) -> None:
     for column in range(0, tile.length, COLUMNS):
         fallback = first_cells(t, tile, row, column)
         for channel in range(0, channels if BY_CHANNEL else 1, LANES):
-            position = column * channels + channel
-            value, where = full(Reals, PADDING_CELL), fallback
-            if not (IS_MAX or USES_RING or BY_CHANNEL) and TAPS > 1:
-                value = sum_rows_first(a.source, t, tile, row, column)
+            position, whole = column * channels + channel, nothing(fallback)
+            if not (IS_MAX or HAS_NOTES or USES_RING or BY_CHANNEL) and TAPS > 1:
+                whole = sum_rows_first(a.source, t, tile, row, column)
             else:
                 for kd in range(row.slices):
                     for kh in range(row.rows):
                         number = source_row(t, row, kd, kh)
+                        cell = number * t.source_width + tile.origin
                         if USES_RING:
                             at = in_ring(t, row.plane_row + number) + position
-                            part, columns = load_padded(Reals, a.values, at), where
-                            if IS_MAX and WRITES_TRACE:
-                                columns = load_padded(Indices, a.wheres, at)
+                            part = kept(a.values, a.notes, at)
                         else:
-                            at = (
-                                (row.plane_row + number) * t.source_width + tile.origin
-                            ) * channels
-                            part, columns = fold_row(
-                                a.source, at + channel, t, tile, column, t.ahead
-                            )
-                        cells = columns + (number * t.source_width + tile.origin)
-                        value, where = fold(value, where, part, cells)
-            write(a, t, tile, row, column, position, value, where)
+                            at = (row.plane_row * t.source_width + cell) * channels + channel
+                            part = fold_row(a.source, at, t, tile, column, t.ahead)
+                        whole = fold(whole, moved(part, cell))
+            write(a, t, tile, row, column, position, whole)

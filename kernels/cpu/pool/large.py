@@ -8,33 +8,36 @@ from phi.kernels.cpu.pool.forward import fold_channels
 from phi.kernels.cpu.pool.values import (
     IS_MAX,
     PADDING_CELL,
-    WRITES_TRACE,
     Arrays,
+    Part,
     first_cells,
     fold,
+    keep,
+    kept,
+    moved,
+    nothing,
+    part_of,
     term,
     write,
 )
 from phi.kernels.cpu.primitives.sweep import LANES, Indices, Reals, Row, Tile, source_row
 from phi.kernels.cpu.primitives.tables import Tables
 from phi.kernels.cpu.runtime.jit import compiled
-from phi.kernels.cpu.simd.memory import item, load, load_padded, prefetch, store_padded
-from phi.kernels.cpu.simd.vectors import Lanes, full, keep_loops_rolled, lane_numbers, select, swap
+from phi.kernels.cpu.simd.memory import item, load, prefetch
+from phi.kernels.cpu.simd.vectors import keep_loops_rolled, lane_numbers, select, swap
 
 WINDOW_LANES = 16  # on every processor, since it sets the order of a sum
 TAPS_AT_ONCE = 8  # the streams that are read side by side
 
 
 @compiled
-def join(value: Lanes, where: Lanes, other: Lanes, other_where: Lanes) -> tuple[Lanes, Lanes]:
+def join(part: Part, other: Part) -> Part:
     """Join parts whose cells interleave."""
     if IS_MAX:
-        ahead = where < other_where
-        return fold(
-            select(ahead, value, other), select(ahead, where, other_where),
-            select(ahead, other, value), select(ahead, other_where, where),
-        )  # fmt: skip
-    return value + other, where
+        ahead = part[1] < other[1]
+        earlier = select(ahead, part[0], other[0]), select(ahead, part[1], other[1])
+        return fold(earlier, (select(ahead, other[0], part[0]), select(ahead, other[1], part[1])))
+    return fold(part, other)
 
 
 @compiled
@@ -43,7 +46,7 @@ def write_row(a: Arrays, t: Tables, tile: Tile, row: Row) -> None:
     lanes = lane_numbers(Indices)
     for column in range(tile.length):
         first, count = item(t.firsts, tile.table + column), item(t.counts, tile.table + column)
-        value, where = full(Reals, PADDING_CELL), first_cells(t, tile, row, column)
+        part = nothing(first_cells(t, tile, row, column))
         for kd in range(row.slices):
             for kh in range(row.rows):
                 cell = source_row(t, row, kd, kh) * t.source_width + tile.origin + first
@@ -52,12 +55,12 @@ def write_row(a: Arrays, t: Tables, tile: Tile, row: Row) -> None:
                     prefetch(a.source, at + tap + t.ahead)
                     cells = term(load(Reals, a.source, at + tap))
                     cells = select(lanes < count - tap, cells, PADDING_CELL)
-                    value, where = fold(value, where, cells, lanes + (cell + tap))
-        value, where = join(value, where, swap(value, 8), swap(where, 8))
-        value, where = join(value, where, swap(value, 4), swap(where, 4))
-        value, where = join(value, where, swap(value, 2), swap(where, 2))
-        value, where = join(value, where, swap(value, 1), swap(where, 1))
-        write(a, t, tile, row, column, column, value, where)  # the next column overwrites the rest
+                    part = fold(part, part_of(cells, lanes + (cell + tap)))
+        part = join(part, (swap(part[0], 8), swap(part[1], 8)))
+        part = join(part, (swap(part[0], 4), swap(part[1], 4)))
+        part = join(part, (swap(part[0], 2), swap(part[1], 2)))
+        part = join(part, (swap(part[0], 1), swap(part[1], 1)))
+        write(a, t, tile, row, column, column, part)  # the next column overwrites the rest
 
 
 @compiled
@@ -66,8 +69,7 @@ def write_row_of_channels(a: Arrays, t: Tables, tile: Tile, row: Row) -> None:
     for column in range(tile.length):
         first, count = item(t.firsts, tile.table + column), item(t.counts, tile.table + column)
         for channel in range(0, t.channels, LANES):
-            store_padded(a.values, channel, full(Reals, PADDING_CELL))
-            store_padded(a.wheres, channel, first_cells(t, tile, row, column))
+            keep(a.values, a.notes, channel, nothing(first_cells(t, tile, row, column)))
         for kd in range(row.slices):
             for kh in range(row.rows):
                 cell = source_row(t, row, kd, kh) * t.source_width + tile.origin
@@ -75,17 +77,9 @@ def write_row_of_channels(a: Arrays, t: Tables, tile: Tile, row: Row) -> None:
                 for tap in range(0, count, TAPS_AT_ONCE):
                     taps = min(count - tap, TAPS_AT_ONCE)
                     for channel in range(0, t.channels, LANES):
-                        part, columns = fold_channels(a.source, at + channel, t, first + tap, taps)
-                        value, where = so_far(a, channel)
-                        value, where = fold(value, where, part, columns + cell)
-                        store_padded(a.values, channel, value)
-                        if IS_MAX and WRITES_TRACE:
-                            store_padded(a.wheres, channel, where)
+                        part = fold_channels(a.source, at + channel, t, first + tap, taps)
+                        part = fold(kept(a.values, a.notes, channel), moved(part, cell))
+                        keep(a.values, a.notes, channel, part)
         for channel in range(0, t.channels, LANES):
-            value, where = so_far(a, channel)
-            write(a, t, tile, row, column, column * t.channels + channel, value, where)
-
-
-@compiled
-def so_far(a: Arrays, channel: int) -> tuple[Lanes, Lanes]:
-    return load_padded(Reals, a.values, channel), load_padded(Indices, a.wheres, channel)
+            whole = kept(a.values, a.notes, channel)
+            write(a, t, tile, row, column, column * t.channels + channel, whole)

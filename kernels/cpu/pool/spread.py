@@ -5,7 +5,18 @@ is the sum of the ring's rows that cover it. So dy is read once and dx is writte
 work per cell grows with the window's sides, not with its area.
 """
 
-from phi.kernels.cpu.pool.values import IS_LP, Arrays, lp_gradient
+from phi.kernels.cpu.pool.values import (
+    HAS_NOTES,
+    Arrays,
+    Part,
+    divisors_of,
+    fold,
+    gradient_of,
+    keep,
+    kept,
+    nothing,
+    share_of,
+)
 from phi.kernels.cpu.primitives.sweep import (
     BY_CHANNEL,
     COLUMNS,
@@ -27,7 +38,6 @@ from phi.kernels.cpu.simd.memory import (
     Flat,
     gather,
     item,
-    load,
     load_padded,
     prefetch,
     store,
@@ -48,15 +58,12 @@ def scale(a: Arrays, t: Tables, tile: Tile, start: int, stop: int) -> None:
     for number in range(start, stop):
         at = (number * t.source_width + tile.origin) * channels
         to = (number - start) * tile.extent * channels
-        row_divisor = item(t.slice_factors, od) * item(t.row_factors, oh)
         for column in range(0, tile.extent, COLUMNS):
-            divisors = per_column(Reals, t.column_factors, tile, column) * row_divisor
+            divisors = divisors_of(t, tile, od, oh, column)
             for channel in range(0, channels if BY_CHANNEL else 1, LANES):
                 position = column * channels + channel
                 prefetch(a.source, at + position + t.ahead)
-                share = load(Reals, a.source, at + position)
-                share = share * load(Reals, a.trace, at + position) if IS_LP else share / divisors
-                store_padded(a.line, to + position, share)
+                keep(a.line, a.line_notes, to + position, share_of(a, at + position, divisors))
         oh += 1
         if oh == t.source_height:
             oh, od = 0, od + 1 if od + 1 < t.source_depth else 0
@@ -80,6 +87,18 @@ def tap_at(line: Flat, at: int, t: Tables, tile: Tile, column: int, tap: int) ->
 
 
 @compiled
+def fold_taps(a: Arrays, at: int, t: Tables, tile: Tile, column: int, taps: int) -> Part:
+    """`sum_taps`, for shares that have notes."""
+    keep_loops_rolled()
+    part = none = nothing(full(Indices, 0))
+    for tap in range(taps):
+        note = tap_at(a.line_notes, at, t, tile, column, tap)
+        share = tap_at(a.line, at, t, tile, column, tap)
+        part = fold(part, (share, select(note != 0, note, none[1])))
+    return part
+
+
+@compiled
 def fill_ring(a: Arrays, t: Tables, tile: Tile, start: int, stop: int) -> None:
     """Give each input column the sum of the outputs that cover it, in each of these rows."""
     keep_loops_rolled()
@@ -90,7 +109,10 @@ def fill_ring(a: Arrays, t: Tables, tile: Tile, start: int, stop: int) -> None:
         for channel in range(0, channels if BY_CHANNEL else 1, LANES):
             at, to = channel, in_ring(t, start) + column * channels + channel
             for _ in range(start, stop):
-                store_padded(a.values, to, sum_taps(a.line, at, t, tile, column, taps))
+                if HAS_NOTES:
+                    keep(a.values, a.notes, to, fold_taps(a, at, t, tile, column, taps))
+                else:
+                    store_padded(a.values, to, sum_taps(a.line, at, t, tile, column, taps))
                 at, to = at + tile.extent * channels, to + t.ring_pitch
 
 
@@ -98,11 +120,10 @@ def fill_ring(a: Arrays, t: Tables, tile: Tile, start: int, stop: int) -> None:
 def write_row(a: Arrays, t: Tables, tile: Tile, row: Row) -> None:
     keep_loops_rolled()
     for position in range(0, tile.length * (t.channels if BY_CHANNEL else PIXEL), LANES):
-        total = full(Reals, 0)
+        shares = nothing(full(Indices, 0))
         for kd in range(row.slices):
             for kh in range(row.rows):
                 at = in_ring(t, row.plane_row + source_row(t, row, kd, kh))
-                total += load_padded(Reals, a.values, at + position)
-        if IS_LP:
-            total = lp_gradient(load(Reals, a.cells, row.target + position), total)
-        store(a.target, row.target + position, total, row.limit)
+                shares = fold(shares, kept(a.values, a.notes, at + position))
+        to = row.target + position
+        store(a.target, to, gradient_of(shares, a.extra, to), row.limit)

@@ -1,19 +1,21 @@
 """The pooling kernels of `cuda` and `opencl`."""
 
 import functools
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
 
-from phi.kernels.gpu.pool.launches import Forward, Launcher
+from phi.kernels.gpu.pool.launches import Launcher
 from phi.kernels.gpu.pool.pool_any import AnyLauncher
 from phi.kernels.gpu.pool.pool_planes import PlaneLauncher, takes_whole_planes
+from phi.kernels.gpu.pool.pool_slide import SlideLauncher, overlaps_much
 from phi.kernels.gpu.pool.pool_tile import TAP_TRACE, TileLauncher, fits_tiles
 from phi.kernels.gpu.primitives.resample import resampler
 from phi.kernels.gpu.runtime.cuda import CUDA
 from phi.kernels.gpu.runtime.device import GpuDevice
 from phi.kernels.gpu.runtime.launch import index_dtype
 from phi.kernels.gpu.runtime.opencl import OPENCL
-from phi.plans.dtypes import ALL_DTYPES, FLOATS, numpy_dtype, sum_dtype
+from phi.plans.dtypes import ALL_DTYPES, FLOATS, numpy_dtype
 from phi.plans.pool import (
     INDEX_GRAD_OPS,
     INDEX_OPS,
@@ -22,61 +24,69 @@ from phi.plans.pool import (
     PoolPlan,
     exact_sum_limit,
 )
-from phi.plans.windows import Pooling
 from phi.registry import register_kernel
 from phi.registry.records import Run
 
+MadeT = TypeVar("MadeT")
 
-def launcher_for(plan: PoolPlan, pooling: Pooling, trace: str | None) -> Launcher:
+
+def launcher_for(plan: PoolPlan, trace: str | None) -> Launcher:
+    pooling = plan.lower()
     if takes_whole_planes(pooling):
         return PlaneLauncher(plan, pooling, trace)
-    return (TileLauncher if fits_tiles(pooling) else AnyLauncher)(plan, pooling, trace)
+    if fits_tiles(plan, pooling):
+        return TileLauncher(plan, pooling, trace)
+    return (SlideLauncher if overlaps_much(pooling) else AnyLauncher)(plan, pooling, trace)
 
 
 def pool(device: GpuDevice, plan: PoolPlan, dtype: str) -> Run:
-    forward = launcher_for(plan, plan.lower(), plan.mask_dtype).forward(write_y=True)
-    if forward.scratch:
-        return lambda x, y, mask=None: _run_forward(device, forward, (x, y, mask))
-    (launch,) = forward.launches
-    return lambda x, y, mask=None: device.run(launch, (x, y, mask))
+    launcher = launcher_for(plan, plan.mask_dtype)
+    batches = _batched(launcher, launcher.batches(), lambda each: each.forward(write_y=True))
+    if not (steps := batches[0][2]).scratch:
+        (launch,) = steps.launches
+        return lambda x, y, mask=None: device.run(launch, (x, y, mask))
+
+    def run(x: Any, y: Any, mask: Any = None) -> None:
+        for cells, outputs, forward in batches:
+            forward.run(device, (x, y, mask), (cells, outputs, outputs))
+
+    return run
 
 
 def pool_grad(device: GpuDevice, plan: PoolPlan, dtype: str) -> Run:
-    pooling = plan.lower()
     if plan.spreads_by_taps:
         spread = resampler(device, plan.lower_spreading(), dtype)
-        return lambda x, y, dy, dx: spread(dy, dx)
-    if plan.pooling_type == "avg":
-        launch = launcher_for(plan, pooling, None).gradient()
-        return lambda x, y, dy, dx: device.run(launch, (dy, dx, None, None))
-
-    # Max and lp first run forward, for the trace that their gradient needs.
-    if plan.pooling_type == "lp":
-        trace_dtype = sum_dtype(dtype)
+    elif plan.pooling_type == "avg":
+        spread = _gradient(device, launcher_for(plan, None))
     else:
-        in_tiles = isinstance(launcher_for(plan, pooling, None), TileLauncher)
-        trace_dtype = TAP_TRACE if in_tiles else index_dtype(pooling.cells)
-    batches = pooling.batches(numpy_dtype(trace_dtype).itemsize, numpy_dtype(dtype).itemsize)
-    launches = {}
-    for planes in {planes for _, planes in batches}:
-        launcher = launcher_for(plan, pooling._replace(planes=planes), trace_dtype)
-        launches[planes] = launcher.forward(write_y=False), launcher.gradient()
-    inputs, outputs = pooling.cells * pooling.channels, pooling.windows * pooling.channels
+        return _traced_gradient(device, plan)
+    return lambda x, y, dy, dx: spread(dy, dx)
+
+
+def _traced_gradient(device: GpuDevice, plan: PoolPlan) -> Run:
+    """Max and lp first run forward, for the trace that their gradient needs."""
+    launcher = launcher_for(plan, None)
+    pooling, is_lp = launcher.pooling, plan.pooling_type == "lp"
+    where = TAP_TRACE if isinstance(launcher, TileLauncher) else index_dtype(pooling.cells)
+    trace_dtype, words = (plan.sum_dtype, 2) if is_lp else (where, 1)
+    itemsizes = words * numpy_dtype(trace_dtype).itemsize, numpy_dtype(plan.dtype).itemsize
+    planes = max(pooling.batches(*itemsizes), launcher.batches(), key=len)
+    launcher = replace(launcher, trace=trace_dtype)
+    batches = _batched(launcher, planes, lambda each: (each.forward(False), each.gradient()))
+    size = words * planes[0][1] * pooling.windows * pooling.channels
 
     def run(x: Any, y: Any, dy: Any, dx: Any) -> None:
-        trace = device.scratch(batches[0][1] * outputs, trace_dtype, x)
-        for first, planes in batches:
-            forward, gradient = launches[planes]
-            _run_forward(device, forward, (x, None, trace), [first * inputs])
-            skips = first * outputs, first * inputs, first * inputs
-            device.run(gradient, (dy, dx, x, trace), skips)
+        trace = device.scratch(size, trace_dtype, x)
+        for cells, outputs, (forward, gradient) in batches:
+            forward.run(device, (x, None, trace), (cells,))
+            gradient.run(device, (dy, dx, trace, x), (outputs, cells, 0, cells))
 
     return run
 
 
 def max_with_index_grad(device: GpuDevice, plan: PoolPlan, dtype: str) -> Run:
-    launcher = launcher_for(plan, plan.lower(), plan.mask_dtype)
-    gradient, check = launcher.gradient(), launcher.mask_check()
+    launcher = launcher_for(plan, plan.mask_dtype)
+    gradient, check = _gradient(device, launcher), launcher.mask_check()
 
     def run(x: Any, mask: Any, dy: Any, dx: Any) -> None:
         if plan.check_indices:
@@ -84,18 +94,37 @@ def max_with_index_grad(device: GpuDevice, plan: PoolPlan, dtype: str) -> Run:
             device.run(check, (mask, flag))
             if device.read_flag(flag):
                 raise plan.stray_entry(device.to_numpy(mask))
-        device.run(gradient, (dy, dx, None, mask))
+        gradient(dy, dx, mask)
 
     return run
 
 
-def _run_forward(
-    device: GpuDevice, forward: Forward, arrays: Sequence[Any], skips: Sequence[int] = ()
-) -> None:
-    for size, dtype in forward.scratch:
-        arrays = (*arrays, device.scratch(size, dtype, arrays[0]) if size else None)
-    for launch in forward.launches:
-        device.run(launch, arrays, skips)
+def _gradient(device: GpuDevice, launcher: Launcher) -> Run:
+    """`run(dy, dx)`, or `run(dy, dx, mask)`."""
+    batches = _batched(launcher, launcher.batches(), lambda each: each.gradient())
+    if not (steps := batches[0][2]).scratch:
+        (launch,) = steps.launches
+        return lambda dy, dx, mask=None: device.run(launch, (dy, dx, mask, None))
+
+    def run(dy: Any, dx: Any, mask: Any = None) -> None:
+        for cells, outputs, gradient in batches:
+            gradient.run(device, (dy, dx, mask, None), (outputs, cells, outputs))
+
+    return run
+
+
+def _batched(
+    launcher: Launcher, batches: Sequence[tuple[int, int]], make: Callable[[Launcher], MadeT]
+) -> list[tuple[int, int, MadeT]]:
+    """For each batch of planes: the elements of x and of y before it, and what is made for it."""
+    pooling = launcher.pooling
+    made = {
+        planes: make(replace(launcher, pooling=pooling._replace(planes=planes)))
+        for planes in {planes for _, planes in batches}
+    }
+    channels = pooling.channels // (1 + launcher.plan.in_halves)
+    cells, outputs = pooling.cells * channels, pooling.windows * channels
+    return [(first * cells, first * outputs, made[planes]) for first, planes in batches]
 
 
 for _name, _device in (("cuda", CUDA), ("opencl", OPENCL)):

@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from phi.kernels.gpu.runtime.device import GpuDevice
 from phi.kernels.gpu.runtime.launch import Launch, cell_constants, index_dtype, widest_pack
+from phi.plans.axis import Axis
 from phi.plans.dtypes import numpy_dtype
 from phi.plans.pool import PoolPlan
 from phi.plans.windows import Pooling
@@ -24,11 +26,26 @@ class Grid(NamedTuple):
     slices: int
 
 
-class Forward(NamedTuple):
-    """The launches of a forward pass, and the size and dtype of each scratch array they take."""
+class Steps(NamedTuple):
+    """The launches of a pass, and the size and dtype of each scratch array that they take.
+
+    Going forward they are given x, y and the trace, and going backward dy, dx, the trace and x.
+    Scratch comes after the fourth.
+    """
 
     launches: Sequence[Launch]
     scratch: Sequence[tuple[int, str]] = ()
+
+    def run(self, device: GpuDevice, arrays: Sequence[Any], skips: Sequence[int] = ()) -> None:
+        if self.scratch:
+            made = (device.scratch(n, dtype, arrays[0]) if n else None for n, dtype in self.scratch)
+            arrays = (*arrays, *[None] * (4 - len(arrays)), *made)
+        for launch in self.launches:
+            device.run(launch, arrays, skips)
+
+
+def axis_sizes(axis: Axis) -> dict[str, int]:
+    return {field: getattr(axis, field) for field in _AXIS_FIELDS}
 
 
 @dataclass(frozen=True)
@@ -44,10 +61,14 @@ class Launcher(ABC):
     largest_pack: int = 8
 
     @abstractmethod
-    def forward(self, write_y: bool) -> Forward: ...
+    def forward(self, write_y: bool) -> Steps: ...
 
     @abstractmethod
-    def gradient(self) -> Launch: ...
+    def gradient(self) -> Steps: ...
+
+    def batches(self) -> list[tuple[int, int]]:
+        """(first plane, planes) in batches that keep its own scratch small."""
+        return [(0, self.pooling.planes)]
 
     def mask_check(self) -> Launch:
         _, _, height, width, channels = self.pooling
@@ -94,12 +115,14 @@ class Launcher(ABC):
         sizes: dict[str, Any] = {"planes": pooling.planes, "channels": pooling.channels}
         sizes["divisor_override"] = plan.divisor_override or 0
         for key, axis in zip(("depth", "height", "width"), pooling.axes, strict=True):
-            sizes[key] = {field: getattr(axis, field) for field in _AXIS_FIELDS}
+            sizes[key] = axis_sizes(axis)
         shared = {
             **cell_constants(plan.cell_dtype, plan.sum_dtype),
             "IN_HALVES": plan.in_halves,
             "KIND": _KINDS.index(plan.pooling_type),
-            "NORM": plan.norm_type,
+            "NORM": plan.norm_type if plan.norm_type < math.inf else "INFINITY",
+            "HAS_PEAKS": plan.has_peaks,
+            "KEEPS_SHRUNK": plan.may_overflow and not name.endswith("_grad"),
             "DIVISOR": _OVERRIDE
             if plan.divisor_override
             else _REAL_CELLS

@@ -11,7 +11,7 @@
 //   CHANNELS_LAST  and PACK_SIZE, the channels that one thread takes at once
 //   WRITE_Y        whether a forward kernel writes y
 //   TRACE_BYTES    the size of the trace, or 0 for none. The trace is what a gradient needs of each
-//                  window: for MAX where the maximum was, and for LP the slope y^(1 - p).
+//                  window: for MAX where the maximum was, and for LP a slope and a peak.
 
 #include "runtime/cells.h"
 
@@ -24,7 +24,9 @@
 #define OVERRIDE 2
 
 #if KIND == LP
-typedef real trace_t;
+typedef struct {
+  real slope, peak;
+} trace_t;
 #elif TRACE_BYTES == 8
 typedef i64 trace_t;
 #elif TRACE_BYTES == 1
@@ -114,6 +116,31 @@ INLINE Range window(Axis axis, idx output) {
 INLINE bool covers(Axis axis, idx output, idx input) {
   const idx offset = input * axis.scale.value + axis.shift - output * axis.step.value;
   return within(offset, axis.span) && (!DILATED || modulo(offset, axis.dilation) == 0);
+}
+
+// The outputs whose windows span this input. A dilated one may still step over it.
+INLINE Range spanning(Axis axis, idx input) {
+  const idx offset = input * axis.scale.value + axis.shift;
+  Range range;
+  range.first = offset < axis.span ? 0 : divide(offset - axis.span, axis.step) + 1;
+  range.count = smaller(divide(offset, axis.step) + 1, axis.count) - range.first;
+  return range;
+}
+
+// The offset of the first real cell in the window `at` this place, or -1 if it has none.
+INLINE idx first_cell(Pooling p, Place at) {
+  const Range deep = window(p.depth, at.d), tall = window(p.height, at.h);
+  const Range wide = window(p.width, at.w);
+  const bool empty = deep.count == 0 || tall.count == 0 || wide.count == 0;
+  return empty ? -1 : cell_offset(p, deep.first, tall.first, wide.first);
+}
+
+// Whether an entry of a mask is a cell of its window. The divisors are the sizes of x.
+INLINE bool is_in_window(Pooling p, Place at, i64 entry, Divisor width, Divisor height) {
+  if (entry < 0 || entry >= cell_offset(p, p.depth.size, 0, 0)) return false;
+  idx d = (idx)entry;
+  const idx w = peel(&d, width), h = peel(&d, height);
+  return covers(p.depth, at.d, d) && covers(p.height, at.h, h) && covers(p.width, at.w, w);
 }
 
 // This axis's factor in the divisor of an average.

@@ -8,6 +8,7 @@
 #include "pool/pool_values.h"
 
 #define SLOTS (REPEAT * PACK_SIZE)
+#define HAS_NOTES (KIND == MAX || HAS_PEAKS || KEEPS_SHRUNK)
 
 DEFINE_PACK(Cells, cell, PACK_SIZE)
 DEFINE_PACK(Traces, trace_t, PACK_SIZE)
@@ -23,18 +24,19 @@ typedef struct {
 
 // Joins two parts whose cells interleave.
 INLINE Partial join(Partial a, Partial b) {
-  return KIND == MAX && b.where < a.where ? fold(b, a) : fold(a, b);
+  return KIND == MAX && b.note < a.note ? fold(b, a) : fold(a, b);
 }
 
 KERNEL void pool_any(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace),
-                     ARRAY(real, section_values), ARRAY(idx, section_wheres), Sizes sizes) {
+                     ARRAY(const cell, unused), ARRAY(real, section_values),
+                     ARRAY(note_t, section_notes), Sizes sizes) {
   SEEK(const cell, x);
   SEEK(cell, y);
   SEEK(trace_t, trace);
   SEEK(real, section_values);
-  SEEK(idx, section_wheres);
+  SEEK(note_t, section_notes);
   SHARED real values[SLOTS][BLOCK];
-  SHARED idx wheres[KIND == MAX ? SLOTS : 1][BLOCK];
+  SHARED note_t notes[HAS_NOTES ? SLOTS : 1][BLOCK];
 
   const Pooling p = specialised(sizes.pooling);
   const int thread = THREAD_IN_BLOCK, inner_bits = sizes.inner_bits, sharer_bits = sizes.sharer_bits;
@@ -50,17 +52,15 @@ KERNEL void pool_any(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace)
   const Range wide = window(p.width, at.w);
 
   // Every part starts at the window's first cell, which is right if all its cells are lowest.
-  const bool empty = deep.count == 0 || tall.count == 0 || wide.count == 0;
-  const idx first_cell = empty ? -1 : cell_offset(p, deep.first, tall.first, wide.first);
   Partial parts[SLOTS];
-  UNROLL for (int slot = 0; slot < SLOTS; slot++) parts[slot] = partial(widen(PADDING), first_cell);
+  UNROLL for (int slot = 0; slot < SLOTS; slot++) parts[slot] = nothing(first_cell(p, at));
 
   if (active && JOIN_SECTIONS) {
     for (int next = sharer; next < sections; next += sharers) {
       UNROLL for (int slot = 0; slot < SLOTS; slot++) {
         const idx from = (item * sections + next) * SLOTS + slot;
-        const idx where = KIND == MAX ? section_wheres[from] : 0;
-        parts[slot] = join(parts[slot], partial(section_values[from], where));
+        const note_t note = HAS_NOTES ? section_notes[from] : 0;
+        parts[slot] = join(parts[slot], partial(section_values[from], note));
       }
     }
   } else if (active) {
@@ -90,7 +90,7 @@ KERNEL void pool_any(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace)
           const Cells loaded = Cells_load(x + (planes[r] + where * p.channels));
           UNROLL for (int i = 0; i < PACK_SIZE; i++) {
             const int slot = r * PACK_SIZE + i;
-            parts[slot] = fold(parts[slot], partial(term(loaded.at[i], i), where));
+            parts[slot] = fold(parts[slot], part_of(term(loaded.at[i], i), where));
           }
         }
       }
@@ -102,15 +102,15 @@ KERNEL void pool_any(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace)
     if (sharer >= left && sharer < 2 * left) {
       UNROLL for (int slot = 0; slot < SLOTS; slot++) {
         values[slot][thread] = parts[slot].value;
-        if (KIND == MAX) wheres[slot][thread] = parts[slot].where;
+        if (HAS_NOTES) notes[slot][thread] = parts[slot].note;
       }
     }
     BARRIER();
     if (sharer < left) {
       const int other = thread + (left << inner_bits);
       UNROLL for (int slot = 0; slot < SLOTS; slot++) {
-        const idx where = KIND == MAX ? wheres[slot][other] : 0;
-        parts[slot] = join(parts[slot], partial(values[slot][other], where));
+        const note_t note = HAS_NOTES ? notes[slot][other] : 0;
+        parts[slot] = join(parts[slot], partial(values[slot][other], note));
       }
     }
   }
@@ -120,7 +120,7 @@ KERNEL void pool_any(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace)
     UNROLL for (int slot = 0; slot < SLOTS; slot++) {
       const idx to = (item * sections + section) * SLOTS + slot;
       section_values[to] = parts[slot].value;
-      if (KIND == MAX) section_wheres[to] = parts[slot].where;
+      if (HAS_NOTES) section_notes[to] = parts[slot].note;
     }
     return;
   }
@@ -130,9 +130,8 @@ KERNEL void pool_any(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace)
     Cells results;
     Traces traces;
     UNROLL for (int i = 0; i < PACK_SIZE; i++) {
-      const real result = result_of(parts, r * PACK_SIZE + i, count);
-      results.at[i] = narrow(result);
-      traces.at[i] = trace_of(parts[r * PACK_SIZE + i], result);
+      results.at[i] = narrow(result_of(parts, r * PACK_SIZE + i, count));
+      traces.at[i] = trace_of(parts[r * PACK_SIZE + i]);
     }
     const idx to = output_offset(p, at.plane * REPEAT + r, at.d, at.h, at.w) + at.channel;
     if (WRITE_Y) Cells_store(y + to, results);

@@ -6,7 +6,7 @@ The sharing sets the order of a sum. It follows from the window and the channels
 import functools
 from typing import NamedTuple
 
-from phi.kernels.gpu.pool.launches import Forward, Launcher
+from phi.kernels.gpu.pool.launches import Launcher, Steps
 from phi.kernels.gpu.runtime.launch import Launch
 
 _BLOCK_BITS = 8
@@ -28,7 +28,7 @@ class Sharing(NamedTuple):
 
 
 class AnyLauncher(Launcher):
-    def forward(self, write_y: bool) -> Forward:
+    def forward(self, write_y: bool) -> Steps:
         sharing, repeat = self.sharing(), self.repeat(gradient=False)
         # A few packs are padded to a power of two, so that one warp has all of a window's channels.
         packs = max(self.packs, 1 << sharing.inner_bits)
@@ -53,12 +53,13 @@ class AnyLauncher(Launcher):
             for joins in ((False, True) if sharing.section_bits else (False,))
         ]
         size = sections if sharing.section_bits else 0
-        return Forward(launches, [(size, self.plan.sum_dtype), (size, index)])
+        note = index if self.plan.pooling_type == "max" else self.plan.sum_dtype
+        return Steps(launches, [(size, self.plan.sum_dtype), (size, note)])
 
-    def gradient(self) -> Launch:
+    def gradient(self) -> Steps:
         repeat = self.repeat(gradient=True)
         grid = self.grid([axis.size for axis in self.pooling.axes], self.packs, repeat)
-        return self.launch("pool_any_grad", grid, {"REPEAT": repeat})
+        return Steps([self.launch("pool_any_grad", grid, {"REPEAT": repeat})])
 
     def repeat(self, gradient: bool) -> int:
         """The planes that one thread takes."""

@@ -13,17 +13,8 @@ typedef struct {
   Grid grid;
 } Sizes;
 
-// The outputs whose windows span this input. A dilated one may still step over it.
-INLINE Range spanning(Axis axis, idx input) {
-  const idx offset = input * axis.scale.value + axis.shift;
-  Range range;
-  range.first = offset < axis.span ? 0 : divide(offset - axis.span, axis.step) + 1;
-  range.count = smaller(divide(offset, axis.step) + 1, axis.count) - range.first;
-  return range;
-}
-
-KERNEL void pool_any_grad(ARRAY(const cell, dy), ARRAY(cell, dx), ARRAY(const cell, x),
-                          ARRAY(const trace_t, trace), Sizes sizes) {
+KERNEL void pool_any_grad(ARRAY(const cell, dy), ARRAY(cell, dx), ARRAY(const trace_t, trace),
+                          ARRAY(const cell, x), Sizes sizes) {
   SEEK(const cell, dy);
   SEEK(cell, dx);
   SEEK(const cell, x);
@@ -36,9 +27,12 @@ KERNEL void pool_any_grad(ARRAY(const cell, dy), ARRAY(cell, dx), ARRAY(const ce
   const idx own = cell_offset(p, at.d, at.h, at.w);
 
   real sums[REPEAT][PACK_SIZE];
+  Cells cells[REPEAT];
   idx planes[REPEAT];  // past the last plane, the last is read again and nothing is written
   UNROLL for (int r = 0; r < REPEAT; r++) {
-    planes[r] = output_offset(p, smaller(at.plane * REPEAT + r, p.planes - 1), 0, 0, 0) + at.channel;
+    const idx plane = smaller(at.plane * REPEAT + r, p.planes - 1);
+    planes[r] = output_offset(p, plane, 0, 0, 0) + at.channel;
+    if (KIND == LP) cells[r] = Cells_load(x + (input_offset(p, plane, at.d, at.h, at.w) + at.channel));
     UNROLL for (int i = 0; i < PACK_SIZE; i++) sums[r][i] = 0;
   }
 
@@ -53,13 +47,16 @@ KERNEL void pool_any_grad(ARRAY(const cell, dy), ARRAY(cell, dx), ARRAY(const ce
         UNROLL for (int r = 0; r < REPEAT; r++) {
           const idx from = planes[r] + output_offset(p, 0, od, oh, ow);
           const Cells loaded = Cells_load(dy + from);
-          const Traces traced = KIND == AVG ? Traces_filled(0) : Traces_load(trace + from);
+          const Traces traced = KIND == AVG ? Traces_filled(no_trace()) : Traces_load(trace + from);
           UNROLL for (int i = 0; i < PACK_SIZE; i++) {
-            const real gradient = widen(loaded.at[i]);
-            if (KIND != MAX)
-              sums[r][i] = fma(gradient, KIND == AVG ? weight : (real)traced.at[i], sums[r][i]);
-            else if (traced.at[i] == own)
-              sums[r][i] += gradient;
+            const Partial share = share_of(loaded.at[i], traced.at[i]);
+#if KIND == MAX
+            if (traced.at[i] == own) sums[r][i] += share.value;
+#elif KIND == AVG
+            sums[r][i] = fma(share.value, weight, sums[r][i]);
+#else
+            sums[r][i] += lp_gradient(cells[r].at[i], share);
+#endif
           }
         }
       }
@@ -69,10 +66,7 @@ KERNEL void pool_any_grad(ARRAY(const cell, dy), ARRAY(cell, dx), ARRAY(const ce
   UNROLL for (int r = 0; r < REPEAT; r++) {
     if (at.plane * REPEAT + r >= p.planes) continue;
     const idx to = input_offset(p, at.plane * REPEAT + r, at.d, at.h, at.w) + at.channel;
-    Cells cells;
-    if (KIND == LP) cells = Cells_load(x + to);
-    UNROLL for (int i = 0; i < PACK_SIZE; i++)
-      cells.at[i] = narrow(KIND == LP ? lp_gradient(cells.at[i], sums[r][i]) : sums[r][i]);
-    Cells_store(dx + to, cells);
+    UNROLL for (int i = 0; i < PACK_SIZE; i++) cells[r].at[i] = narrow(sums[r][i]);
+    Cells_store(dx + to, cells[r]);
   }
 }

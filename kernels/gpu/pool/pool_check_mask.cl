@@ -15,11 +15,5 @@ KERNEL void pool_check_mask(ARRAY(const trace_t, mask), ARRAY(int, flag), Sizes 
   const Pooling p = specialised(sizes.pooling);
   const Place at = place_in(sizes.grid, THREAD_IN_GRID);
   const trace_t entry = mask[THREAD_IN_GRID];
-  bool valid = entry >= 0 && entry < cell_offset(p, p.depth.size, 0, 0);
-  if (valid) {
-    idx d = (idx)entry;
-    const idx w = peel(&d, sizes.width), h = peel(&d, sizes.height);
-    valid = covers(p.depth, at.d, d) && covers(p.height, at.h, h) && covers(p.width, at.w, w);
-  }
-  if (!valid && entry != -1) atomic_or(flag, 1);
+  if (entry != -1 && !is_in_window(p, at, entry, sizes.width, sizes.height)) atomic_or(flag, 1);
 }

@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from phi.kernels.gpu.pool.launches import Forward
+from phi.kernels.gpu.pool.launches import Steps
 from phi.kernels.gpu.pool.pool_any import AnyLauncher
-from phi.kernels.gpu.runtime.launch import Launch
 from phi.plans.dtypes import numpy_dtype
 from phi.plans.windows import Pooling
 
@@ -17,20 +16,20 @@ def takes_whole_planes(pooling: Pooling) -> bool:
 
 
 class PlaneLauncher(AnyLauncher):
-    def forward(self, write_y: bool) -> Forward:
+    def forward(self, write_y: bool) -> Steps:
         if self.pooling.cells * numpy_dtype(self.plan.cell_dtype).itemsize > STAGED_BYTES:
             return super().forward(write_y)
         cells = -(-self.pooling.cells // 16) * 16
         constants = {"CELLS": cells, "WIDEST": self.widest, "WRITE_Y": write_y}
         grid = self.grid([1, 1, 1], 1)
         launch = self.launch("pool_planes", grid, constants, block_size=64)
-        return Forward([replace(launch, least_block=self.widest)])
+        return Steps([replace(launch, least_block=self.widest)])
 
-    def gradient(self) -> Launch:
+    def gradient(self) -> Steps:
         if self.plan.pooling_type == "lp":
             return super().gradient()
         planes, cells = self.pooling.planes, self.pooling.cells
-        return self.launch(
+        launch = self.launch(
             "pool_planes_grad",
             self.grid([1, 1, 1], 1),
             {"WIDEST": self.widest},
@@ -38,3 +37,4 @@ class PlaneLauncher(AnyLauncher):
             at_once=2,
             more_sizes={"cells": cells},
         )
+        return Steps([launch])

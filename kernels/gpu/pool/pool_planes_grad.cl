@@ -13,8 +13,8 @@ typedef struct {
   Divisor cells;
 } Sizes;
 
-KERNEL void pool_planes_grad(ARRAY(const cell, dy), ARRAY(cell, dx), ARRAY(const cell, x),
-                             ARRAY(const trace_t, trace), Sizes sizes) {
+KERNEL void pool_planes_grad(ARRAY(const cell, dy), ARRAY(cell, dx), ARRAY(const trace_t, trace),
+                             ARRAY(const cell, x), Sizes sizes) {
   SEEK(const cell, dy);
   SEEK(cell, dx);
   SEEK(const trace_t, trace);

@@ -14,6 +14,22 @@ DEFINE_PACK(Inputs, cell, READ_PACK)
 DEFINE_PACK(Outputs, cell, WRITE_PACK)
 DEFINE_PACK(Traces, trace_t, WRITE_PACK)
 
+#if MAY_OVERFLOW
+// For a mean that came out infinite or NaN: its sum may have overflowed, so it is done again shrunk.
+INLINE real shrunk_mean(GLOBAL const cell* x, Pooling p, Place at) {
+  const Range deep = window(p.depth, at.d), tall = window(p.height, at.h);
+  const Range wide = window(p.width, at.w);
+  real sum = 0;
+  NO_UNROLL for (int tap = 0; tap < KD * KH * KW && sum == sum; tap++) {
+    const int kd = tap / (KH * KW), kh = tap / KW % KH, kw = tap % KW;
+    if (kd >= deep.count || kh >= tall.count || kw >= wide.count) continue;
+    const idx d = deep.first + kd * DD, h = tall.first + kh * DH, w = wide.first + kw * DW;
+    sum += widen(x[input_offset(p, at.plane, d, h, w) + at.channel]) * SHRUNK;
+  }
+  return over_count(sum, row_divisor(p, at.d, at.h) * divisor(p.width, at.w)) * (1 / SHRUNK);
+}
+#endif
+
 KERNEL void pool_tile(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace), Sizes sizes) {
   SEEK(const cell, x);
   SEEK(cell, y);
@@ -24,10 +40,10 @@ KERNEL void pool_tile(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace
   const idx oh0 = at.h * TH, ow0 = at.w * TW;
   const idx d0 = at.d * SD - PD, h0 = oh0 * SH - PH, w0 = ow0 * SW - PW;
 
-  // Until the end, `where` counts from the window's first tap.
+  // Until the end, the note of MAX counts from the window's first tap.
   Partial tile[TH][TW * PACK_SIZE];
   UNROLL for (int th = 0; th < TH; th++)
-    UNROLL for (int i = 0; i < TW * PACK_SIZE; i++) tile[th][i] = partial(widen(PADDING), 0);
+    UNROLL for (int i = 0; i < TW * PACK_SIZE; i++) tile[th][i] = nothing(0);
 
   NO_UNROLL for (int kd = 0; kd < KD; kd++) {
     const idx d = d0 + kd * DD;
@@ -44,23 +60,23 @@ KERNEL void pool_tile(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace
       }
       UNROLL for (int i = 0; i < TW * PACK_SIZE; i++) {
         const int first = (LEAD - PW + i / PACK_SIZE * SW) * PACK_SIZE + i % PACK_SIZE;
-        Partial across = partial(line[first], 0);
+        Partial across = part_of(line[first], 0);
         UNROLL for (int kw = 1; kw < KW; kw++) {
           const idx where = trace_at(p, 0, 0, kw * DW, 0, 0, 0);
-          across = fold(across, partial(line[first + kw * DW * PACK_SIZE], where));
+          across = fold(across, part_of(line[first + kw * DW * PACK_SIZE], where));
         }
         UNROLL for (int th = 0; th < TH; th++) {
           if (!is_tap(row - th * SH, SPAN_H, DH)) continue;
-          const idx where = across.where + trace_at(p, kd * DD, row - th * SH, 0, 0, 0, 0);
-          const bool opens = KD == 1 && row == th * SH;
-          tile[th][i] = opens ? partial(across.value, where)
-                              : fold(tile[th][i], partial(across.value, where));
+          Partial part = across;
+          if (KIND == MAX) part.note += trace_at(p, kd * DD, row - th * SH, 0, 0, 0, 0);
+          tile[th][i] = KD == 1 && row == th * SH ? part : fold(tile[th][i], part);
         }
       }
     }
   }
 
   const Range deep = window(p.depth, at.d);
+  real all = 0;
   UNROLL for (int th = 0; th < TH; th++) {
     const idx oh = oh0 + th, top = h0 + th * SH;
     const Range tall = window(p.height, oh);
@@ -72,16 +88,17 @@ KERNEL void pool_tile(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace
         const int tw = pack * WRITE_COLUMNS + i / PACK_SIZE;
         const idx left = w0 + tw * SW;
         Partial whole = tile[th][pack * WRITE_PACK + i];
-        whole.where += trace_at(p, d0, top, left, d0, top, left);
+        if (KIND == MAX) whole.note += trace_at(p, d0, top, left, d0, top, left);
         if (KIND == MAX && whole.value == widen(PADDING)) {  // padding must not win the tie
           const Range wide = window(p.width, ow0 + tw);
           const bool empty = deep.count == 0 || tall.count == 0 || wide.count == 0;
-          whole.where = empty ? -1 : trace_at(p, deep.first, tall.first, wide.first, d0, top, left);
+          whole.note = empty ? -1 : trace_at(p, deep.first, tall.first, wide.first, d0, top, left);
         }
         const real count = rows * divisor(p.width, ow0 + tw);
         const real result = result_of(tile[th], pack * WRITE_PACK + i, count);
         results.at[i] = narrow(result);
-        traces.at[i] = trace_of(whole, result);
+        traces.at[i] = trace_of(whole);
+        if (MAY_OVERFLOW) all += result;
       }
       const idx ow = ow0 + pack * WRITE_COLUMNS;
       if (oh < p.height.count && ow < p.width.count) {
@@ -91,4 +108,14 @@ KERNEL void pool_tile(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace
       }
     }
   }
+
+#if MAY_OVERFLOW
+  NO_UNROLL for (int i = 0; i < TH * TW * PACK_SIZE && !is_finite(all); i++) {
+    Place own = at;
+    own.channel += i % PACK_SIZE, own.w = ow0 + i / PACK_SIZE % TW, own.h = oh0 + i / PACK_SIZE / TW;
+    if (own.h >= p.height.count || own.w >= p.width.count) continue;
+    const idx to = output_offset(p, own.plane, own.d, own.h, own.w) + own.channel;
+    if (!is_finite(widen(y[to]))) y[to] = narrow(shrunk_mean(x, p, own));
+  }
+#endif
 }

@@ -9,12 +9,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from phi.kernels.gpu.pool.launches import Forward, Launcher
+from phi.kernels.gpu.pool.launches import Launcher, Steps
 from phi.kernels.gpu.runtime.launch import Launch
+from phi.plans.pool import PoolPlan
 from phi.plans.windows import Pooling
 
 TAP_TRACE = "uint8"
 _MOST_STEPS = 2400  # in one thread, all unrolled: this bounds the compile time
+_MOST_LP_TAPS, _LP_STEPS = 27, 8  # each of its taps takes a division, which is so many steps
+_PLAIN_NORMS = (1, 2, 3, math.inf)  # any other also takes a call of pow
 
 
 class Tile(NamedTuple):
@@ -26,26 +29,31 @@ class Tile(NamedTuple):
     write_columns: int = 1
 
 
-def fits_tiles(pooling: Pooling) -> bool:
+def fits_tiles(plan: PoolPlan, pooling: Pooling) -> bool:
     """Whether the window is small enough to unroll, with its taps numbered in one byte."""
-    return math.prod(axis.kernel for axis in pooling.axes) < 255 and all(
+    taps = math.prod(axis.kernel for axis in pooling.axes)
+    if plan.pooling_type == "lp" and (taps > _MOST_LP_TAPS or plan.norm_type not in _PLAIN_NORMS):
+        return False
+    return taps < 255 and all(
         not axis.adaptive and axis.stride <= 8 and max(axis.span, axis.begin) <= 16
         for axis in pooling.axes
     )
 
 
 class TileLauncher(Launcher):
-    def forward(self, write_y: bool) -> Forward:
+    def forward(self, write_y: bool) -> Steps:
         launcher, counts = self, [axis.count for axis in self.pooling.axes]
         if self.overlaps_much and self.pooling.rank == 2:  # more columns in place of channels
             launcher = replace(self, largest_pack=1 if self.is_max else 2)
-        return Forward([launcher._tiled("pool_tile", self.forward_tile(), counts, WRITE_Y=write_y)])
+        # A second sum for each output would cost too much here, so an overflow is done again.
+        constants = {"WRITE_Y": write_y, "MAY_OVERFLOW": self.plan.may_overflow, "KEEPS_SHRUNK": 0}
+        return Steps([launcher._tiled("pool_tile", self.forward_tile(), counts, **constants)])
 
-    def gradient(self) -> Launch:
+    def gradient(self) -> Steps:
         launcher, sizes = self, [axis.size for axis in self.pooling.axes]
         if self.is_crowded:  # more columns in place of channels
             launcher = replace(self, largest_pack=2 if self.is_max else 4)
-        return launcher._tiled("pool_tile_grad", self.gradient_tile(), sizes)
+        return Steps([launcher._tiled("pool_tile_grad", self.gradient_tile(), sizes)])
 
     @property
     def is_max(self) -> bool:
@@ -109,17 +117,17 @@ class TileLauncher(Launcher):
         return tile._replace(rows=rows if rank > 1 else 1)
 
     def _steps(self, tile: Tile, compares: bool) -> int:
-        """Rows are reduced along the width first, unless every tap `compares` a mask."""
+        """Rows are reduced along the width first, unless every tap `compares` with a trace."""
         _, height, width = self.pooling.axes
         if compares:
             steps = tile.rows * -(-height.kernel // height.stride) * width.kernel
         else:
             rows_read = (tile.rows - 1) * height.stride + height.kernel
             steps = rows_read * width.kernel + tile.rows * height.kernel
-        return steps * tile.columns * self.pack_size
+        return steps * tile.columns * self.pack_size * (_LP_STEPS if self.plan.has_peaks else 1)
 
     def _tiled(self, name: str, tile: Tile, written: Sequence[int], **constants: int) -> Launch:
-        compares = name == "pool_tile_grad" and self.is_max
+        compares = name == "pool_tile_grad" and self.plan.pooling_type != "avg"
         halves = 2 * self.pooling.height.stride
         while self._steps(tile, compares) > _MOST_STEPS and tile.rows % halves == 0:
             tile = tile._replace(rows=tile.rows // 2)

@@ -32,8 +32,8 @@ INLINE Start start_of(idx tile_number, int tile, int stride) {
   return tile % stride ? uneven : even;
 }
 
-KERNEL void pool_tile_grad(ARRAY(const cell, dy), ARRAY(cell, dx), ARRAY(const cell, x),
-                           ARRAY(const trace_t, trace), Sizes sizes) {
+KERNEL void pool_tile_grad(ARRAY(const cell, dy), ARRAY(cell, dx), ARRAY(const trace_t, trace),
+                           ARRAY(const cell, x), Sizes sizes) {
   SEEK(const cell, dy);
   SEEK(cell, dx);
   SEEK(const cell, x);
@@ -53,6 +53,13 @@ KERNEL void pool_tile_grad(ARRAY(const cell, dy), ARRAY(cell, dx), ARRAY(const c
   UNROLL for (int th = 0; th < TH; th++)
     UNROLL for (int i = 0; i < TW * PACK_SIZE; i++) tile[th][i] = 0;
 
+  Inputs cells[TH][TW / WRITE_COLUMNS];
+#define EACH_PACK \
+  UNROLL for (int th = 0; th < TH; th++) UNROLL for (int pack = 0; pack < TW / WRITE_COLUMNS; pack++)
+#define IS_INSIDE (h0 + th < p.height.size && w0 + pack * WRITE_COLUMNS < p.width.size)
+#define OFFSET (input_offset(p, at.plane, at.d, h0 + th, w0 + pack * WRITE_COLUMNS) + at.channel)
+  if (KIND == LP) EACH_PACK cells[th][pack] = IS_INSIDE ? Inputs_load(x + OFFSET) : Inputs_filled(0);
+
   NO_UNROLL for (int slice = FIRST_OUTPUT(PD, SPAN_D, SD); slice <= LAST_OUTPUT(1, PD, SD); slice++) {
     const idx od = front.strides + slice;
     const int into_d = front.phase + PD - slice * SD;  // how far into its window the cell lies
@@ -64,7 +71,7 @@ KERNEL void pool_tile_grad(ARRAY(const cell, dy), ARRAY(cell, dx), ARRAY(const c
       UNROLL for (int pack = 0; pack < LINE_PACKS; pack++) {
         const idx ow = ow0 + pack * READ_COLUMNS;
         Outputs loaded = Outputs_filled(0);
-        Traces traced = Traces_filled(0);
+        Traces traced = Traces_filled(no_trace());
         if (within(oh, p.height.count) & within(ow, p.width.count)) {
           const idx from = output_offset(p, at.plane, od, oh, ow) + at.channel;
           loaded = Outputs_load(dy + from);
@@ -73,8 +80,7 @@ KERNEL void pool_tile_grad(ARRAY(const cell, dy), ARRAY(cell, dx), ARRAY(const c
         UNROLL for (int i = 0; i < READ_PACK; i++) {
           const int j = pack * READ_PACK + i;
           traces[j] = traced.at[i];
-          line[j] =
-              widen(loaded.at[i]) * (KIND == LP ? traced.at[i] : column_weights[j / PACK_SIZE]);
+          line[j] = share_of(loaded.at[i], traced.at[i]).value * column_weights[j / PACK_SIZE];
         }
       }
       const real row_weight = KIND == AVG ? one_over(row_divisor(p, od, oh)) : 1;
@@ -85,34 +91,31 @@ KERNEL void pool_tile_grad(ARRAY(const cell, dy), ARRAY(cell, dx), ARRAY(const c
           const int into_w = tw + left.phase + PW - (LINE_START + j) * SW;
           const int k = j * PACK_SIZE + i % PACK_SIZE;
           const bool covered = is_tap(into_w, SPAN_W, DW);
-          if (KIND != MAX && covered) across += line[k];
+          if (KIND == AVG && covered) across += line[k];
           UNROLL for (int th = 0; th < TH; th++) {
             const int into_h = th + top.phase + PH - row * SH;
+#if KIND == MAX
             const idx own = TAP_TRACE ? trace_at(p, into_d, into_h, into_w, 0, 0, 0)
                                       : trace_at(p, at.d, h0 + th, w0 + tw, 0, 0, 0);
-            if ((KIND == MAX) & covered & is_tap(into_h, SPAN_H, DH) & (traces[k] == own))
-              tile[th][i] += line[k];
+            if (covered & is_tap(into_h, SPAN_H, DH) & (traces[k] == own)) tile[th][i] += line[k];
+#elif KIND == LP
+            const cell own = cells[th][i / WRITE_PACK].at[i % WRITE_PACK];
+            if (covered & is_tap(into_h, SPAN_H, DH))
+              tile[th][i] += lp_gradient(own, partial(line[k], traces[k].peak));
+#endif
           }
         }
         UNROLL for (int th = 0; th < TH; th++)
-          if (KIND != MAX && is_tap(th + top.phase + PH - row * SH, SPAN_H, DH))
+          if (KIND == AVG && is_tap(th + top.phase + PH - row * SH, SPAN_H, DH))
             tile[th][i] = fma(across, row_weight, tile[th][i]);
       }
     }
   }
 
-  UNROLL for (int th = 0; th < TH; th++) {
-    UNROLL for (int pack = 0; pack < TW / WRITE_COLUMNS; pack++) {
-      const idx h = h0 + th, w = w0 + pack * WRITE_COLUMNS;
-      if (h >= p.height.size || w >= p.width.size) continue;
-      const idx to = input_offset(p, at.plane, at.d, h, w) + at.channel;
-      Inputs cells;
-      if (KIND == LP) cells = Inputs_load(x + to);
-      UNROLL for (int i = 0; i < WRITE_PACK; i++) {
-        const real gathered = tile[th][pack * WRITE_PACK + i];
-        cells.at[i] = narrow(KIND == LP ? lp_gradient(cells.at[i], gathered) : gathered);
-      }
-      Inputs_store(dx + to, cells);
-    }
+  EACH_PACK {
+    if (!IS_INSIDE) continue;
+    UNROLL for (int i = 0; i < WRITE_PACK; i++)
+      cells[th][pack].at[i] = narrow(tile[th][pack * WRITE_PACK + i]);
+    Inputs_store(dx + OFFSET, cells[th][pack]);
   }
 }

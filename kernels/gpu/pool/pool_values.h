@@ -1,25 +1,33 @@
 // What the pooling kernels make of a window's cells.
+//
+// Some cells of a window are reduced to a part: a value, and a note that goes with it.
+//   MAX   The note says where the value was found.
+//   LP    With HAS_PEAKS, the powers could overflow. So the note is the largest magnitude, the peak,
+//         and the value is the sum of (magnitude / peak)^p.
+//   AVG   With KEEPS_SHRUNK, the note is the same sum times SHRUNK, for when the value overflows.
 
 #include "pool/pool.h"
 
-// Part of a window, reduced. `where` matters for MAX alone.
+#ifndef BACKWARD
+#define BACKWARD 0  // whether the parts are those of a gradient
+#endif
+
+#if KIND == MAX
+typedef idx note_t;
+#else
+typedef real note_t;
+#endif
+
 typedef struct {
   real value;
-  idx where;
+  note_t note;
 } Partial;
 
 #define PADDING (KIND == MAX ? LOWEST_CELL : (cell)0)
 
-INLINE Partial partial(real value, idx where) {
-  const Partial result = {value, where};
+INLINE Partial partial(real value, note_t note) {
+  const Partial result = {value, note};
   return result;
-}
-
-// Adds cells that come later in row-major order: the first maximum stays, the last NaN wins.
-INLINE Partial fold(Partial so_far, Partial later) {
-  if (KIND != MAX) return partial(so_far.value + later.value, 0);
-  const bool wins = (later.value > so_far.value) | (later.value != later.value);
-  return partial(wins ? later.value : so_far.value, wins ? later.where : so_far.where);
 }
 
 #ifdef INTEGER
@@ -59,31 +67,98 @@ INLINE real power(real base, real exponent) {
   if (exponent == 1) return base;
   if (exponent == 2) return base * base;
   if (exponent == 3) return base * base * base;
-  if (exponent == -1) return 1 / base;
   if (exponent == (real)0.5) return sqrt(base);
   return pow(base, exponent);
 }
 
+// (low / high)^exponent, for magnitudes.
+INLINE real ratio_power(real low, real high, real exponent) {
+  if (exponent == INFINITY) return low < high ? 0 : low == high ? 1 : NAN;
+  const bool is_zero = low == 0;  // on which a division is slow
+  const real ratio = (is_zero ? 1 : low) / (is_zero ? 1 : high);
+  return is_zero ? 0 : low == high ? 1 : power(ratio, exponent);
+}
+
 INLINE real term(cell stored, int i) {
-  return KIND == LP ? power(fabs(widen(stored)), (real)NORM) : widen(stored);
+  const real x = widen(stored);
+  return KIND != LP ? x : HAS_PEAKS ? fabs(x) : power(fabs(x), (real)NORM);
+}
+
+INLINE real root_of(real total) {
+  return (real)NORM != INFINITY ? power(total, (real)(1 / NORM)) : total != total ? total : 1;
 }
 
 INLINE real result_of(const Partial* wholes, int slot, real count) {
-  if (KIND == AVG) return over_count(wholes[slot].value, count);
-  return KIND == LP ? power(wholes[slot].value, (real)(1 / NORM)) : wholes[slot].value;
+  const Partial whole = wholes[slot];
+  if (KIND == LP) return HAS_PEAKS ? root_of(whole.value) * whole.note : root_of(whole.value);
+  if (KIND == MAX) return whole.value;
+  if (KEEPS_SHRUNK && !is_finite(whole.value)) return over_count(whole.note, count) * (1 / SHRUNK);
+  return over_count(whole.value, count);
 }
 
-// A cell's gradient under LP, from the sum of dy * slope over its windows.
-INLINE real lp_gradient(cell stored, real gathered) {
-  const real x = widen(stored), size = power(fabs(x), (real)(NORM - 1));
-  return x == 0 ? 0 : (x < 0 ? -size : x > 0 ? size : x) * gathered;
-}
-#endif
-
-INLINE trace_t trace_of(Partial whole, real result) {
+// What a window gives to each of its cells, but for the divisor of AVG.
+INLINE Partial share_of(cell dy, trace_t trace) {
 #if KIND == LP
-  return result == 0 ? 0 : power(result, (real)(1 - NORM));
+  return partial(widen(dy) * trace.slope, trace.peak);
 #else
-  return (trace_t)whole.where;
+  return partial(widen(dy), 0);
 #endif
 }
+
+// A cell's gradient under LP, from the share of one of its windows, or of several folded.
+INLINE real lp_gradient(cell stored, Partial share) {
+  const real x = widen(stored), exponent = (real)(NORM - 1);
+  const real size = HAS_PEAKS ? ratio_power(fabs(x), share.note, exponent) : power(fabs(x), exponent);
+  return (x == 0) | (share.value == 0) ? 0 : (x < 0 ? -size : x > 0 ? size : x) * share.value;
+}
+#endif
+
+INLINE Partial part_of(real term, idx where) {
+  if (KIND == MAX) return partial(term, where);
+#ifndef INTEGER
+  if (HAS_PEAKS) return partial(1, term);
+  if (KEEPS_SHRUNK) return partial(term, term * SHRUNK);
+#endif
+  return partial(term, 0);
+}
+
+// The part of no cells.
+INLINE Partial nothing(idx where) {
+#if HAS_PEAKS && BACKWARD
+  return partial(0, INFINITY);
+#else
+  return partial(widen(PADDING), KIND == MAX ? where : 0);
+#endif
+}
+
+// Adds cells that come later in row-major order: the first maximum stays, the last NaN wins.
+INLINE Partial fold(Partial so_far, Partial later) {
+#if KIND == MAX
+  const bool wins = (later.value > so_far.value) | (later.value != later.value);
+  return partial(wins ? later.value : so_far.value, wins ? later.note : so_far.note);
+#elif HAS_PEAKS
+  // One value is brought to the other's peak, by a factor of at most 1. A gradient's parts go to the
+  // lowest peak, which none of their cells is above.
+  const bool rises = later.note > so_far.note;
+  const Partial low = rises ? so_far : later, high = rises ? later : so_far;
+  const real factor = ratio_power(low.note, high.note, (real)(NORM - BACKWARD));
+  return BACKWARD ? partial(low.value + high.value * factor, low.note)
+                  : partial(high.value + low.value * factor, high.note);
+#else
+  return partial(so_far.value + later.value, KEEPS_SHRUNK ? so_far.note + later.note : 0);
+#endif
+}
+
+INLINE trace_t trace_of(Partial whole) {
+#if KIND == LP
+  const real slope =
+      HAS_PEAKS ? root_of(whole.value) / whole.value : power(whole.value, (real)(1 / NORM - 1));
+  // A window of zeros passes no gradient, and is no cell's lowest peak.
+  const trace_t trace = {whole.value == 0 ? 0 : slope, whole.note == 0 ? INFINITY : whole.note};
+  return trace;
+#else
+  return (trace_t)whole.note;
+#endif
+}
+
+INLINE trace_t no_trace() { return trace_of(partial(0, 0)); }

@@ -43,6 +43,11 @@ INLINE real widen(cell bits) { return half_to_float(bits); }
 INLINE cell narrow(real value) { return float_to_half(value); }
 #endif
 
+#ifndef INTEGER
+#define SHRUNK ((real)0x1p-64f)  // times this, the terms of a mean have a sum that cannot overflow
+INLINE bool is_finite(real value) { return fabs(value) < INFINITY; }
+#endif
+
 // Division by a count of at least 1. A full float division costs a call and a branch, and is slow
 // on zeros. One Newton step on the hardware's estimate is as good, and exact where it can be.
 #if FLOAT_BYTES == 8

@@ -237,7 +237,8 @@ class Cuda(GpuDevice):
         addresses = [0 if array is None else array.data.ptr for array in arrays]
         if skips:
             for position, skip in enumerate(skips):
-                addresses[position] += skip * arrays[position].itemsize
+                if arrays[position] is not None:
+                    addresses[position] += skip * arrays[position].itemsize
         key = gpu, math.gcd(WIDEST_ACCESS, *addresses) == WIDEST_ACCESS
         if (start := launch.loaded.get(key)) is None:
             start = launch.loaded[key] = _starter(launch, len(arrays), *key)

@@ -87,7 +87,7 @@ def _values(given: Attributes) -> Attributes:
     """The attributes that say what is made of a window's cells."""
     kind = pooling_type(given)
     exclusive = read.flag("exclusive", given["exclusive"])
-    norm_type = read.positive("norm_type", given["norm_type"])
+    norm_type = read.positive("norm_type", given["norm_type"], may_be_infinite=True)
     if (divisor := given["divisor_override"]) is not None:
         divisor = read.integer("divisor_override", divisor, 1)
     if kind == "avg":

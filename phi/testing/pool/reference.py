@@ -83,15 +83,30 @@ def _forward(x: Array, given: dict[str, Any]) -> tuple[Array, Array]:
     for position, offsets, divisor in _each_window(x.shape[2:], given):
         cells = planes[..., offsets]
         if kind == "avg":
-            y[position] = cells.sum(-1) / divisor if is_float else _exact_mean(cells, divisor)
+            y[position] = (_mean if is_float else _exact_mean)(cells, divisor)
         elif kind == "lp":
-            y[position] = (abs(cells) ** p).sum(-1) ** (1 / p)
+            y[position] = _norm(cells, p)[0]
         else:
             last_nan = offsets.size - 1 - np.isnan(cells)[..., ::-1].argmax(-1)
             winner = np.where(np.isnan(cells).any(-1), last_nan, cells.argmax(-1))
             y[position] = np.take_along_axis(cells, winner[..., None], -1)[..., 0]
             mask[position] = offsets[winner]
     return y, mask
+
+
+def _mean(cells: Array, divisor: int) -> Array:
+    means = cells.sum(-1) / divisor
+    return np.where(np.isfinite(means), means, (cells / divisor).sum(-1))
+
+
+def _norm(cells: Array, p: float) -> tuple[Array, Array]:
+    """The norm, and its slope by each cell. At p = inf, equal magnitudes share the slope evenly."""
+    sizes = abs(cells)
+    largest = sizes.max(-1, keepdims=True) if p > 1 else np.float64(1)
+    ratios = np.where(sizes == largest, 1, sizes / largest)
+    total = (ratios**p).sum(-1, keepdims=True)
+    slopes = np.sign(cells) * ratios ** (p - 1) * total ** (1 / p - 1)
+    return (largest * total ** (1 / p))[..., 0], np.where(cells == 0, 0, slopes)
 
 
 def _exact_mean(cells: Array, divisor: int) -> Array:
@@ -115,18 +130,16 @@ def _gradient(x: Any, dy: Array, given: dict[str, Any]) -> Array:
     kind, p = given.get("pooling_type", "max").lower(), given.get("norm_type", 2.0)
     if kind != "avg":
         x = np.ascontiguousarray(x, np.float64)
-        y, mask = _forward(x, given)
     if kind == "max":
-        return _max_gradient(shape, mask, dy)
+        return _max_gradient(shape, _forward(x, given)[1], dy)
     dx = np.zeros(shape)
     for position, offsets, divisor in _each_window(shape[2:], given):
         gradient = dy[position][..., None]
         if kind == "avg":
             _planes(dx)[..., offsets] += gradient / divisor
         else:
-            cells, norm = _planes(x)[..., offsets], y[position][..., None]
-            slope = np.sign(cells) * (abs(cells) / norm) ** (p - 1)
-            _planes(dx)[..., offsets] += np.where((cells == 0) | (norm == 0), 0, gradient * slope)
+            cells = _planes(x)[..., offsets]
+            _planes(dx)[..., offsets] += np.where(cells == 0, 0, gradient * _norm(cells, p)[1])
     return dx
 
 

@@ -62,6 +62,8 @@ SAMPLES = (
     Sample("Paddle's sizes", (2, 3, 3, 6), window([5, 2], 3, ceil_mode=True, paddle_sizes=True)),
     Sample("long stride", (2, 3, 25, 110), window([2, 3], [9, 11], 1, dilations=[1, 9])),
     Sample("large window", (2, 3, 30, 45), window([12, 20], [5, 9], [3, 6], exclusive=False)),
+    Sample("moving window", (2, 3, 400), window(131, 1, [70, 9], exclusive=False)),
+    Sample("box filter", (2, 3, 40, 45), window([19, 23], 1, [9, 11])),
     Sample("global", (3, 20, 7, 7), {"global_pooling": True}),
     Sample("global, large", (2, 2, 130, 131), {"global_pooling": True}),
     Sample("adaptive", (2, 3, 13, 23), window([4, 9], adaptive=True)),

@@ -1,0 +1,44 @@
+"""Keeps a mean finite where only its sum would overflow.
+
+A kernel raises an alarm when it sees a sum that is not finite. Only then is a second form compiled
+and run, which shrinks every term and the divisor by one power of two. Its results replace those
+that were not finite, so no result depends on what else is in the array.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from phi.kernels.cpu.runtime.jit import compiled
+from phi.kernels.cpu.simd.memory import Flat, set_item
+from phi.kernels.cpu.simd.vectors import Lanes, any_lane, unlikely
+from phi.plans.dtypes import SHRUNK
+from phi.registry.records import Run
+
+ALARM = "int32"
+
+# Each specialisation gives these its own values.
+WATCHES = False
+SHRINK = 1
+
+
+@compiled
+def watch(alarm: Flat, sums: Lanes) -> None:
+    if WATCHES and unlikely(any_lane(sums - sums != 0)):
+        set_item(alarm, 0, 1)
+
+
+def without_overflow(build: Callable[[dict[str, Any]], Run]) -> Run:
+    """`run(*inputs, result)`. `build(constants)` gives a `run(*inputs, result, alarm)`."""
+    usual, shrunk = build({"WATCHES": True}), functools.cache(lambda: build({"SHRINK": SHRUNK}))
+
+    def run(*arrays: Flat) -> None:
+        usual(*arrays, alarm := np.zeros(1, ALARM))
+        if alarm[0]:
+            *inputs, result = arrays
+            shrunk()(*inputs, again := np.empty_like(result), alarm)
+            np.copyto(result, again, where=~np.isfinite(result))
+
+    return run
