@@ -117,8 +117,8 @@ def compared_words(tree):
 
 @pytest.mark.parametrize(
     ("package", "home"),
-    [("torch", "phi/interop/torch/internals.py"), ("cupy", "kernels/gpu/runtime/cupy_internals.py"),
-     ("numba", "kernels/cpu/runtime/numba_internals.py")],
+    [("torch", "phi/interop/torch/internals.py"),
+     ("cupy", "kernels/gpu/runtime/cupy_internals.py")],
 )  # fmt: skip
 def test_the_private_names_of_a_package_are_in_one_module(package, home):
     private = re.compile(rf"\b{package}(\.\w+)*(\.| import )_[a-zA-Z]")

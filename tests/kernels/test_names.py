@@ -1,4 +1,4 @@
-"""A name that the host and a kernel do not share is an error, where C and Numba would be silent."""
+"""A name that the host and a kernel do not share is an error, and never passes in silence."""
 
 import pytest
 
@@ -43,7 +43,7 @@ def test_a_misspelt_constant_of_a_cpu_kernel():
         specialise(is_below, (), LAENS=8)
 
 
-@pytest.mark.parametrize("name", ["numba.gone:name", "numba.core:gone"])
+@pytest.mark.parametrize("name", ["numpy.gone:name", "numpy.lib:gone"])
 def test_a_private_name_that_is_gone_names_the_tested_version(name):
-    with pytest.raises(phi.UnavailableError, match=f"needs {name}, .* tested with Numba 1"):
-        private(name, "Numba 1")
+    with pytest.raises(phi.UnavailableError, match=f"needs {name}, .* tested with NumPy 1"):
+        private(name, "NumPy 1")

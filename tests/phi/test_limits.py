@@ -15,5 +15,5 @@ def test_the_limits_are_refused_under_a_memory_cap():
 def test_a_fuzz_with_bounds_checks(draw):
     forms, calls = 5, 875
     code = f"from tests.fuzz import fuzz; print(*fuzz({draw}, {forms}, {calls}))"
-    right, refused = map(int, python(code, NUMBA_BOUNDSCHECK="1").split())
+    right, refused = map(int, python(code, PHI_CHECK_BOUNDS="1").split())
     assert min(right, refused) > calls // 10

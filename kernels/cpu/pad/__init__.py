@@ -1,4 +1,4 @@
-"""The padding kernels of `cpu`. They import Numba only when first built."""
+"""The padding kernels of `cpu`. They import the compiler only when first built."""
 
 from typing import Any
 

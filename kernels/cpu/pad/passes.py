@@ -5,16 +5,15 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from phi.kernels.cpu.pad.rows import Tables, gather_rows
 from phi.kernels.cpu.primitives import passes
 from phi.kernels.cpu.primitives.frozen import freeze
 from phi.kernels.cpu.primitives.passes import RANGE, Pass
-from phi.kernels.cpu.runtime.jit import specialise
+from phi.kernels.cpu.runtime.jit import kind_of, specialise
 from phi.kernels.cpu.runtime.threads import is_inline, share_out
-from phi.kernels.cpu.simd.memory import Flat, element_type, flat_array
+from phi.kernels.cpu.simd.memory import Flat, flat_array
 from phi.kernels.cpu.simd.vectors import Vector
 from phi.plans.axis import Indices
 from phi.plans.dtypes import bits_dtype, numpy_dtype, sum_dtype
@@ -87,12 +86,12 @@ def _pass(
     kernel = specialise(
         gather_rows,
         (*map(flat_array, (source, target, "int64", "int64")), *RANGE),
-        TablesType=numba.typeof(t),
+        TablesType=kind_of(t),
         SELECTS=real.startswith("uint"),
         LANES=lanes,
         EDGE_LANES=edge_lanes,
-        Reals=Vector(element_type(real), lanes),
-        Edge=Vector(element_type(real), edge_lanes),
+        Reals=Vector(real, lanes),
+        Edge=Vector(real, edge_lanes),
     )
     words, units = freeze(t), planes * t.depth * t.height * t.tiles
     most_rows = math.prod(max(int(np.diff(side.starts).max()), 1) for side in (depth, height))

@@ -1,4 +1,4 @@
-"""The pooling kernels of `cpu`. Each imports Numba only when it is first built."""
+"""The pooling kernels of `cpu`. They import the compiler only when first built."""
 
 from typing import Any
 

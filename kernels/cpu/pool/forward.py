@@ -5,8 +5,6 @@ windows overlap much, those results wait in the sweep's ring for all the output 
 them, so the work grows with the window's sides and not with its area.
 """
 
-from numba import types
-
 from phi.kernels.cpu.pool.values import (
     HAS_NOTES,
     IS_MAX,
@@ -55,7 +53,7 @@ from phi.kernels.cpu.simd.vectors import (
 # Each specialisation gives these its own values.
 STRIDE = 1  # along a row, where its taps are cut from one loaded block; else 0
 TAPS = 3  # the taps in one block: all of a window's row, or else 1
-Block = Vector(types.float32, 16)
+Block = Vector("float32", 16)
 
 
 @compiled

@@ -6,14 +6,13 @@ from the array's size, so that a new shape finds its kernel compiled.
 
 from dataclasses import replace
 
-import numba
 import numpy as np
 
 from phi.kernels.cpu.pool import forward, large, scatter, slide_passes, spread, tables
 from phi.kernels.cpu.pool.forms import Problem
 from phi.kernels.cpu.primitives.passes import RANGE, Form, Pass
 from phi.kernels.cpu.primitives.tables import PADDING, power_of_two
-from phi.kernels.cpu.runtime.jit import specialise
+from phi.kernels.cpu.runtime.jit import kind_of, specialise
 from phi.kernels.cpu.runtime.threads import share_out
 from phi.kernels.cpu.simd.memory import Flat, flat_array
 from phi.plans.dtypes import numpy_dtype
@@ -105,7 +104,7 @@ def scatter_pass(problem: Problem, only_checks: bool = False) -> Pass:
     in_dx = real == plan.dtype
     kernel = specialise(
         scatter.scatter,
-        (*arrays, numba.typeof(geometry), *RANGE),
+        (*arrays, kind_of(geometry), *RANGE),
         **problem.constants(form),
         Masks=form.vector(max(mask, form.index)),
         ADAPTIVE=plan.adaptive,

@@ -8,7 +8,6 @@ of its own window adds nothing, so the result is the same however a plane is cut
 from typing import NamedTuple
 
 import numpy as np
-from numba import types
 
 from phi.kernels.cpu.primitives.sweep import (
     BY_CHANNEL,
@@ -39,8 +38,8 @@ from phi.kernels.cpu.simd.vectors import (
 ADAPTIVE = DILATED = False
 SUMS_IN_DX = True  # false for the half types, which sum in scratch
 ONLY_CHECKS = False  # write nothing, and return whether a mask entry is stray
-Masks = Vector(types.int32, LANES)
-Doubles = Vector(types.float64, LANES)
+Masks = Vector("int32", LANES)
+Doubles = Vector("float64", LANES)
 
 QUEUE = 512  # entries that are checked before they are added
 

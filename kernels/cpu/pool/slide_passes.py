@@ -4,14 +4,13 @@ import functools
 from collections.abc import Callable
 from dataclasses import replace
 
-import numba
 import numpy as np
 
 from phi.kernels.cpu.pool import slides
 from phi.kernels.cpu.pool.forms import Problem
 from phi.kernels.cpu.pool.slides import BUNDLE, Lines
 from phi.kernels.cpu.primitives.passes import RANGE, Form, Pass
-from phi.kernels.cpu.runtime.jit import specialise
+from phi.kernels.cpu.runtime.jit import kind_of, specialise
 from phi.kernels.cpu.runtime.threads import share_out
 from phi.kernels.cpu.simd.memory import Flat, flat_array
 from phi.plans import slides as planned
@@ -104,8 +103,8 @@ def _chain(problem: Problem) -> Callable[[Flat | None, Flat | None, Parts | None
     plane = problem.pooling.cells * problem.pooling.channels
     lines = [_lines(each, problem.backward, plane, each is at_cells) for each in passes]
     dtypes = [problem.plan.cell_dtype] * 2 + [form.real, problem.note_dtype(form)] * 3
-    arrays = numba.types.BaseTuple.from_types(list(map(flat_array, dtypes)), slides.Sliding)
-    arguments = arrays, numba.typeof(lines[0][0]), *RANGE
+    arrays = slides.Sliding(*map(flat_array, dtypes))
+    arguments = arrays, kind_of(lines[0][0]), *RANGE
     kernel = specialise(slides.slide, arguments, **problem.constants(form))
     no_cells, no_parts = np.empty(0, numpy_dtype(dtypes[0])), _new_parts(problem, form, 0)
 

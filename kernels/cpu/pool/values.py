@@ -11,7 +11,6 @@ Some cells of a window are reduced to a part: a value, and a note that goes with
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
-from numba import types
 
 from phi.kernels.cpu.pool.means import IN_HALVES, exact_mean, unsigned_low_halves
 from phi.kernels.cpu.primitives.overflow import SHRINK, watch
@@ -39,7 +38,7 @@ PADDING_CELL = 0.0  # what a cell outside the input counts as
 BACKWARD = False  # whether the parts are those of a gradient
 HAS_PEAKS = KEEPS_LOST = False
 HAS_NOTES = False  # whether anything reads them
-Notes = Vector(types.int32, LANES)
+Notes = Vector("int32", LANES)
 WRITES_Y = True
 WRITES_TRACE = False
 
@@ -191,7 +190,7 @@ def write(a: Arrays, t: Tables, tile: Tile, row: Row, column: int, at: int, whol
         watch(a.alarm, total)
         result = exact_mean(total, divisors) if EXACT else total / (divisors * SHRINK)
     if IS_LP:
-        root = select(total != total, total, 1) if NORM == np.inf else power(total, 1 / NORM)
+        root = select(total != total, total, 1) if np.inf == NORM else power(total, 1 / NORM)
         result = root * note if HAS_PEAKS else root
     if WRITES_Y:
         store(a.target, to, result, row.limit)

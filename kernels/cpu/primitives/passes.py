@@ -5,15 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numba
 import numpy as np
 
 from phi.kernels.cpu.primitives.frozen import freeze
 from phi.kernels.cpu.primitives.sweep import sweep
 from phi.kernels.cpu.primitives.tables import Tables
-from phi.kernels.cpu.runtime.jit import specialise
+from phi.kernels.cpu.runtime.jit import kind_of, specialise
 from phi.kernels.cpu.runtime.threads import is_inline, share_out
-from phi.kernels.cpu.simd.memory import Flat, element_type, flat_array
+from phi.kernels.cpu.simd.memory import Flat, flat_array
 from phi.kernels.cpu.simd.vectors import Vector, register_bytes
 from phi.plans.dtypes import numpy_dtype
 
@@ -21,7 +20,7 @@ Pass = Callable[..., Any]
 
 INT32_LIMIT = 2**30  # from here on indices have 64 bits, with room for the lanes past a row's end
 TILE_ELEMENTS = 4096
-RANGE = (numba.int64, numba.int64)  # the types of a kernel's `start` and `stop`
+RANGE = ("int64", "int64")  # the types of a kernel's `start` and `stop`
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ class Form:
         return cls(real, index, by_channel, 1 if by_channel else channels, lanes)
 
     def vector(self, dtype: str, lanes: int = 0) -> Vector:
-        return Vector(element_type(dtype), lanes or self.lanes)
+        return Vector(dtype, lanes or self.lanes)
 
     def constants(self, rank: int) -> dict[str, Any]:
         return {
@@ -71,9 +70,9 @@ def sweeper(
     The kernel gets them flat, as the named tuple `fields`, with scratch of each size and dtype.
     """
     everything = [*dtypes, *(dtype for _, dtype in scratch)]
-    arrays_type = numba.types.BaseTuple.from_types(list(map(flat_array, everything)), fields)
+    arrays_type = fields(*map(flat_array, everything))
     arguments = (arrays_type, flat_array("int64"), *RANGE)
-    kernel = specialise(sweep, arguments, TablesType=numba.typeof(t), **constants)
+    kernel = specialise(sweep, arguments, TablesType=kind_of(t), **constants)
     empties = [np.empty(0, numpy_dtype(dtype)) for dtype in everything]
     wanted = [
         (place, size, empties[place].dtype)

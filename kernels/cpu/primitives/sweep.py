@@ -10,8 +10,6 @@ pixels of one to four channels.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from numba import types
-
 from phi.kernels.cpu.primitives.frozen import thaw
 from phi.kernels.cpu.primitives.tables import Tables
 from phi.kernels.cpu.runtime.jit import compiled
@@ -24,8 +22,8 @@ BY_CHANNEL = False
 PIXEL = 1  # the channels of a pixel, where lanes lie along the row; else 1
 LANES = 8
 COLUMNS = 8  # the columns in one vector
-Reals = Vector(types.float32, LANES)
-Indices = Vector(types.int32, LANES)
+Reals = Vector("float32", LANES)
+Indices = Vector("int32", LANES)
 USES_RING = False
 TablesType: Any = None
 fill_ring: Callable[..., None]

@@ -1,4 +1,4 @@
-"""The kernels of `cpu` along any axes. They import Numba only when first built."""
+"""The kernels of `cpu` along any axes. They import the compiler only when first built."""
 
 from phi.kernels.cpu.runtime.device import CPU
 from phi.plans.dtypes import ALL_DTYPES

@@ -3,14 +3,13 @@
 import math
 from typing import Any
 
-import numba
 import numpy as np
 
 from phi.kernels.cpu.primitives.passes import RANGE
 from phi.kernels.cpu.rescale import tiles
-from phi.kernels.cpu.runtime.jit import specialise
+from phi.kernels.cpu.runtime.jit import kind_of, specialise
 from phi.kernels.cpu.runtime.threads import share_out
-from phi.kernels.cpu.simd.memory import Flat, element_type, flat_array
+from phi.kernels.cpu.simd.memory import Flat, flat_array
 from phi.kernels.cpu.simd.squares import SIDE
 from phi.kernels.cpu.simd.vectors import Vector
 from phi.kernels.rescale import SECTION, Appetite, Box, Passes, choose_tile
@@ -136,15 +135,15 @@ def _kernel(plan: RescalePlan, passes: Passes, lanes: int, t: tiles.Tables) -> A
     lowest, highest = (0, 1) if plan.is_mask else value_range(cell.replace("64", "32"))
     # A sum that keeps flat runs apart needs three times the registers.
     run_lanes = lanes if plan.is_filter and (cell in FLOATS or plan.in_halves) else 2 * lanes
-    kinds = [flat_array(cell)] * 2 + [numba.from_dtype(tiles.AXIS)[::1], flat_array(real)]
-    arrays = numba.types.BaseTuple.from_types(kinds + [flat_array("int64")] * 2, tiles.Arrays)
+    cells, longs, axes = flat_array(cell), flat_array("int64"), kind_of(np.empty(0, tiles.AXIS))
+    arrays = tiles.Arrays(cells, cells, axes, flat_array(real), longs, longs)
     return specialise(
-        tiles.rescale, (arrays, numba.typeof(t), *RANGE),
+        tiles.rescale, (arrays, kind_of(t), *RANGE),
         FILTERS=plan.is_filter, AVERAGES=plan.method == "avg", MINIMISES=plan.method == "min",
         SKIPS_NAN=plan.skipna, OF_FLOATS=cell in FLOATS, IN_HALVES=plan.in_halves,
         LOWEST=lowest, HIGHEST=highest, SECTION=SECTION, IS_LONG=passes.is_long(plan),
         PARTS=2 if plan.in_halves or (plan.skipna and plan.method == "avg") else 1,
         LINE_CELLS=64 // numpy_dtype(cell).itemsize, RUN_LANES=run_lanes, ACROSS_LANES=lanes,
-        Run=Vector(element_type(real), run_lanes), Across=Vector(element_type(real), lanes),
-        Wholes=Vector(element_type(real.replace("float", "int")), run_lanes),
+        Run=Vector(real, run_lanes), Across=Vector(real, lanes),
+        Wholes=Vector(real.replace("float", "int"), run_lanes),
     )  # fmt: skip

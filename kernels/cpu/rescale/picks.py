@@ -1,8 +1,6 @@
 """The nearest cells along any axes. It moves a pixel at a time, and copies a repeated row."""
 
-import numba
 import numpy as np
-from numba import types
 
 from phi.kernels.cpu.primitives.passes import RANGE
 from phi.kernels.cpu.primitives.tables import power_of_two
@@ -20,8 +18,8 @@ STRETCH = 1 << 15  # the pixels of a row that a thread takes at a time
 
 # Each specialisation gives these its own values.
 WORD = 4  # bytes, which are a pixel's or more, or else the widest
-Word = Vector(types.uint8, WORD)
-Line = Vector(types.uint8, WIDEST_WORD)
+Word = Vector("uint8", WORD)
+Line = Vector("uint8", WIDEST_WORD)
 
 
 @compiled
@@ -48,9 +46,7 @@ def by_picks(plan: RescalePlan) -> Run:
     rows, columns, pixel = nearest_offsets(plan.lower(), numpy_dtype(plan.dtype).itemsize)
     word = min(power_of_two(pixel), WIDEST_WORD)
     arrays = *[flat_array("uint8")] * 2, *[flat_array("int64")] * 2
-    kernel = specialise(
-        pick, (*arrays, numba.int64, *RANGE), WORD=word, Word=Vector(types.uint8, word)
-    )
+    kernel = specialise(pick, (*arrays, "int64", *RANGE), WORD=word, Word=Vector("uint8", word))
     units = len(rows) * -(-len(columns) // STRETCH)
     cost = len(rows) * len(columns) * max(2 * pixel, 8)
 

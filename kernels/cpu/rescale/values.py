@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numba import types
 
 from phi.kernels.cpu.runtime.jit import compiled
 from phi.kernels.cpu.simd.memory import Flat, item, load, load_padded, prefetch
@@ -34,8 +33,8 @@ LOWEST, HIGHEST = 0, 255  # of an integer result, or of its high half
 IS_LONG = False  # whether a sum may have several sections
 LINE_CELLS = 64  # of the source, in a line of the cache
 RUN_LANES, ACROSS_LANES = 64, 32
-Run, Across = Vector(types.float32, RUN_LANES), Vector(types.float32, ACROSS_LANES)
-Wholes = Vector(types.int32, RUN_LANES)  # integers that hold any rounded result
+Run, Across = Vector("float32", RUN_LANES), Vector("float32", ACROSS_LANES)
+Wholes = Vector("int32", RUN_LANES)  # integers that hold any rounded result
 
 
 @compiled

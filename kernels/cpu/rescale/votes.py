@@ -7,9 +7,7 @@ The first of equal cells then has their full count. A large block is counted in 
 import math
 from typing import NamedTuple
 
-import numba
 import numpy as np
-from numba import types
 
 from phi.kernels.cpu.primitives.passes import RANGE
 from phi.kernels.cpu.primitives.tables import power_of_two
@@ -17,7 +15,6 @@ from phi.kernels.cpu.runtime.jit import compiled, specialise
 from phi.kernels.cpu.runtime.threads import share_out
 from phi.kernels.cpu.simd.memory import (
     Flat,
-    element_type,
     flat_array,
     item,
     load,
@@ -44,8 +41,8 @@ IN_LANES = True
 ROWS = 0  # of a whole block, where its cells are so few that they stay in registers
 WIDTH = 0  # of a block, where shuffles take a row's blocks apart
 LANES = 8
-Cells = Vector(types.uint32, LANES)
-Blocks = Vector(types.uint32, LANES)
+Cells = Vector("uint32", LANES)
+Blocks = Vector("uint32", LANES)
 
 
 class Arrays(NamedTuple):
@@ -172,11 +169,11 @@ def by_votes(plan: RescalePlan) -> Run:
     *slow, last = lowered.axes
     rows = math.prod(min(int(axis.step), axis.size) for axis in slow)
     factor, in_lanes = int(axes[-1]), cells <= FEW
-    lanes, element = 32 // cell.itemsize, element_type(plan.cell_dtype)
+    lanes, element = 32 // cell.itemsize, plan.cell_dtype
     width = factor if in_lanes and factor <= WIDEST_SHUFFLE else 0
     kinds = [plan.cell_dtype] * 2 + ["int64", "int64", plan.cell_dtype, "int64", "int64"]
     kernel = specialise(
-        vote, (numba.types.BaseTuple.from_types(list(map(flat_array, kinds)), Arrays), *RANGE),
+        vote, (Arrays(*map(flat_array, kinds)), *RANGE),
         IN_LANES=in_lanes, ROWS=rows if cells <= UNROLLED and width else 0, WIDTH=width,
         LANES=lanes,
         Cells=Vector(element, lanes), Blocks=Vector(element, power_of_two(lanes * max(width, 1))),

@@ -1,4 +1,4 @@
-"""The resizing kernels of `cpu`. They import Numba only when first built."""
+"""The resizing kernels of `cpu`. They import the compiler only when first built."""
 
 from typing import Any
 

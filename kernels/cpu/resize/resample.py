@@ -7,8 +7,6 @@ there. Shrinking mixes the source rows into one line first, and resamples that.
 
 from typing import NamedTuple
 
-from numba import types
-
 from phi.kernels.cpu.primitives.sweep import (
     BY_CHANNEL,
     COLUMNS,
@@ -44,7 +42,7 @@ from phi.kernels.cpu.simd.vectors import Lanes, Vector, full, keep_loops_rolled,
 SELECTS = False  # each output is a copy of one cell
 SPREAD = 1  # how many vectors of the source one vector of columns picks from; 0 if more than 2
 MIXED = 16  # the lanes in which rows are mixed
-Mixed = Vector(types.float32, MIXED)
+Mixed = Vector("float32", MIXED)
 
 
 class Arrays(NamedTuple):

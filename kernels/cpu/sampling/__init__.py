@@ -1,4 +1,4 @@
-"""The sampling kernels of `cpu`. Each imports Numba only when it is first built."""
+"""The sampling kernels of `cpu`. They import the compiler only when first built."""
 
 import functools
 from typing import Any

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from phi.kernels.cpu.primitives.passes import RANGE
+from phi.kernels.cpu.runtime.jit import kind_of
 from phi.kernels.cpu.runtime.threads import threads_for
 from phi.kernels.cpu.sampling.channels import Layout
-from phi.kernels.cpu.simd.memory import Flat, element_type, flat_array
+from phi.kernels.cpu.simd.memory import Flat, flat_array
 from phi.kernels.cpu.simd.vectors import Vector
 from phi.plans.dtypes import numpy_dtype
 from phi.plans.sampling import SamplingPlan
@@ -39,7 +39,7 @@ class Lanes(NamedTuple):
 
     def constants(self, dtype: str) -> dict[str, Any]:
         return {
-            "Channels": vector(dtype, self.lanes), "Sums": vector("float64", self.lanes),
+            "Channels": Vector(dtype, self.lanes), "Sums": Vector("float64", self.lanes),
             "LANES": self.lanes, "SPACED": self.spaced, "PACKED": self.packed,
             "ONE_VECTOR": self.bundle <= self.lanes,
         }  # fmt: skip
@@ -52,17 +52,13 @@ class Lanes(NamedTuple):
         return -(-self.bundle // self.lanes) * self.lanes
 
 
-def vector(dtype: str, lanes: int) -> Vector:
-    return Vector(element_type(dtype), lanes)
-
-
 def arrays_type(fields: type, dtypes: Sequence[str]) -> Any:
-    return numba.types.BaseTuple.from_types(list(map(flat_array, dtypes)), fields)
+    return fields(*map(flat_array, dtypes))
 
 
 def last_types(job: Any) -> tuple[Any, ...]:
     """Those of a kernel's job, its two layouts and its range."""
-    ints = (numba.typeof(kind(*[0] * len(kind._fields))) for kind in (job, Layout, Layout))
+    ints = (kind_of(kind(*[0] * len(kind._fields))) for kind in (job, Layout, Layout))
     return *ints, *RANGE
 
 

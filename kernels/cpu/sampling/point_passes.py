@@ -8,9 +8,10 @@ import numpy as np
 from phi.kernels.cpu.runtime.jit import specialise
 from phi.kernels.cpu.runtime.threads import share_out
 from phi.kernels.cpu.sampling import points
-from phi.kernels.cpu.sampling.lanes import Lanes, arrays_type, flat, last_types, parts_for, vector
+from phi.kernels.cpu.sampling.lanes import Lanes, arrays_type, flat, last_types, parts_for
 from phi.kernels.cpu.sampling.taps import POINTS_AT_ONCE, Points
 from phi.kernels.cpu.simd.memory import Flat
+from phi.kernels.cpu.simd.vectors import Vector
 from phi.plans.dtypes import FLOATS, bits_dtype, numpy_dtype
 from phi.plans.sampling import TAPS, PointsPlan
 
@@ -94,9 +95,9 @@ class PointsPass:
         eights = {"Singles": cells, "Reals": real, "Places": "int32", "Longs": "int64"}
         return {
             **self.lanes.constants(cells),
-            **{name: vector(dtype, POINTS_AT_ONCE) for name, dtype in eights.items()},
-            "Real": vector(real, 1), "Block": vector(real, POINTS_AT_ONCE << plan.rank - 1),
-            "Counts": vector(real.replace("float", "int"), lanes),
+            **{name: Vector(dtype, POINTS_AT_ONCE) for name, dtype in eights.items()},
+            "Real": Vector(real, 1), "Block": Vector(real, POINTS_AT_ONCE << plan.rank - 1),
+            "Counts": Vector(real.replace("float", "int"), lanes),
             "RANK": plan.rank, "TAPS": self.taps, "CORNERS": self.corners, "PITCH": self.pitch,
             "CLAMPS": plan.padding_mode != "zeros", "REFLECTS": plan.padding_mode == "reflection",
             "ALIGNS": plan.align_corners, "WEIGHTED": bool(plan.weight_dtype), "DIRECTED": directed,

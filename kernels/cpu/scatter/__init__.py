@@ -1,4 +1,4 @@
-"""The scatter and gather kernels of `cpu`. Each imports Numba only when it is first built."""
+"""The scatter and gather kernels of `cpu`. They import the compiler only when first built."""
 
 import functools
 from collections.abc import Callable

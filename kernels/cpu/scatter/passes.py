@@ -3,7 +3,6 @@
 import functools
 from typing import Any
 
-import numba
 import numpy as np
 
 from phi.kernels.cpu.primitives.passes import Pass
@@ -12,7 +11,7 @@ from phi.kernels.cpu.scatter import method, moves, reducing
 from phi.kernels.cpu.scatter.locating import LINE_BYTES
 from phi.kernels.cpu.scatter.sorting import room_to_sort
 from phi.kernels.cpu.scatter.walk import BYTES, NO_STEPS, Tables, Walk, byte_vectors
-from phi.kernels.cpu.simd.memory import Flat, element_type, flat_array
+from phi.kernels.cpu.simd.memory import Flat, flat_array
 from phi.kernels.cpu.simd.vectors import Vector
 from phi.plans.dtypes import FLOATS, numpy_dtype, sum_dtype, value_range
 from phi.plans.scatter import Reduction, ScatterPlan
@@ -62,7 +61,7 @@ def reducer(plan: ScatterPlan, threads: int, gradient: bool = False, splits: boo
     walk = Walk(plan, how, numpy_dtype(plan.dtype).itemsize, may_carry=not gradient)
     marks = "uint8" if tabled else walk.word.name
     dtypes = *[reduction.dtype] * 5, real, marks
-    types = numba.types.BaseTuple.from_types(list(map(flat_array, dtypes)), reducing.Arrays)
+    types = reducing.Arrays(*map(flat_array, dtypes))
     constants["EXCLUDES"] = not plan.include_self
     entry = reducing.through_table if tabled else reducing.through_segments
     kernel = walk.kernel(entry, types, **constants)
@@ -103,7 +102,7 @@ def _form(reduction: Reduction, width: int) -> tuple[str, dict[str, Any]]:
     lowest, highest = value_range(dtype)
     neutral = {"max": lowest, "min": highest, "mul": 1}.get(name, -0.0 if is_float else 0)
     return real, {
-        "Reals": Vector(element_type(real), lanes),
+        "Reals": Vector(real, lanes),
         "LANES": lanes,
         "NARROW": width <= 8,
         "WIDTH": int(width == 1),

@@ -5,13 +5,12 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from phi.kernels.cpu.primitives import passes
 from phi.kernels.cpu.primitives.passes import RANGE, Pass
-from phi.kernels.cpu.runtime.jit import specialise
+from phi.kernels.cpu.runtime.jit import kind_of, specialise
 from phi.kernels.cpu.runtime.threads import share_and_sum, share_out, threads_for
 from phi.kernels.cpu.scatter import locating, method
 from phi.kernels.cpu.scatter.locating import (
@@ -34,7 +33,7 @@ from phi.plans.scatter import ScatterPlan
 Steps = tuple[int, ...]
 Work = Callable[[int, int], int]  # on a range of units; it returns how many strays it met
 
-JOB = numba.typeof(Job(*[0] * len(Job._fields)))
+JOB = kind_of(Job(*[0] * len(Job._fields)))
 BYTES, LONGS = flat_array("uint8"), flat_array("int64")
 NO_STEPS = 0, 0, 0, 0
 NOTHING = np.empty(0, np.int64)
@@ -75,7 +74,7 @@ class Walk:
         self.record = 1 + (-(-self.carried // self.word.itemsize) or 1)
         self.sizes, self.no_records = np.array(plan.indexed_sizes, np.int64), np.empty(0, self.word)
         dtypes = plan.index.dtype, "int64", self.word.name, "int64", "int64"
-        self.source = numba.types.BaseTuple.from_types(list(map(flat_array, dtypes)), Source)
+        self.source = Source(*map(flat_array, dtypes))
         groups = groups_of(plan.table_axes)[:3]
         self.planes = [math.prod(plan.shape[axis] for axis in group) for group in groups]
         sizes = plan.table.rows, plan.table.columns * self.scale, plan.per_batch, plan.inner
@@ -93,7 +92,7 @@ class Walk:
         if self.how.grouped:
             constants |= self.records | {"GROUPED": True}
         else:
-            vectors = {"Longs": Vector(numba.int64, 8), "Words": Vector(self.source[2].dtype, 8)}
+            vectors = {"Longs": Vector("int64", 8), "Words": Vector(self.word.name, 8)}
             constants |= self.locating | vectors
         return specialise(entry, (self.source, *arguments, JOB, *RANGE), **constants)
 
@@ -195,7 +194,7 @@ class Walk:
 
     @functools.cached_property
     def _grouper(self) -> Pass:
-        pages = numba.types.BaseTuple.from_types([LONGS] * 3 + [numba.int64] * 3, Pages)
+        pages = Pages._make([LONGS] * 3 + ["int64"] * 3)
         constants = self.locating | self.records | byte_vectors(self.carried)
         arguments = self.source, pages, BYTES, BYTES, JOB, *RANGE
         return specialise(locating.group, arguments, **constants)
@@ -204,4 +203,4 @@ class Walk:
 def byte_vectors(row_bytes: int) -> dict[str, Any]:
     """The constants with which `locating.copy_bytes` moves such a row."""
     step = 1 << min(max(row_bytes, 1), LINE_BYTES).bit_length() - 1
-    return {"Bytes": Vector(numba.uint8, step), "STEP": step}
+    return {"Bytes": Vector("uint8", step), "STEP": step}

@@ -1,1 +1,1 @@
-"""Explicit vectors for Numba: their operators, their loads and stores, and the half types."""
+"""Explicit vectors for kernels: their lanes, their loads and stores, and the half types."""

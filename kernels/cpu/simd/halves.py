@@ -1,23 +1,20 @@
 """Conversion between vectors of float32 and of the two half types, in LLVM's terms.
 
-Numba has neither half type, so kernels see each as a 16-bit integer type of its own.
+Few processors compute in either, so they are stored as integers of 16 bits.
 """
 
-import platform
 from typing import Any
 
 from llvmlite import ir
-from numba import types
 
-from phi.kernels.cpu.runtime.jit import processor_features
+from phi.kernels.cpu.compiler import machine
 from phi.kernels.cpu.simd.vectors import constant
-
-FLOAT16, BFLOAT16 = (types.Integer(name, 16, signed=False) for name in ("half", "bfloat16"))
 
 
 def _converts_float16() -> bool:
     """Without such instructions, LLVM calls a library function that is not there, and crashes."""
-    return "+f16c" in processor_features() or platform.machine().lower() in ("arm64", "aarch64")
+    processor = machine.processor()
+    return "+f16c" in processor.features or processor.is_arm
 
 
 class _Bits:
@@ -49,12 +46,12 @@ class _Bits:
         return self("lshr", self("add", self("add", word, (1 << bits - 1) - 1), odd), bits)
 
 
-def widen(builder: Any, stored: Any, half_type: Any) -> Any:
+def widen(builder: Any, stored: Any, dtype: str) -> Any:
     bits = _Bits(builder, stored.type.count)
-    if half_type == FLOAT16 and _converts_float16():
+    if dtype == "float16" and _converts_float16():
         return builder.fpext(builder.bitcast(stored, bits.halves), bits.floats)
     word = bits("shl", builder.zext(stored, bits.words), 16)
-    if half_type == FLOAT16:
+    if dtype == "float16":
         size = bits("lshr", bits("and_", word, 0x7FFF0000), 3)
         finite = bits("fmul", size, 2.0**112)  # moves the exponent's bias, subnormals included
         size = bits.if_above(size, 0x0F7FFFFF, bits("or_", size, 0x7F800000), finite)
@@ -62,13 +59,13 @@ def widen(builder: Any, stored: Any, half_type: Any) -> Any:
     return builder.bitcast(word, bits.floats)
 
 
-def narrow(builder: Any, floats: Any, half_type: Any) -> Any:
+def narrow(builder: Any, floats: Any, dtype: str) -> Any:
     bits = _Bits(builder, floats.type.count)
-    if half_type == FLOAT16 and _converts_float16():
+    if dtype == "float16" and _converts_float16():
         return builder.bitcast(builder.fptrunc(floats, bits.halves), bits.shorts)
     word = builder.bitcast(floats, bits.words)
     size = bits("and_", word, 0x7FFFFFFF)
-    if half_type == BFLOAT16:
+    if dtype == "bfloat16":
         half = bits.round_off(word, 16)
     else:
         normal = bits.round_off(bits("sub", size, 112 << 23), 13)

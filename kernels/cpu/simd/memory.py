@@ -6,29 +6,41 @@ safe here: a load never leaves its array, and a store stops at the limit that it
 
 from typing import Any, TypeAlias
 
-import numba
 import numpy as np
 from llvmlite import ir
-from numba import types
 from numpy.typing import NDArray
 
-from phi.kernels.cpu.runtime.jit import compiled
-from phi.kernels.cpu.runtime.numba_internals import cgutils
+from phi.kernels.cpu.compiler import elements
+from phi.kernels.cpu.compiler.elements import position_of
+from phi.kernels.cpu.compiler.instructions import (
+    ADDRESS,
+    I32,
+    I64,
+    VOID,
+    call_named,
+    counting,
+    on_stack,
+)
+from phi.kernels.cpu.compiler.kinds import (
+    HALVES,
+    FlatArray,
+    Vector,
+    bits_of,
+    is_signed,
+    stored_type,
+    value_type,
+)
+from phi.kernels.cpu.compiler.translate import compiled, intrinsic
+from phi.kernels.cpu.compiler.values import Array, Value
 from phi.kernels.cpu.simd import halves
-from phi.kernels.cpu.simd.vectors import I32, convert_lanes, intrinsic, is_signed
+from phi.kernels.cpu.simd.vectors import convert_lanes
 
 Flat: TypeAlias = NDArray[Any]
 
-_HALF_TYPES = {"float16": halves.FLOAT16, "bfloat16": halves.BFLOAT16}
-
-
-def element_type(dtype: str) -> Any:
-    return _HALF_TYPES.get(dtype) or getattr(types, dtype)
-
 
 def flat_array(dtype: str) -> Any:
-    """The Numba type of a flat array of this dtype."""
-    return types.Array(element_type(dtype), 1, "C")
+    """The kind of a flat array of this dtype."""
+    return FlatArray(dtype)
 
 
 @compiled
@@ -38,52 +50,58 @@ def is_below(position: int, size: int) -> bool:
 
 
 class Access:
-    """Writes the code of one access to an array."""
+    """Writes the code of one access to an array. Offsets and counts are code."""
 
-    def __init__(self, context: Any, builder: Any, array_type: Any, array: Any) -> None:
-        parts = context.make_array(array_type)(context, builder, array)
-        self.context, self.builder, self.dtype = context, builder, array_type.dtype
-        self.data, self.size = parts.data, parts.nitems
-        self.element = context.get_data_type(self.dtype)
+    def __init__(self, builder: Any, array: Array) -> None:
+        self.builder, self.data, self.size = builder, array.data, array.length
+        self.dtype: Any = array.kind.element
+        self.element = stored_type(self.dtype)
 
     def at(self, offset: Any) -> Any:
+        elements.check_bounds(self.builder, offset, self.size)
+        return self.unchecked_at(offset)
+
+    def unchecked_at(self, offset: Any) -> Any:
         return self.builder.gep(self.data, [offset])
 
     def vector_at(self, pointer: Any, lanes: int) -> Any:
         return self.builder.bitcast(pointer, ir.VectorType(self.element, lanes).as_pointer())
 
-    def check(self, offset: Any) -> None:
-        if numba.config.BOUNDSCHECK:
-            cgutils.do_boundscheck(self.context, self.builder, offset, self.size)
-
     def span(self, offset: Any, count: Any) -> Any:
         """The address of `count` elements, which are at least one."""
-        self.check(offset)
-        self.check(self.builder.add(offset, self.builder.sub(count, count.type(1))))
+        if elements.CHECKS_BOUNDS:
+            self.at(self.builder.add(offset, self.builder.sub(count, I64(1))))
         return self.at(offset)
 
-    def decode(self, stored: Any, kind: Any) -> Any:
-        if self.dtype in _HALF_TYPES.values():
-            stored = halves.widen(self.builder, stored, self.dtype)
-        element = self.context.get_value_type(kind.element)
-        return convert_lanes(self.builder, stored, element, is_signed(self.dtype))
+    def byte_span(self, start: Any, count: Any) -> tuple[Any, Any]:
+        """The address and the size in bytes of a stretch."""
+        builder = self.builder
+        start, count = position_of(builder, start), position_of(builder, count)
+        size = builder.mul(count, I64(bits_of(self.dtype) // 8))
+        return builder.bitcast(self.span(start, count), ADDRESS), size
 
-    def encode(self, vector: Any) -> Any:
-        if self.dtype not in _HALF_TYPES.values():
-            return convert_lanes(self.builder, vector, self.element)
-        floats = convert_lanes(self.builder, vector, ir.FloatType())
+    def decode(self, stored: Any, kind: Vector) -> Value:
+        if self.dtype in HALVES:
+            stored = halves.widen(self.builder, stored, self.dtype)
+        element = value_type(kind.element)
+        return Value(kind, convert_lanes(self.builder, stored, element, is_signed(self.dtype)))
+
+    def encode(self, vector: Value) -> Any:
+        if self.dtype not in HALVES:
+            return convert_lanes(self.builder, vector.code, self.element)
+        floats = convert_lanes(self.builder, vector.code, ir.FloatType())
         return halves.narrow(self.builder, floats, self.dtype)
 
     def read(self, offset: Any, count: int) -> Any:
         """`count` elements. Those outside the array come as zeros, by a slow way round."""
-        builder, index = self.builder, offset.type
-        room = builder.sub(self.size, index(count - 1))
-        room = builder.select(builder.icmp_signed("<", room, index(0)), index(0), room)
-        direct, origin = self.at(offset), builder.block
-        with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", offset, room)):
-            spare = cgutils.alloca_once(builder, self.element, size=count)
-            with cgutils.for_range(builder, index(count)) as loop:
-                source, target = builder.add(offset, loop.index), builder.gep(spare, [loop.index])
+        builder = self.builder
+        room = builder.sub(self.size, I64(count - 1))
+        room = builder.select(builder.icmp_signed("<", room, I64(0)), I64(0), room)
+        direct, origin = self.unchecked_at(offset), builder.block
+        with builder.if_then(builder.icmp_unsigned(">=", offset, room), likely=False):
+            spare = on_stack(builder, self.element, count)
+            with counting(builder, I64(count)) as lane:
+                source, target = builder.add(offset, lane), builder.gep(spare, [lane])
                 builder.store(self.element(0), target)
                 with builder.if_then(builder.icmp_unsigned("<", source, self.size)):
                     builder.store(builder.load(self.at(source)), target)
@@ -94,189 +112,128 @@ class Access:
         pointer.add_incoming(spare, detour)
         return builder.load(self.vector_at(pointer, count), align=1)
 
-    def spaced(self, offset: Any, stride: Any, count: Any, *, lanes: int) -> list[Any]:
-        """The addresses of `count` elements so far apart. Further lanes repeat the last."""
-        builder, last = self.builder, self.builder.sub(count, count.type(1))
-        pointers = []
-        for lane in map(count.type, range(lanes)):
+    def read_each(self, pointers: list[Any]) -> Any:
+        """A vector of the elements at these addresses."""
+        stored = ir.VectorType(self.element, len(pointers))(None)
+        for lane, pointer in enumerate(pointers):
+            stored = self.builder.insert_element(stored, self.builder.load(pointer), I32(lane))
+        return stored
+
+    def spaced(self, spacing: tuple[Any, Any, Any], lanes: int) -> list[Any]:
+        """The addresses for an offset, a stride and a count. Further lanes repeat the last."""
+        builder = self.builder
+        offset, stride, count = (position_of(builder, each) for each in spacing)
+        last, pointers = builder.sub(count, I64(1)), []
+        for lane in map(I64, range(lanes)):
             own = builder.select(builder.icmp_signed("<", lane, count), lane, last)
-            self.check(place := builder.add(offset, builder.mul(own, stride)))
-            pointers.append(self.at(place))
+            pointers.append(self.at(builder.add(offset, builder.mul(own, stride))))
         return pointers
 
     def keep_scalar(self) -> None:
         """Keeps LLVM from unrolling a rare loop or making a call of it, which spills registers."""
-        self.builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+        self.builder.asm(ir.FunctionType(VOID, []), "", "", [], side_effect=True)
 
 
 @intrinsic
-def load(typing: Any, kind: Any, array: Any, offset: Any) -> Any:
-    """`array[offset + lane]`, as a vector of type `kind`."""
-    result = kind.instance_type
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        access = Access(context, builder, array, values[1])
-        return access.decode(access.read(values[2], result.lanes), result)
-
-    return result(kind, array, types.intp), lower
-
-
-@intrinsic
-def item(typing: Any, table: Any, position: Any) -> Any:
+def item(builder: Any, table: Array, position: Any) -> Any:
     """`table[position]`, without the test for a negative position."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        access = Access(context, builder, table, values[0])
-        access.check(values[1])
-        return context.unpack_value(builder, table.dtype, access.at(values[1]), align=1)
-
-    return table.dtype(table, types.intp), lower
+    pointer = Access(builder, table).at(position_of(builder, position))
+    return elements.read(builder, table.kind.element, pointer)
 
 
 @intrinsic
-def set_item(typing: Any, table: Any, position: Any, value: Any) -> Any:
+def set_item(builder: Any, table: Array, position: Any, value: Any) -> None:
     """`table[position] = value`, without the test for a negative position."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        access = Access(context, builder, table, values[0])
-        access.check(values[1])
-        context.pack_value(builder, table.dtype, values[2], access.at(values[1]), align=1)
-
-    return types.void(table, types.intp, table.dtype), lower
+    pointer = Access(builder, table).at(position_of(builder, position))
+    elements.write(builder, table.kind.element, pointer, value)
 
 
 @intrinsic
-def load_padded(typing: Any, kind: Any, array: Any, offset: Any) -> Any:
+def load(builder: Any, kind: Vector, array: Array, offset: Any) -> Value:
+    """`array[offset + lane]`, as a vector of this kind."""
+    access = Access(builder, array)
+    return access.decode(access.read(position_of(builder, offset), kind.lanes), kind)
+
+
+@intrinsic
+def load_padded(builder: Any, kind: Vector, array: Array, offset: Any) -> Value:
     """`load` with no guard, for the tables and scratch that end in a vector of padding."""
-    result = kind.instance_type
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        access, start = Access(context, builder, array, values[1]), values[2]
-        access.check(start)
-        access.check(builder.add(start, start.type(result.lanes - 1)))
-        pointer = access.vector_at(access.at(start), result.lanes)
-        return access.decode(builder.load(pointer, align=1), result)
-
-    return result(kind, array, types.intp), lower
+    access = Access(builder, array)
+    pointer = access.span(position_of(builder, offset), I64(kind.lanes))
+    return access.decode(builder.load(access.vector_at(pointer, kind.lanes), align=1), kind)
 
 
 @intrinsic
-def gather(typing: Any, kind: Any, array: Any, offset: Any, picks: Any) -> Any:
+def gather(builder: Any, kind: Vector, array: Array, offset: Any, picks: Value) -> Value:
     """`array[offset + pick]` for each lane. Every pick must be inside the array."""
-    result = kind.instance_type
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        access = Access(context, builder, array, values[1])
-        stored = ir.VectorType(access.element, result.lanes)(None)
-        for lane in map(I32, range(result.lanes)):
-            pick = builder.sext(builder.extract_element(values[3], lane), values[2].type)
-            access.check(source := builder.add(values[2], pick))
-            stored = builder.insert_element(stored, builder.load(access.at(source)), lane)
-        return access.decode(stored, result)
-
-    return result(kind, array, types.intp, picks), lower
+    access, start = Access(builder, array), position_of(builder, offset)
+    steps = (builder.extract_element(picks.code, I32(lane)) for lane in range(kind.lanes))
+    pointers = [access.at(builder.add(start, builder.sext(step, I64))) for step in steps]
+    return access.decode(access.read_each(pointers), kind)
 
 
 @intrinsic
-def store(typing: Any, array: Any, offset: Any, vector: Any, limit: Any) -> Any:
+def store(builder: Any, array: Array, offset: Any, vector: Value, limit: Any) -> None:
     """`array[offset + lane] = vector[lane]`, for the lanes that land before `limit`."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        access, start, end = Access(context, builder, array, values[0]), values[1], values[3]
-        access.check(start)
-        access.check(builder.sub(end, end.type(1)))
-        stored, room = access.encode(values[2]), builder.sub(end, start)
-        fits = builder.icmp_signed(">=", room, room.type(vector.lanes))
-        with builder.if_else(fits, likely=True) as (whole, part):
-            with whole:
-                builder.store(stored, access.vector_at(access.at(start), vector.lanes), align=1)
-            with part:
-                spare = cgutils.alloca_once(builder, access.element, size=vector.lanes)
-                builder.store(stored, access.vector_at(spare, vector.lanes), align=1)
-                with cgutils.for_range(builder, room) as loop:
-                    lane = builder.load(builder.gep(spare, [loop.index]))
-                    builder.store(lane, access.at(builder.add(start, loop.index)))
-                    access.keep_scalar()
-
-    return types.void(array, types.intp, vector, types.intp), lower
+    access, start, lanes = Access(builder, array), position_of(builder, offset), vector.kind.lanes
+    stored, room = access.encode(vector), builder.sub(position_of(builder, limit), start)
+    target = access.span(start, room)
+    with builder.if_else(builder.icmp_signed(">=", room, I64(lanes)), likely=True) as (whole, part):
+        with whole:
+            builder.store(stored, access.vector_at(target, lanes), align=1)
+        with part:
+            spare = on_stack(builder, access.element, lanes)
+            builder.store(stored, access.vector_at(spare, lanes), align=1)
+            with counting(builder, room) as lane:
+                builder.store(builder.load(builder.gep(spare, [lane])), builder.gep(target, [lane]))
+                access.keep_scalar()
 
 
 @intrinsic
-def store_padded(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
+def store_padded(builder: Any, array: Array, offset: Any, vector: Value) -> None:
     """`store` with no limit, for scratch that ends in a vector of padding."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        access, start = Access(context, builder, array, values[0]), values[1]
-        access.check(start)
-        access.check(builder.add(start, start.type(vector.lanes - 1)))
-        pointer = access.vector_at(access.at(start), vector.lanes)
-        builder.store(access.encode(values[2]), pointer, align=1)
-
-    return types.void(array, types.intp, vector), lower
+    access, lanes = Access(builder, array), vector.kind.lanes
+    pointer = access.span(position_of(builder, offset), I64(lanes))
+    builder.store(access.encode(vector), access.vector_at(pointer, lanes), align=1)
 
 
 @intrinsic
-def load_spaced(typing: Any, kind: Any, array: Any, offset: Any, stride: Any, count: Any) -> Any:
+def load_spaced(
+    builder: Any, kind: Vector, array: Array, offset: Any, stride: Any, count: Any
+) -> Value:
     """`array[offset + lane * stride]`, for the first `count` lanes. The others repeat the last."""
-    result = kind.instance_type
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        access = Access(context, builder, array, values[1])
-        stored = ir.VectorType(access.element, result.lanes)(None)
-        for lane, pointer in enumerate(access.spaced(*values[2:], lanes=result.lanes)):
-            stored = builder.insert_element(stored, builder.load(pointer), I32(lane))
-        return access.decode(stored, result)
-
-    return result(kind, array, types.intp, types.intp, types.intp), lower
+    access = Access(builder, array)
+    return access.decode(access.read_each(access.spaced((offset, stride, count), kind.lanes)), kind)
 
 
 @intrinsic
-def store_spaced(typing: Any, array: Any, offset: Any, stride: Any, count: Any, vector: Any) -> Any:
+def store_spaced(
+    builder: Any, array: Array, offset: Any, stride: Any, count: Any, vector: Value
+) -> None:
     """`array[offset + lane * stride] = vector[lane]`, for the first `count` lanes."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        access = Access(context, builder, array, values[0])
-        stored = access.encode(values[4])
-        pointers = access.spaced(*values[1:4], lanes=vector.lanes)
-        for lane in reversed(range(vector.lanes)):  # so that the last one overwrites the spare ones
-            builder.store(builder.extract_element(stored, I32(lane)), pointers[lane])
-
-    return types.void(array, types.intp, types.intp, types.intp, vector), lower
+    access, lanes = Access(builder, array), vector.kind.lanes
+    stored, pointers = access.encode(vector), access.spaced((offset, stride, count), lanes)
+    for lane in reversed(range(lanes)):  # so that the last one overwrites the spare ones
+        builder.store(builder.extract_element(stored, I32(lane)), pointers[lane])
 
 
 @intrinsic
-def copy_items(typing: Any, target: Any, source: Any, start: Any, count: Any) -> Any:
+def copy_items(builder: Any, target: Array, source: Array, start: Any, count: Any) -> None:
     """`target[start : start + count] = source[start : start + count]`, bit for bit."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        into, given = (Access(context, builder, target, array) for array in values[:2])
-        ends = [each.span(*values[2:]) for each in (into, given)]
-        cgutils.raw_memcpy(builder, *ends, values[3], context.get_abi_sizeof(into.element))
-
-    return types.void(target, source, types.intp, types.intp), lower
+    into, _ = Access(builder, target).byte_span(start, count)
+    call_named(builder, "memcpy", ADDRESS, into, *Access(builder, source).byte_span(start, count))
 
 
 @intrinsic
-def clear_items(typing: Any, target: Any, start: Any, count: Any) -> Any:
+def clear_items(builder: Any, target: Array, start: Any, count: Any) -> None:
     """`target[start : start + count] = 0`."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        access = Access(context, builder, target, values[0])
-        size = builder.mul(values[2], values[2].type(context.get_abi_sizeof(access.element)))
-        cgutils.memset(builder, access.span(*values[1:]), size, 0)
-
-    return types.void(target, types.intp, types.intp), lower
+    address, size = Access(builder, target).byte_span(start, count)
+    call_named(builder, "memset", ADDRESS, address, I32(0), size)
 
 
 @intrinsic
-def prefetch(typing: Any, array: Any, offset: Any) -> Any:
+def prefetch(builder: Any, array: Array, offset: Any) -> None:
     """Start fetching `array[offset]`. It is only a hint, so any offset is harmless."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = Access(context, builder, array, values[0]).at(values[1])
-        pointer = builder.bitcast(address, cgutils.voidptr_t)
-        function_type = ir.FunctionType(ir.VoidType(), [pointer.type, I32, I32, I32])
-        function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
-        builder.call(function, [pointer, I32(0), I32(3), I32(1)])  # for reading, to keep, as data
-
-    return types.void(array, types.intp), lower
+    address = Access(builder, array).unchecked_at(position_of(builder, offset))
+    hints = I32(0), I32(3), I32(1)  # for reading, to keep, as data
+    call_named(builder, "llvm.prefetch.p0", VOID, builder.bitcast(address, ADDRESS), *hints)

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from llvmlite import ir
-from numba import types
-
+from phi.kernels.cpu.compiler.elements import position_of
+from phi.kernels.cpu.compiler.instructions import I64, shuffle
+from phi.kernels.cpu.compiler.translate import intrinsic
+from phi.kernels.cpu.compiler.values import Array
 from phi.kernels.cpu.simd.memory import Access
-from phi.kernels.cpu.simd.vectors import I32, intrinsic
 
 SIDE = 8
 HALF = SIDE // 2
@@ -16,30 +16,20 @@ _INTERLEAVE = [0, 8, 1, 9, 4, 12, 5, 13], [2, 10, 3, 11, 6, 14, 7, 15]
 
 
 @intrinsic
-def transpose(typing: Any, array: Any, at: Any, pitch: Any, to: Any, to_pitch: Any) -> Any:
+def transpose(builder: Any, array: Array, at: Any, pitch: Any, to: Any, to_pitch: Any) -> None:
     """`array[to + i * to_pitch + j] = array[at + j * pitch + i]`, in scratch that has room."""
+    access = Access(builder, array)
 
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        access = Access(context, builder, array, values[0])
+    def cells(square: Any, row: int, column: int, count: int) -> Any:
+        start, step = (position_of(builder, each) for each in square)
+        offset = builder.add(builder.add(start, builder.mul(step, I64(row))), I64(column))
+        return access.vector_at(access.span(offset, I64(count)), count)
 
-        def cells(square: Any, row: int, column: int, count: int) -> Any:
-            start, step = square
-            offset = builder.add(
-                builder.add(start, builder.mul(step, step.type(row))), step.type(column)
-            )
-            return access.vector_at(access.span(offset, offset.type(count)), count)
-
-        def shuffle(pair: Any, lanes: list[int]) -> Any:
-            return builder.shuffle_vector(*pair, ir.VectorType(I32, SIDE)(lanes))
-
-        for column in (0, HALF):
-            halves = [
-                builder.load(cells(values[1:3], n, column, HALF), align=1) for n in range(SIDE)
-            ]
-            rows = [shuffle(halves[n::HALF], list(range(SIDE))) for n in range(HALF)]
-            for _ in range(2):
-                rows = [shuffle(rows[n::2], lanes) for n in range(2) for lanes in _INTERLEAVE]
-            for number, row in enumerate(rows, start=column):
-                builder.store(row, cells(values[3:], number, 0, SIDE), align=1)
-
-    return types.void(array, *[types.intp] * 4), lower
+    for column in (0, HALF):
+        halves = [builder.load(cells((at, pitch), n, column, HALF), align=1) for n in range(SIDE)]
+        rows = [shuffle(builder, halves[n], range(SIDE), halves[n + HALF]) for n in range(HALF)]
+        for _ in range(2):
+            pairs = (rows[0], rows[2]), (rows[1], rows[3])
+            rows = [shuffle(builder, a, lanes, b) for a, b in pairs for lanes in _INTERLEAVE]
+        for number, row in enumerate(rows, start=column):
+            builder.store(row, cells((to, to_pitch), number, 0, SIDE), align=1)

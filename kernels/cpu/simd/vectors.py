@@ -1,24 +1,25 @@
-"""Explicit vectors for Numba kernels: a type, its operators, and operations on its lanes.
+"""Explicit vectors for kernels, and operations on their lanes.
 
-Numba vectorises only the simplest loops by itself. These map straight to LLVM's generic vectors,
-which it turns into AVX-512, AVX2, SSE or NEON, whichever the processor has.
+They map straight to LLVM's generic vectors, which it turns into AVX-512, AVX2, SSE or NEON,
+whichever the processor has.
 
-A `Vector` type is passed to the functions that make one: `full(Reals, 0)`. Operators take two
-vectors of one type, or a vector and then a scalar.
+A `Vector` is the kind of one, and is passed to the functions that make one: `full(Reals, 0)`.
+Operators take two vectors of one kind, or a vector and a scalar.
 """
 
-import operator
-from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from llvmlite import ir
-from numba import extending, types
 
-from phi.kernels.cpu.runtime.jit import processor_features
-from phi.kernels.cpu.runtime.numba_internals import PrimitiveModel, cgutils
+from phi.kernels.cpu.compiler import instructions, machine
+from phi.kernels.cpu.compiler.instructions import BIT, I32, I64, call_llvm, call_named, shuffle
+from phi.kernels.cpu.compiler.kinds import Vector as Vector
+from phi.kernels.cpu.compiler.kinds import bits_of, is_float, is_signed, value_type
+from phi.kernels.cpu.compiler.translate import intrinsic
+from phi.kernels.cpu.compiler.translate import keep_loops_rolled as keep_loops_rolled
+from phi.kernels.cpu.compiler.values import Value, cast
 
-Lanes: TypeAlias = Any  # a value of a Vector type, inside a kernel
-I32 = ir.IntType(32)
+Lanes: TypeAlias = Any  # a vector, inside a kernel
 # By lanes and their bits: an instruction, and the processors that have it.
 _PERMUTES = {
     (8, 32): ("llvm.x86.avx2.permd", "+avx2"),
@@ -26,344 +27,184 @@ _PERMUTES = {
 }
 
 
-class Vector(types.Type):  # type: ignore[misc]
-    def __init__(self, element: Any, lanes: int) -> None:
-        self.element, self.lanes = element, lanes
-        super().__init__(f"Vector({element}, {lanes})")
-
-    @property
-    def is_float(self) -> bool:
-        return isinstance(self.element, types.Float)
-
-
-class _VectorModel(PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, kind: Vector) -> None:
-        element = manager.lookup(kind.element).get_value_type()
-        super().__init__(manager, kind, ir.VectorType(element, kind.lanes))
-
-
-extending.register_model(Vector)(_VectorModel)
-
-
 def register_bytes() -> int:
     """The width of the processor's vector registers. Narrower ones are used in pairs."""
-    return 64 if "+avx512f" in processor_features() else 32
-
-
-def intrinsic(define: Callable[..., Any]) -> Callable[..., Any]:
-    """Numba's decorator, with constants passed as their values."""
-    function: Callable[..., Any] = extending.intrinsic(prefer_literal=True)(define)
-    return function
-
-
-def is_signed(element: Any) -> bool:
-    return bool(getattr(element, "signed", True))
+    return 64 if "+avx512f" in machine.processor().features else 32
 
 
 def constant(vector_type: Any, value: float) -> Any:
     return ir.Constant(vector_type, [vector_type.element(value)] * vector_type.count)
 
 
-def shuffle(builder: Any, vector: Any, picks: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.VectorType(I32, len(picks))(picks))
-
-
 def convert_lanes(builder: Any, vector: Any, element: Any, signed: bool = True) -> Any:
-    """Convert each lane, as C does. `signed` says how to read an integer lane."""
-    source, target = vector.type.element, ir.VectorType(element, vector.type.count)
-    if source == element:
-        return vector
-    if isinstance(source, ir.IntType) and isinstance(element, ir.IntType):
-        extend = builder.sext if signed else builder.zext
-        return (extend if element.width > source.width else builder.trunc)(vector, target)
-    if isinstance(source, ir.IntType):
-        return (builder.sitofp if signed else builder.uitofp)(vector, target)
-    if isinstance(element, ir.IntType):
-        return builder.fptosi(vector, target)
-    return (builder.fpext if element == ir.DoubleType() else builder.fptrunc)(vector, target)
+    """Convert each lane, as C does. `signed` says how to read or make an integer lane."""
+    return instructions.convert(builder, vector, ir.VectorType(element, vector.type.count), signed)
 
 
-def _broadcast(context: Any, builder: Any, value: Any, given: Any, kind: Vector) -> Any:
-    if isinstance(given, Vector):
-        return value
-    scalar = context.cast(builder, value, given, kind.element)
-    vector = builder.insert_element(context.get_value_type(kind)(None), scalar, I32(0))
-    return shuffle(builder, vector, [0] * kind.lanes)
+def _kind_like(model: Vector | Value) -> Any:
+    return model.kind if isinstance(model, Value) else model
 
 
-def _define_operator(function: Any, on_floats: str, on_integers: str) -> None:
-    compares = not on_integers.isidentifier()
-
-    def result_type(left: Any, right: Any) -> Vector | None:
-        if isinstance(left, Vector) and (right == left or isinstance(right, types.Number)):
-            return Vector(types.boolean, left.lanes) if compares else left
-        return None
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind, given = signature.args
-        operands = values[0], _broadcast(context, builder, values[1], given, kind)
-        if not compares:
-            return getattr(builder, on_floats if kind.is_float else on_integers)(*operands)
-        if not kind.is_float:
-            compare = builder.icmp_signed if is_signed(kind.element) else builder.icmp_unsigned
-            return compare(on_integers, *operands)
-        compare = builder.fcmp_unordered if on_floats == "!=" else builder.fcmp_ordered
-        return compare(on_floats, *operands)
-
-    extending.type_callable(function)(lambda context: result_type)
-    for right in (Vector, types.Number):
-        extending.lower_builtin(function, Vector, right)(lower)
-
-
-for _row in (
-    (operator.add, "fadd", "add"),
-    (operator.iadd, "fadd", "add"),
-    (operator.sub, "fsub", "sub"),
-    (operator.mul, "fmul", "mul"),
-    (operator.truediv, "fdiv", "sdiv"),
-    (operator.and_, "and_", "and_"),
-    (operator.iand, "and_", "and_"),
-    (operator.or_, "or_", "or_"),
-    (operator.lt, "<", "<"),
-    (operator.gt, ">", ">"),
-    (operator.eq, "==", "=="),
-    (operator.ne, "!=", "!="),
-):
-    _define_operator(*_row)
+def _on_lanes(builder: Any, name: str, vector: Value, *others: Any) -> Value:
+    """One of LLVM's functions. The other operands may be scalars."""
+    operands = (cast(builder, each, vector.kind) for each in (vector, *others))
+    return Value(vector.kind, call_llvm(builder, name, *operands))
 
 
 @intrinsic
-def keep_loops_rolled(typing: Any) -> Any:
-    """For a function with short loops: LLVM's unrolled copies cost more to enter than to run."""
-    return types.void(), lambda c, builder, s, v: builder.function.attributes.add("optsize")
-
-
-@intrinsic
-def unlikely(typing: Any, condition: Any) -> Any:
+def unlikely(builder: Any, condition: Any) -> Value:
     """The condition, for a branch that is to stay one, out of the way of its loop."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _call(builder, "llvm.expect.i1", values[0], cgutils.false_bit)
-
-    return types.boolean(types.boolean), lower
+    return Value("bool", call_llvm(builder, "expect", cast(builder, condition, "bool"), BIT(0)))
 
 
 @intrinsic
-def full(typing: Any, kind: Any, value: Any) -> Any:
-    """A vector of this type, or like this one, with `value` in every lane."""
-    result = getattr(kind, "instance_type", kind)
-    return result(kind, value), lambda c, b, s, v: _broadcast(c, b, v[1], value, result)
+def full(builder: Any, model: Vector | Value, value: Any) -> Value:
+    """A vector of this kind, or like this one, with `value` in every lane."""
+    return Value(kind := _kind_like(model), cast(builder, value, kind))
 
 
 @intrinsic
-def lane_numbers(typing: Any, kind: Any) -> Any:
-    """0, 1, 2 and so on, in a vector of this type or like this one."""
-    result = getattr(kind, "instance_type", kind)
-    return result(kind), lambda c, b, s, v: c.get_value_type(result)(list(range(result.lanes)))
+def lane_numbers(builder: Any, model: Vector | Value) -> Value:
+    """0, 1, 2 and so on, in a vector of this kind or like this one."""
+    return Value(kind := _kind_like(model), value_type(kind)(list(range(kind.lanes))))
 
 
 @intrinsic
-def convert(typing: Any, kind: Any, vector: Any) -> Any:
-    """`vector` with the element type of `kind`."""
-    result = Vector(kind.instance_type.element, vector.lanes)
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        element = context.get_value_type(result.element)
-        return convert_lanes(builder, values[1], element, is_signed(vector.element))
-
-    return result(kind, vector), lower
+def convert(builder: Any, kind: Vector, vector: Value) -> Value:
+    """`vector` with the element of `kind`."""
+    code = convert_lanes(builder, vector.code, value_type(kind.element), is_signed(vector.kind))
+    return Value(Vector(kind.element, vector.kind.lanes), code)
 
 
 @intrinsic
-def select(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
+def select(builder: Any, condition: Value, chosen: Value, otherwise: Any) -> Value:
     """Lane by lane, `chosen if condition else otherwise`. The last may be a scalar."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.select(
-            *values[:2], _broadcast(context, builder, values[2], otherwise, chosen)
-        )
-
-    return chosen(condition, chosen, otherwise), lower
+    others = cast(builder, otherwise, chosen.kind)
+    return Value(chosen.kind, builder.select(condition.code, chosen.code, others))
 
 
 @intrinsic
-def within(typing: Any, positions: Any, size: Any) -> Any:
+def within(builder: Any, positions: Value, size: Any) -> Value:
     """Lane by lane, `0 <= position < size`, in one comparison."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        limit = _broadcast(context, builder, values[1], size, positions)
-        return builder.icmp_unsigned("<", values[0], limit)
-
-    return Vector(types.boolean, positions.lanes)(positions, size), lower
+    code = builder.icmp_unsigned("<", positions.code, cast(builder, size, positions.kind))
+    return Value(Vector("bool", positions.kind.lanes), code)
 
 
 @intrinsic
-def any_lane(typing: Any, condition: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        bits = builder.bitcast(values[0], ir.IntType(condition.lanes))
-        return builder.icmp_unsigned("!=", bits, bits.type(0))
-
-    return types.boolean(condition), lower
+def any_lane(builder: Any, condition: Value) -> Value:
+    bits = builder.bitcast(condition.code, ir.IntType(condition.kind.lanes))
+    return Value("bool", builder.icmp_unsigned("!=", bits, bits.type(0)))
 
 
 @intrinsic
-def lane_bits(typing: Any, condition: Any) -> Any:
+def lane_bits(builder: Any, condition: Value) -> Value:
     """The number whose bit `lane` is that lane's condition."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.zext(builder.bitcast(values[0], ir.IntType(condition.lanes)), ir.IntType(64))
-
-    return types.int64(condition), lower
+    bits = builder.bitcast(condition.code, ir.IntType(condition.kind.lanes))
+    return Value("int64", builder.zext(bits, I64))
 
 
 @intrinsic
-def same_bits(typing: Any, first: Any, second: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        whole = ir.IntType(first.lanes * first.element.bitwidth)
-        return builder.icmp_unsigned("==", *(builder.bitcast(value, whole) for value in values))
-
-    return types.boolean(first, first), lower
+def same_bits(builder: Any, first: Value, second: Value) -> Value:
+    whole = ir.IntType(first.kind.lanes * bits_of(first.kind))
+    both = (builder.bitcast(each.code, whole) for each in (first, second))
+    return Value("bool", builder.icmp_unsigned("==", *both))
 
 
 @intrinsic
-def count_bits(typing: Any, number: Any) -> Any:
-    return number(number), lambda c, builder, s, values: builder.ctpop(values[0])
+def count_bits(builder: Any, number: Value) -> Value:
+    return Value(number.kind, builder.ctpop(number.code))
 
 
 @intrinsic
-def taps_of(typing: Any, kind: Any, block: Any, stride: Any, taps: Any, pixel: Any) -> Any:
+def taps_of(
+    builder: Any, kind: Vector, block: Value, stride: int, taps: int, pixel: int
+) -> tuple[Value, ...]:
     """A vector for each of `taps` neighbouring pixels, of windows `stride` pixels apart."""
-    result = types.UniTuple(kind.instance_type, taps.literal_value)
-    step, size = stride.literal_value, pixel.literal_value
-    firsts = [lane // size * step * size + lane % size for lane in range(result.dtype.lanes)]
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        picks = ([first + tap * size for first in firsts] for tap in range(result.count))
-        return context.make_tuple(builder, result, [shuffle(builder, values[1], p) for p in picks])
-
-    return result(kind, block, stride, taps, pixel), lower
+    firsts = [lane // pixel * stride * pixel + lane % pixel for lane in range(kind.lanes)]
+    picks = ([first + tap * pixel for first in firsts] for tap in range(taps))
+    return tuple(Value(kind, shuffle(builder, block.code, lanes)) for lanes in picks)
 
 
 @intrinsic
-def swap(typing: Any, vector: Any, distance: Any) -> Any:
+def swap(builder: Any, vector: Value, distance: int) -> Value:
     """Each lane exchanged with the one `distance` away, a constant power of two."""
-    picks = [lane ^ distance.literal_value for lane in range(vector.lanes)]
-    return vector(vector, distance), lambda c, b, s, v: shuffle(b, v[0], picks)
+    picks = [lane ^ distance for lane in range(vector.kind.lanes)]
+    return Value(vector.kind, shuffle(builder, vector.code, picks))
 
 
 @intrinsic
-def permute(typing: Any, vector: Any, picks: Any) -> Any:
+def permute(builder: Any, vector: Value, picks: Value) -> Value:
     """Lane by lane, `vector[pick]`, with picks taken modulo the lanes.
 
     LLVM knows the general pattern, but loses it where it moves the picks out of a loop.
     """
-    instruction, feature = _PERMUTES.get((vector.lanes, vector.element.bitwidth), ("", "none"))
-    is_native = feature in processor_features() and picks.element == types.int32
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        if is_native:
-            words = builder.bitcast(values[0], values[1].type)
-            return builder.bitcast(_call(builder, instruction, words, values[1]), values[0].type)
-        result, indices = (
-            values[0],
-            builder.and_(values[1], constant(values[1].type, vector.lanes - 1)),
-        )
-        for lane in map(I32, range(vector.lanes)):
-            picked = builder.extract_element(values[0], builder.extract_element(indices, lane))
-            result = builder.insert_element(result, picked, lane)
-        return result
-
-    return vector(vector, picks), lower
-
-
-def _call(builder: Any, symbol: str, *operands: Any) -> Any:
-    function_type = ir.FunctionType(operands[0].type, [operands[0].type] * len(operands))
-    function = cgutils.get_or_insert_function(builder.module, function_type, symbol)
-    return builder.call(function, operands)
-
-
-def _call_llvm(builder: Any, name: str, *operands: Any) -> Any:
-    kind = operands[0].type
-    return _call(builder, f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}", *operands)
+    kind, result = vector.kind, vector.code
+    instruction, feature = _PERMUTES.get((kind.lanes, bits_of(kind)), ("", "none"))
+    if feature in machine.processor().features and picks.kind.element == "int32":
+        words = builder.bitcast(vector.code, picks.code.type)
+        moved = call_named(builder, instruction, words.type, words, picks.code)
+        return Value(kind, builder.bitcast(moved, result.type))
+    indices = builder.and_(picks.code, constant(picks.code.type, kind.lanes - 1))
+    for lane in map(I32, range(kind.lanes)):
+        picked = builder.extract_element(vector.code, builder.extract_element(indices, lane))
+        result = builder.insert_element(result, picked, lane)
+    return Value(kind, result)
 
 
 @intrinsic
-def opaque(typing: Any, vector: Any) -> Any:
+def opaque(builder: Any, vector: Value) -> Value:
     """The same vector. It keeps a selection of floats from becoming a masked store.
 
     Those are slow on AMD's processors.
     """
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _call_llvm(builder, "arithmetic.fence", *values) if vector.is_float else values[0]
-
-    return vector(vector), lower
+    return _on_lanes(builder, "arithmetic.fence", vector) if is_float(vector.kind) else vector
 
 
 @intrinsic
-def magnitude(typing: Any, vector: Any) -> Any:
-    return vector(vector), lambda c, b, s, v: _call_llvm(b, "fabs", *v)
+def magnitude(builder: Any, vector: Value) -> Value:
+    return _on_lanes(builder, "fabs", vector)
 
 
 @intrinsic
-def multiply_add(typing: Any, vector: Any, factor: Any, addend: Any) -> Any:
+def multiply_add(builder: Any, vector: Value, factor: Any, addend: Value) -> Value:
     """`vector * factor + addend`, rounded once on a processor that can."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        factors = _broadcast(context, builder, values[1], factor, vector)
-        return _call_llvm(builder, "fmuladd", values[0], factors, values[2])
-
-    return vector(vector, factor, vector), lower
+    return _on_lanes(builder, "fmuladd", vector, factor, addend)
 
 
 @intrinsic
-def differing_bits(typing: Any, first: Any, second: Any) -> Any:
+def differing_bits(builder: Any, first: Value, second: Value) -> Value:
     """Lane by lane, the exclusive or of the two, as integers."""
-    result = Vector(types.Integer.from_bitwidth(first.element.bitwidth), first.lanes)
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        words = context.get_value_type(result)
-        return builder.xor(*(builder.bitcast(value, words) for value in values))
-
-    return result(first, first), lower
+    kind = Vector(f"int{bits_of(first.kind)}", first.kind.lanes)
+    both = (builder.bitcast(each.code, value_type(kind)) for each in (first, second))
+    return Value(kind, builder.xor(*both))
 
 
 @intrinsic
-def nearest(typing: Any, vector: Any) -> Any:
+def nearest(builder: Any, vector: Value) -> Value:
     """The nearest whole numbers. Halves go to the even one."""
-    return vector(vector), lambda c, b, s, v: _call_llvm(b, "rint", *v)
+    return _on_lanes(builder, "rint", vector)
 
 
 @intrinsic
-def floor(typing: Any, vector: Any) -> Any:
-    return vector(vector), lambda c, b, s, v: _call_llvm(b, "floor", *v)
+def floor(builder: Any, vector: Value) -> Value:
+    return _on_lanes(builder, "floor", vector)
 
 
 @intrinsic
-def lane_sum(typing: Any, vector: Any) -> Any:
+def lane_sum(builder: Any, vector: Value) -> Value:
     """The sum of a vector of floats, by halves."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        sums = values[0]
-        while (half := sums.type.count // 2) > 0:
-            parts = (shuffle(builder, sums, list(range(n, n + half))) for n in (0, half))
-            sums = builder.fadd(*parts)
-        return builder.extract_element(sums, I32(0))
-
-    return vector.element(vector), lower
+    sums = vector.code
+    while (half := sums.type.count // 2) > 0:
+        sums = builder.fadd(*(shuffle(builder, sums, range(n, n + half)) for n in (0, half)))
+    return Value(vector.kind.element, builder.extract_element(sums, I32(0)))
 
 
 @intrinsic
-def square_root(typing: Any, vector: Any) -> Any:
-    return vector(vector), lambda c, b, s, v: _call_llvm(b, "sqrt", *v)
+def square_root(builder: Any, vector: Value) -> Value:
+    return _on_lanes(builder, "sqrt", vector)
 
 
 @intrinsic
-def library_power(typing: Any, base: Any, exponent: Any) -> Any:
+def library_power(builder: Any, base: Value, exponent: Any) -> Value:
     """The C library's `pow`, called for each lane."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        exponents = _broadcast(context, builder, values[1], exponent, base)
-        return _call_llvm(builder, "pow", values[0], exponents)
-
-    return base(base, exponent), lower
+    return _on_lanes(builder, "pow", base, exponent)

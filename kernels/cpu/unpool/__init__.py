@@ -1,4 +1,4 @@
-"""The unpooling kernels of `cpu`. They import Numba only when first built."""
+"""The unpooling kernels of `cpu`. They import the compiler only when first built."""
 
 import functools
 from typing import Any
@@ -29,17 +29,15 @@ def unpool_grad(plan: UnpoolPlan, dtype: str) -> Run:
 
 
 def _mover(plan: UnpoolPlan, gradient: bool) -> Run:
-    import numba
-
     from phi.kernels.cpu.primitives.passes import RANGE
-    from phi.kernels.cpu.runtime.jit import specialise
+    from phi.kernels.cpu.runtime.jit import kind_of, specialise
     from phi.kernels.cpu.simd.memory import flat_array
     from phi.kernels.cpu.unpool import planes as code
 
     pooling, bits = plan.lower(), bits_dtype(plan.dtype)
     planes, cells, channels = pooling.planes, pooling.cells, pooling.channels
     types = tuple(map(flat_array, (plan.index_dtype, bits, bits, "int8")))
-    arguments = (*types, numba.typeof(code.Planes(0, 0, 0, 0, 0)), *RANGE)
+    arguments = (*types, kind_of(code.Planes(0, 0, 0, 0, 0)), *RANGE)
     kernel = specialise(code.unpool, arguments, BY_CHANNEL=channels > 1, GRADIENT=gradient)
     count_outside = specialise(code.count_outside, (types[0], *RANGE, *RANGE))
     lowest = -1 if plan.index_dtype.startswith("int") else 0

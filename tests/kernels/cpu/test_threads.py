@@ -113,11 +113,11 @@ def test_the_thread_count(monkeypatch):
 def test_a_child_forked_while_another_thread_compiles():
     code = """
 import os, signal, threading, time, numpy as np, phi
-from numba.core.compiler_lock import global_compiler_lock
+from phi.kernels.cpu.runtime import jit
 phi.pool1d(np.ones((1, 1, 8)), 2)
 compiling = threading.Event()
 def compile_slowly():
-    with global_compiler_lock:
+    with jit._compiling:
         compiling.set()
         time.sleep(0.5)
 threading.Thread(target=compile_slowly).start()
