@@ -2,7 +2,6 @@
 
 import collections
 import functools
-import itertools
 import math
 import os
 import sys
@@ -219,9 +218,9 @@ class OpenCl(GpuDevice):
         )
 
     def fingerprint(self, array: Any) -> Hashable:
-        context = array.queue and array.context.int_ptr
-        is_aligned = self.alignment(array) >= array.dtype.alignment
-        return array.shape, array.strides, array.dtype, context, is_aligned
+        context, dtype = array.queue and array.context.int_ptr, array.dtype
+        is_aligned = (_host_address(array.base_data) | array.offset) % dtype.alignment == 0
+        return array.shape, array.strides, dtype, context, is_aligned
 
     def allocator(self, spec: ArraySpec) -> Callable[[Any], Any]:
         dtype = numpy_dtype(spec.dtype)
@@ -275,26 +274,27 @@ class OpenCl(GpuDevice):
     def run(self, launch: Launch, arrays: Sequence[Any], skips: Sequence[int] = ()) -> None:
         queue, given = _queue_of(arrays[0]), [array for array in arrays if array is not None]
         arguments: list[Any] = []
-        for array, skip in zip(arrays, itertools.chain(skips, itertools.repeat(0)), strict=False):
-            if array is None:
-                arguments += None, 0
-            else:
-                arguments += array.base_data, array.offset + skip * array.dtype.itemsize
-        starts = map(_host_address, arguments[::2])
+        for array in arrays:
+            arguments += (None, 0) if array is None else (array.base_data, array.offset)
+        for position, skip in enumerate(skips):
+            arguments[2 * position + 1] += skip * arrays[position].dtype.itemsize
+        starts = [_host_address(array.base_data) for array in given]
         aligned = math.gcd(WIDEST_ACCESS, *starts, *arguments[1::2]) == WIDEST_ACCESS
         context, device, _, pool = _line_of(queue)
         if (fitted := launch.loaded.get(key := (context, device, aligned))) is None:
             fitted = launch.loaded[key] = fit(never_freed_in_a_child(launch), *key, len(arrays))
         kernel, grid, sizes = fitted
         with _launching:
-            earlier = list({event for array in given for event in array.events})
+            # By identity, since PyOpenCL is slow to hash and compare events.
+            earlier = [*{id(event): event for array in given for event in array.events}.values()]
             guards = set(filter(_guards_a_copy, earlier))
             if pool is not None:  # the queue keeps order, and a needless wait costs the driver time
                 earlier = [event for event in earlier if event.command_queue != queue]
             if earlier:
                 _flush_others(queue, earlier)
             done = with_room_made(queue, kernel, queue, *grid, *arguments, sizes, wait_for=earlier)
-            _give_back()
+            if _borrowed:
+                _give_back()
             if foreign := [each.base_data for each in given if each.allocator not in (None, pool)]:
                 _borrowed.append((done, foreign))
             # The inputs too, so that a later write to one waits for this read. `done` follows their

@@ -41,17 +41,20 @@ class Pool:
     def __init__(self, context: Any, largest: int) -> None:
         self._context, self._largest = context, largest
         self._shelves: list[_Shelf] = []  # by size. Other threads read it, so it is only replaced.
+        self._served: dict[int, _Shelf] = {}  # the last for each size, which spares a search
         self._peak, self._holds = 0, True
         _pools[id(self)] = never_freed_in_a_child(self)
 
     def __call__(self, size: int) -> Any:
         if (now := time.monotonic()) > _next_sweep:
             _sweep(now)
-        rounded = (size := max(size, 1)) | (1 << max(size.bit_length() - LEADING_BITS, 0)) - 1
-        if not self._holds or size <= self._largest < rounded:
-            cl = sys.modules["pyopencl"]
-            return cl.Buffer(self._context, cl.mem_flags.READ_WRITE, size)
-        shelf = self._shelf_for(max(rounded, LEAST_BYTES - 1))
+        shelf = self._served.get(size)
+        if shelf is None or not shelf.buffers.held_blocks:
+            rounded = size | (1 << max(size.bit_length() - LEADING_BITS, 0)) - 1
+            if not self._holds or size <= self._largest < rounded:
+                cl = sys.modules["pyopencl"]
+                return cl.Buffer(self._context, cl.mem_flags.READ_WRITE, max(size, 1))
+            shelf = self._served[size] = self._shelf_for(max(rounded, LEAST_BYTES - 1))
         buffer = shelf.buffers.allocate(shelf.size)
         shelf.last_used = now
         if shelf.unneeded:
@@ -77,6 +80,7 @@ class Pool:
             shelf.buffers.stop_holding()
 
     def free_idle(self, now: float) -> None:
+        self._served.clear()
         for shelf in self._shelves:
             if shelf.unneeded or now - shelf.last_used > IDLE_SECONDS:
                 shelf.buffers.free_held()
@@ -148,7 +152,8 @@ def with_room_made(queue: Any, action: Callable[..., T], *arguments: Any, **name
     except cl.Error as error:
         if not _is_shortage(error):
             raise
-        raise MemoryError(f"{queue.device.name} has run out of memory: {error}") from None
+        message = f"{queue.device.name} has run out of memory or of another resource: {error}"
+        raise MemoryError(message) from None
 
 
 def _is_shortage(error: Any) -> bool:

@@ -105,7 +105,8 @@ def _lack_of_threads(launch: Launch, most: int) -> str | None:
 def _lack_of_room(launch: Launch, kernel: Any, device: Any) -> str | None:
     facts = sys.modules["pyopencl"].kernel_work_group_info
     needed, there = kernel.get_work_group_info(facts.LOCAL_MEM_SIZE, device), device.local_mem_size
-    if needed > there + SPARE_BYTES:  # a driver may count bytes of its own that lie elsewhere
+    # Where `room_of` has tried a full kernel, the driver may count bytes of its own on top.
+    if needed > there + SPARE_BYTES * (there == USUAL_ROOM.shared_bytes):
         return f"has {there} bytes of local memory, and {launch.program.name} needs {needed}"
     if "cl_nv_" in device.extensions:  # its compiler fits the size that the source asks for
         return None
