@@ -277,7 +277,8 @@ class OpenCl(GpuDevice):
         for array in arrays:
             arguments += (None, 0) if array is None else (array.base_data, array.offset)
         for position, skip in enumerate(skips):
-            arguments[2 * position + 1] += skip * arrays[position].dtype.itemsize
+            if arrays[position] is not None:
+                arguments[2 * position + 1] += skip * arrays[position].dtype.itemsize
         starts = [_host_address(array.base_data) for array in given]
         aligned = math.gcd(WIDEST_ACCESS, *starts, *arguments[1::2]) == WIDEST_ACCESS
         context, device, _, pool = _line_of(queue)
