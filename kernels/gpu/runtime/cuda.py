@@ -238,7 +238,6 @@ class Cuda(GpuDevice):
         if skips:
             for position, skip in enumerate(skips):
                 if arrays[position] is not None:
-                    if arrays[position] is not None:
                     addresses[position] += skip * arrays[position].itemsize
         key = gpu, math.gcd(WIDEST_ACCESS, *addresses) == WIDEST_ACCESS
         if (start := launch.loaded.get(key)) is None:
