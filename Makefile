@@ -29,7 +29,7 @@ lint: $(VENV)/.has-lint $(VENV)/.has-demo $(VENV)/.has-peers $(VENV)/.has-volume
 	rm -rf build
 	$(BIN)/python -m build --quiet --outdir build/dist
 	$(BIN)/python -m zipfile --extract build/dist/*.whl build/unpacked
-	cp -r benchmarks examples/*.py examples/xpu/phi_xpu build/unpacked
+	cp -r benchmarks docs/*.py examples/*.py examples/xpu/phi_xpu build/unpacked
 	cd build/unpacked && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml .
 
 $(BIN)/python:

@@ -15,6 +15,7 @@ import pytest
 import phi
 import phi.testing
 from benchmarks import publish
+from docs import write_ops
 from phi.testing import workload as workloads
 from tests.helpers import ROOT
 
@@ -62,6 +63,12 @@ def test_the_guides_cuda_kernel(need):
     need("cuda")
     page = (ROOT / "docs/guides/add-a-kernel.md").read_text("utf-8")
     exec(re.findall(r"```py\n(.*?)```", page, re.DOTALL)[0], {"phi": phi, "np": np})
+
+
+def test_the_reference_of_ops_is_up_to_date():
+    page = write_ops.PAGE.read_text("utf-8")
+    assert page == write_ops.page(), "run `python -m docs.write_ops`"
+    assert set(phi.registry.list_ops()) <= set(re.findall(r"^#+ (\w+)$", page, re.MULTILINE))
 
 
 def test_the_tables_of_figures_are_those_of_the_saved_results():
