@@ -76,6 +76,7 @@ def test_a_call_at_exit_works(gpu, before):
     assert python(code, DEVICE=gpu) == "3.0"
 
 
+@pytest.mark.slice(1)
 @pytest.mark.parametrize(("device", "package"), [("cuda", "cupy"), ("opencl", "pyopencl")])
 def test_interrupts_of_the_first_call_change_no_later_outcome(device, package, need):
     need(package)
