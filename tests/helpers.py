@@ -1,6 +1,7 @@
 import contextlib
 import importlib
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -19,6 +20,11 @@ FAMILIES = sorted(file.parent.name for file in ROOT.glob("phi/ops/*/__init__.py"
 
 def random(*shape, dtype="float32", seed=0):
     return np.random.default_rng(seed).standard_normal(shape).astype(dtype)
+
+
+def code_of(page):
+    """The Python examples of a page of the docs, as one program."""
+    return "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
 
 
 def bits(result):

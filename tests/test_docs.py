@@ -17,14 +17,10 @@ import phi.testing
 from benchmarks import publish
 from docs import write_ops
 from phi.testing import workload as workloads
-from tests.helpers import ROOT
+from tests.helpers import ROOT, code_of
 
 FUNCTIONS = [name for name in phi.__all__ if inspect.isfunction(getattr(phi, name))]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-
-
-def code_of(page):
-    return "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
 
 
 @pytest.mark.parametrize("name", [*FUNCTIONS, "testing.check"])

@@ -62,7 +62,7 @@ def test_its_docs_and_plug_in_run_unchanged(release, need):
         need(peer)
     code = f"""
 import pathlib, phi
-from tests.test_docs import code_of
+from tests.helpers import code_of
 pages = [code_of(page) for page in pathlib.Path({str(release)!r}).rglob("*.md")]
 for page in pages:
     with phi.registry.scope():
