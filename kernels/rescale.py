@@ -171,10 +171,14 @@ def nearest_offsets(lowered: Lowered, cell: int = 1) -> tuple[Indices, Indices, 
 
     A row lies along the last axis that changes, and `cell` is the size of a cell.
     """
+
+    def cells_of(axis: Axis) -> Indices:
+        outputs = np.arange(axis.count)
+        return axis.nearest_cells(outputs) if isinstance(axis, ResizeAxis) else outputs
+
     last, sizes = max(lowered.order), [*(axis.size for axis in lowered.axes), cell]
     *slow, columns = (
-        (axis.nearest_cells() if isinstance(axis, ResizeAxis) else np.arange(axis.size))
-        * math.prod(sizes[number + 1 :])
+        cells_of(axis) * math.prod(sizes[number + 1 :])
         for number, axis in enumerate(lowered.axes[: last + 1])
     )
     rows = functools.reduce(np.add.outer, slow, np.zeros((), np.int64))

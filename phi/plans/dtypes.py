@@ -32,5 +32,7 @@ def sum_dtype(name: str) -> str:
 
 
 def value_range(name: str) -> tuple[float, float]:
-    """The lowest and the highest value of a number dtype."""
+    """The lowest and the highest value of a dtype."""
+    if name == "bool":
+        return 0, 1
     return (-math.inf, math.inf) if name in FLOATS else (np.iinfo(name).min, np.iinfo(name).max)

@@ -45,22 +45,19 @@ class ResizeAxis:
     def piece(self, size: int, count: int, offset: Fraction) -> "ResizeAxis":
         return replace(self, size=size, count=count, offset=offset)
 
-    def positions(self) -> tuple[Indices, int]:
+    def positions(self, outputs: Indices) -> tuple[Indices, int]:
         """Where each output lies, as numerators and their one denominator."""
         denominator = 2 * self.step.denominator
         step, offset = int(self.step * denominator), int(self.offset * denominator)
-        return np.arange(self.count) * step + offset, denominator
+        return outputs * step + offset, denominator
 
-    def nearest(self, float32_ratio: float | None) -> Taps:
-        return Taps(self.size, self.nearest_cells(float32_ratio), np.ones((self.count, 1)))
-
-    def nearest_cells(self, float32_ratio: float | None = None) -> Indices:
-        """The cell in which each position lies."""
+    def nearest_cells(self, outputs: Indices, float32_ratio: float | None = None) -> Indices:
+        """The cell in which each output lies."""
         if float32_ratio is None:
-            numerators, denominator = self.positions()
+            numerators, denominator = self.positions(outputs)
             sources = numerators // denominator
         else:
-            centres = (np.arange(self.count) + float(self.offset / self.step)).astype(np.float32)
+            centres = (outputs + float(self.offset / self.step)).astype(np.float32)
             sources = (centres * np.float32(float32_ratio)).astype(np.int64)
         return np.minimum(sources, self.size - 1)
 
@@ -85,7 +82,7 @@ class ResizeAxis:
 
     def weighted(self, mode: str, antialias: bool) -> tuple[Indices, Weights]:
         """A row for each output: the cells round it, which may lie outside, and their weights."""
-        numerators, denominator = self.positions()
+        numerators, denominator = self.positions(np.arange(self.count))
         stretch = self.stretch(antialias)
         farthest = max(self.size, int(numerators[-1]) // denominator)
         radius = min(self.radius(mode, antialias), farthest + 2)
@@ -100,13 +97,18 @@ class ResizeAxis:
             between = (distances < RADII[mode]) & (distances % 1 > 0)  # the zeros must be exact
             weights = np.where(between, lobes, distances == 0)
         elif mode == "cubic":
-            weights = _cubic(distances, -0.5 if antialias else -0.75)
+            weights = _cubic(distances, cubic_slope(antialias))
         else:
             weights = np.maximum(1 - distances, 0)
         if antialias:  # cells outside are left out; otherwise the edge cells stand for them
             weights *= (sources >= 0) & (sources < self.size)
             weights /= weights.sum(axis=1, keepdims=True)
         return sources, weights
+
+
+def cubic_slope(antialias: bool) -> float:
+    """That of Keys' kernel at distance 1."""
+    return -0.5 if antialias else -0.75
 
 
 def _cubic(distance: Weights, a: float) -> Weights:

@@ -98,7 +98,7 @@ class PoolPlan(Plan):
     @property
     def has_peaks(self) -> bool:
         """Whether magnitudes are divided by a window's largest, to keep their powers in range."""
-        return self.pooling_type == "lp" and self.norm_type > 1
+        return self.pooling_type == "lp" and self.norm_type != 1
 
     @property
     def in_halves(self) -> bool:

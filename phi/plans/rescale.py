@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from phi.plans.dtypes import FLOATS, bits_dtype, numpy_dtype, sum_dtype
 from phi.plans.filters import ResizeAxis
+from phi.plans.lines import Lines, in_turn
 from phi.plans.pieces import Cutter
 from phi.registry import Plan
 
@@ -86,6 +87,7 @@ class RescalePlan(Plan):
     order: tuple[int, ...]
     method: str
     skipna: bool = False
+    is_long: bool = False  # whether it is lowered to `lines`, as its pieces then are too
 
     @property
     def is_filter(self) -> bool:
@@ -95,6 +97,11 @@ class RescalePlan(Plan):
     def cell_dtype(self) -> str:
         """A selection only moves bits, so one kernel serves every dtype of a size."""
         return bits_dtype(self.dtype) if self.method == "nearest" or self.is_mask else self.dtype
+
+    @property
+    def line_dtype(self) -> str:
+        """The same, but a mask that is filtered stays one, to be kept from 0 to 1."""
+        return self.dtype if self.is_filter else self.cell_dtype
 
     @property
     def is_mask(self) -> bool:
@@ -132,6 +139,15 @@ class RescalePlan(Plan):
         rank = len(self.axes)
         numbers = [0, *range(2, rank), 1] if self.channels_last else list(range(rank))
         return Lowered.of([self.axes[n] for n in numbers], list(map(numbers.index, self.order)))
+
+    def lines(self) -> list[Lines]:
+        axes, order = self.lower()
+        passes = [
+            (number, Lines(1, 1, axis, self.method, True, False, axis.nearest_cells))
+            for number in order
+            if isinstance(axis := axes[number], ResizeAxis)
+        ]
+        return in_turn([axis.size for axis in axes], passes)
 
 
 def working_order(axes: Sequence[Axis], named: Sequence[int]) -> tuple[int, ...]:

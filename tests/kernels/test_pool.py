@@ -27,6 +27,8 @@ def small_set():
         ("global, large", "max", "float32", True),
         ("global", "avg", "float16", False),
         ("gaps between windows", "avg", "int64", True),
+        ("moving window", "avg", "float32", False),
+        ("moving window", "index", "bfloat16", True),
     ]:
         yield from BY_TITLE[title].cases(kind, numpy_dtype(dtype), last)
     checked = STRAY_MASKS[0].call

@@ -12,7 +12,8 @@ from phi.plans.dtypes import FLOATS, numpy_dtype
 from phi.testing.case import assert_close, channels_last
 from phi.testing.resize.cases import WORKED
 from phi.testing.resize.samples import SAMPLES, Sample
-from tests.helpers import check_repeats, random
+from tests.helpers import check_repeats, patched, random
+from tests.kernels.test_long_axes import WITHOUT_TABLES
 
 BY_TITLE = {sample.title: sample for sample in SAMPLES}
 MODES = [
@@ -32,6 +33,8 @@ def small_set():
     yield from BY_TITLE["nearest, doubled"].cases("bfloat16")
     yield from BY_TITLE["trilinear"].cases("float64", last=True)
     yield from BY_TITLE["extreme ratios"].cases("float16")
+    with patched(WITHOUT_TABLES):
+        yield from BY_TITLE["bicubic, a thumbnail"].cases("float32")
 
 
 def busy_set(seed, strays):

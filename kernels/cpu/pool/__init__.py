@@ -44,12 +44,14 @@ def pool_grad(plan: PoolPlan, dtype: str) -> Run:
     from phi.kernels.cpu.pool.passes import forward_pass, scatter_pass, spread_pass
 
     pooling = plan.lower()
-    if plan.pooling_type == "avg":
-        spread = spread_pass(Problem(plan, pooling, backward=True))
-        return lambda x, y, dy, dx: spread(dy, dx)
-
-    # Max and lp first run forward, for the trace that their gradient needs.
     is_max = plan.pooling_type == "max"
+    if not (is_max or plan.has_peaks):
+        spread = spread_pass(Problem(plan, pooling, backward=True))
+        if plan.pooling_type == "avg":
+            return lambda x, y, dy, dx: spread(dy, dx)
+        return lambda x, y, dy, dx: spread(dy, dx, None, None, x)
+
+    # The others first run forward, for the trace that their gradient needs.
     trace_dtype = Problem(plan, pooling).form().index if is_max else sum_dtype(dtype)
     trace_bytes = numpy_dtype(trace_dtype).itemsize * (1 + plan.has_peaks)
     batches = pooling.batches(trace_bytes, numpy_dtype(dtype).itemsize)

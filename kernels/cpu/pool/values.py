@@ -3,7 +3,7 @@
 Some cells of a window are reduced to a part: a value, and a note that goes with it.
 
 - Under max, the note says where the value was found.
-- Under lp with p over 1, the powers could overflow. So the note is the largest magnitude, the
+- Under lp, but for p = 1, the powers could overflow. So the note is the largest magnitude, the
   peak, and the value is the sum of (magnitude / peak) ** p.
 - In a long sum of float64, the note is what rounding has lost.
 """
@@ -18,15 +18,8 @@ from phi.kernels.cpu.primitives.sweep import LANES, Indices, Reals, Row, Tile, p
 from phi.kernels.cpu.primitives.tables import Tables
 from phi.kernels.cpu.runtime.jit import compiled
 from phi.kernels.cpu.simd.memory import Flat, item, load, load_padded, store, store_padded
-from phi.kernels.cpu.simd.vectors import (
-    Lanes,
-    Vector,
-    full,
-    library_power,
-    magnitude,
-    select,
-    square_root,
-)
+from phi.kernels.cpu.simd.powers import power
+from phi.kernels.cpu.simd.vectors import Lanes, Vector, full, magnitude, select
 
 Part: TypeAlias = tuple[Lanes, Lanes]
 
@@ -57,22 +50,6 @@ class Arrays(NamedTuple):
 
 
 @compiled
-def power(base: Lanes, exponent: float) -> Lanes:
-    """`base ** exponent`. The exponent is a constant, so only one of the branches is kept."""
-    if exponent == 0:
-        return full(base, 1)
-    if exponent == 1:
-        return base
-    if exponent == 2:
-        return base * base
-    if exponent == 3:
-        return base * base * base
-    if exponent == 0.5:
-        return square_root(base)
-    return library_power(base, exponent)
-
-
-@compiled
 def ratio_power(low: Lanes, high: Lanes, exponent: float) -> Lanes:
     """`(low / high) ** exponent`, for magnitudes."""
     if exponent == np.inf:
@@ -83,7 +60,7 @@ def ratio_power(low: Lanes, high: Lanes, exponent: float) -> Lanes:
 @compiled
 def term(cells: Lanes) -> Lanes:
     if IS_LP:
-        return magnitude(cells) if HAS_PEAKS else power(magnitude(cells), NORM)
+        return magnitude(cells)
     if IN_HALVES:
         return unsigned_low_halves(cells)
     return cells if SHRINK == 1 else cells * SHRINK
@@ -130,7 +107,7 @@ def fold(part: Part, later: Part) -> Part:
 
 @compiled
 def fold_scaled(part: Part, later: Part) -> Part:
-    """One value is brought to the other's peak, by a factor of at most 1.
+    """One value is brought to the other's peak.
 
     A cell's gradient is the sum of `dy * slope * (magnitude / peak) ** (p - 1)` over its windows.
     So a gradient's parts go to the lowest peak, which none of their cells is above.
@@ -140,7 +117,8 @@ def fold_scaled(part: Part, later: Part) -> Part:
     low, high = select(rises, peak, later_peak), select(rises, later_peak, peak)
     at_low, at_high = select(rises, value, more), select(rises, more, value)
     if BACKWARD:
-        return at_low + at_high * ratio_power(low, high, NORM - 1), low
+        scaled = at_high * ratio_power(low, high, NORM - 1)
+        return at_low + (scaled if NORM > 1 else select(at_high != 0, scaled, 0)), low  # no 0 * inf
     return at_high + at_low * ratio_power(low, high, NORM), high
 
 
@@ -189,17 +167,15 @@ def write(a: Arrays, t: Tables, tile: Tile, row: Row, column: int, at: int, whol
         divisors = divisors_of(t, tile, row.d, row.h, column)
         watch(a.alarm, total)
         result = exact_mean(total, divisors) if EXACT else total / (divisors * SHRINK)
-    if IS_LP:
-        root = select(total != total, total, 1) if np.inf == NORM else power(total, 1 / NORM)
-        result = root * note if HAS_PEAKS else root
+    if HAS_PEAKS:
+        root = power(total, 1 / NORM) if 1 / NORM else select(total != total, total, 1)
+        result = root * note
     if WRITES_Y:
         store(a.target, to, result, row.limit)
     if WRITES_TRACE and IS_MAX:
         store(a.trace, to, note, row.limit)
-    if WRITES_TRACE and IS_LP:
-        slope = root / total if HAS_PEAKS else power(total, 1 / NORM - 1)
-        store(a.trace, to, select(total != 0, slope, 0), row.limit)
     if WRITES_TRACE and HAS_PEAKS:  # a window of zeros passes no gradient, and is no cell's lowest
+        store(a.trace, to, select(note != 0, root / total, 0), row.limit)
         store(a.peaks, to, select(note != 0, note, np.inf), row.limit)
 
 
@@ -207,8 +183,9 @@ def write(a: Arrays, t: Tables, tile: Tile, row: Row, column: int, at: int, whol
 def share_of(a: Arrays, at: int, divisors: Lanes) -> Part:
     """What the windows `at` this place in dy give to each of their cells."""
     dy = load(Reals, a.source, at)
-    share = dy * load(Reals, a.trace, at) if IS_LP else dy / divisors
-    return share, load(Notes, a.peaks, at) if HAS_PEAKS else full(Notes, 0)
+    if HAS_PEAKS:
+        return dy * load(Reals, a.trace, at), load(Notes, a.peaks, at)
+    return dy / divisors if IS_AVG else dy, full(Notes, 0)
 
 
 @compiled
@@ -217,7 +194,6 @@ def gradient_of(shares: Part, cells: Flat, at: int) -> Lanes:
     if not IS_LP:
         return total_of(shares)
     x = load(Reals, cells, at)
-    size = magnitude(x)
-    size = ratio_power(size, shares[1], NORM - 1) if HAS_PEAKS else power(size, NORM - 1)
+    size = ratio_power(magnitude(x), shares[1], NORM - 1) if HAS_PEAKS else 1
     sign, total = select(x > 0, full(x, 1), select(x < 0, full(x, -1), x)), total_of(shares)
     return select((x != 0) & (total != 0), sign * size * total, 0)  # an unread cell may be NaN

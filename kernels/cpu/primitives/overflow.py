@@ -17,7 +17,10 @@ from phi.kernels.cpu.simd.vectors import Lanes, any_lane, unlikely
 from phi.plans.dtypes import SHRUNK
 from phi.registry.records import Run
 
+Constants = dict[str, Any]
+
 ALARM = "int32"
+NO_ALARM = np.empty(0, ALARM)
 
 # Each specialisation gives these its own values.
 WATCHES = False
@@ -30,7 +33,7 @@ def watch(alarm: Flat, sums: Lanes) -> None:
         set_item(alarm, 0, 1)
 
 
-def without_overflow(build: Callable[[dict[str, Any]], Run]) -> Run:
+def without_overflow(build: Callable[[Constants], Run]) -> Run:
     """`run(*inputs, result)`. `build(constants)` gives a `run(*inputs, result, alarm)`."""
     usual, shrunk = build({"WATCHES": True}), functools.cache(lambda: build({"SHRINK": SHRUNK}))
 

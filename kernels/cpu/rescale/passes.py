@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from phi.kernels.cpu.primitives.overflow import ALARM, NO_ALARM, Constants, without_overflow
 from phi.kernels.cpu.primitives.passes import RANGE
 from phi.kernels.cpu.rescale import tiles
 from phi.kernels.cpu.runtime.jit import kind_of, specialise
@@ -27,11 +28,15 @@ FOLDED_ROW = 500
 
 def by_tiles(plan: RescalePlan) -> Run:
     lowered, cell = plan.lower(), numpy_dtype(plan.cell_dtype)
-    work = _folded(plan, lowered) or _runner(plan, lowered)
-    return lambda x, y: work(x.ravel("K").view(cell), y.ravel("K").view(cell))
+
+    def build(extras: Constants) -> Run:
+        work = _folded(plan, lowered, extras) or _runner(plan, lowered, extras)
+        return lambda x, y, alarm=NO_ALARM: work(*[a.ravel("K").view(cell) for a in (x, y)], alarm)
+
+    return without_overflow(build) if plan.method == "avg" else build({})
 
 
-def _folded(plan: RescalePlan, lowered: Lowered) -> Run | None:
+def _folded(plan: RescalePlan, lowered: Lowered, extras: Constants) -> Run | None:
     """A long signal has no rows to fill the lanes. Blocks are all alike, so it can be cut up."""
     (number, *others), sizes = lowered.order, [axis.size for axis in lowered.axes]
     signal, after = lowered.axes[number], lowered.axes[number + 1 :]
@@ -41,20 +46,21 @@ def _folded(plan: RescalePlan, lowered: Lowered) -> Run | None:
     rows, left = divmod(signal.size, row.size)
     if rows < SIDE:
         return None
-    body = _runner(plan, Lowered([BlockAxis(rows), row, *after], [1]))
-    tail = _runner(plan, Lowered([BlockAxis(left, signal.factor), *after], [0])) if left else None
+    body = _runner(plan, Lowered([BlockAxis(rows), row, *after], [1]), extras)
+    rest = Lowered([BlockAxis(left, signal.factor), *after], [0])
+    tail = _runner(plan, rest, extras) if left else None
     signals, pixel = math.prod(sizes[:number]), math.prod(sizes[number + 1 :])
 
-    def run(x: Flat, y: Flat) -> None:
+    def run(x: Flat, y: Flat, alarm: Flat) -> None:
         for source, target in zip(x.reshape(signals, -1), y.reshape(signals, -1), strict=True):
-            body(source, target)
+            body(source, target, alarm)
             if tail:
-                tail(source[rows * row.size * pixel :], target[rows * row.count * pixel :])
+                tail(source[rows * row.size * pixel :], target[rows * row.count * pixel :], alarm)
 
     return run
 
 
-def _runner(plan: RescalePlan, lowered: Lowered) -> Run:
+def _runner(plan: RescalePlan, lowered: Lowered, extras: Constants) -> Run:
     """It takes flat arrays."""
     passes, real = Passes.of(lowered, plan.method), numpy_dtype(plan.real_dtype)
     lanes, across = VECTOR_BYTES // real.itemsize, _transposed_axis(passes)
@@ -84,15 +90,15 @@ def _runner(plan: RescalePlan, lowered: Lowered) -> Run:
         spans, weights.astype(real), np.array(order), np.array(places),
         across, chunk, final, int(lines_at), int(results_at),
     )  # fmt: skip
-    kernel = _kernel(plan, passes, lanes, t)
+    kernel = _kernel(plan, passes, lanes, t, extras)
     runs = max(math.prod(box[:-1]) for box in boxes)
     units = math.prod(passes.tiles(tile))
     cost = units * sum(map(math.prod, boxes)) * real.itemsize
 
-    def run(source: Flat, target: Flat) -> None:
+    def run(source: Flat, target: Flat, alarm: Flat) -> None:
         def work(start: int, stop: int) -> None:
             scratch = axes.copy(), _aligned_zeros(total, real), *np.empty((2, runs), np.int64)
-            kernel((source, target, *scratch), t, start, stop)
+            kernel((source, target, alarm, *scratch), t, start, stop)
 
         share_out(work, units, cost)
 
@@ -130,13 +136,15 @@ def _aligned_zeros(size: int, dtype: np.dtype[Any]) -> Flat:
     return values[-values.ctypes.data % 64 // dtype.itemsize :]
 
 
-def _kernel(plan: RescalePlan, passes: Passes, lanes: int, t: tiles.Tables) -> Any:
+def _kernel(
+    plan: RescalePlan, passes: Passes, lanes: int, t: tiles.Tables, extras: Constants
+) -> Any:
     real, cell = plan.real_dtype, plan.cell_dtype
-    lowest, highest = (0, 1) if plan.is_mask else value_range(cell.replace("64", "32"))
+    lowest, highest = value_range(plan.line_dtype.replace("64", "32"))
     # A sum that keeps flat runs apart needs three times the registers.
     run_lanes = lanes if plan.is_filter and (cell in FLOATS or plan.in_halves) else 2 * lanes
     cells, longs, axes = flat_array(cell), flat_array("int64"), kind_of(np.empty(0, tiles.AXIS))
-    arrays = tiles.Arrays(cells, cells, axes, flat_array(real), longs, longs)
+    arrays = tiles.Arrays(cells, cells, flat_array(ALARM), axes, flat_array(real), longs, longs)
     return specialise(
         tiles.rescale, (arrays, kind_of(t), *RANGE),
         FILTERS=plan.is_filter, AVERAGES=plan.method == "avg", MINIMISES=plan.method == "min",
@@ -145,5 +153,5 @@ def _kernel(plan: RescalePlan, passes: Passes, lanes: int, t: tiles.Tables) -> A
         PARTS=2 if plan.in_halves or (plan.skipna and plan.method == "avg") else 1,
         LINE_CELLS=64 // numpy_dtype(cell).itemsize, RUN_LANES=run_lanes, ACROSS_LANES=lanes,
         Run=Vector(real, run_lanes), Across=Vector(real, lanes),
-        Wholes=Vector(real.replace("float", "int"), run_lanes),
+        Wholes=Vector(real.replace("float", "int"), run_lanes), **extras,
     )  # fmt: skip

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from phi.kernels.cpu.primitives.overflow import watch
 from phi.kernels.cpu.rescale.values import (
     ACROSS_LANES,
     AVERAGES,
@@ -54,6 +55,7 @@ class Tables(NamedTuple):
 class Arrays(NamedTuple):
     source: Flat
     target: Flat
+    alarm: Flat  # see overflow.py
     axes: Flat  # this and the next three are scratch
     values: Flat
     outers: Flat  # where runs start
@@ -282,6 +284,7 @@ def write_tile(a: Arrays, t: Tables) -> None:
                 value = combine(read_run, a.values, start + cell, taps, 0)
             else:
                 value = read_run(a.values, start + cell, 0, 0)
+            watch(a.alarm, value)
             result = finish(value, a.values, others - values + start + cell)
             store(a.target, to + cell, result, to + run)
 

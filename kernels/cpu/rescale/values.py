@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from phi.kernels.cpu.primitives.overflow import SHRINK
 from phi.kernels.cpu.runtime.jit import compiled
 from phi.kernels.cpu.simd.memory import Flat, item, load, load_padded, prefetch
 from phi.kernels.cpu.simd.vectors import (
@@ -45,7 +46,7 @@ def read_source(source: Flat, at: int, part: int, ahead: int) -> Lanes:
         words = load(Wholes, source, at)
         high = (words - (words & (HALF - 1))) / HALF & (-1 if LOWEST else HALF - 1)
         return convert(Run, words & (HALF - 1) if part else high)
-    cells = load(Run, source, at)
+    cells = load(Run, source, at) if SHRINK == 1 else load(Run, source, at) * SHRINK
     if AVERAGES and SKIPS_NAN:
         return select(cells == cells, full(Run, 1) if part else cells, 0)
     return cells
@@ -100,7 +101,7 @@ def add_section(total: Lanes, lost: Lanes, section: Lanes) -> tuple[Lanes, Lanes
 def finish(value: Lanes, values: Flat, other_at: int) -> Lanes:
     """The result, from a value and what goes with it: its low half, or the count of its terms."""
     if AVERAGES:
-        return value / load_padded(Run, values, other_at)
+        return value / (load_padded(Run, values, other_at) * SHRINK)
     if IN_HALVES:
         return joined(value, load_padded(Run, values, other_at))
     if FILTERS and not OF_FLOATS:

@@ -14,8 +14,12 @@ from phi.registry.records import Run
 @register_kernel(RESIZE_OPS, "cpu", FLOATS)
 @register_kernel("nearest_interp", "cpu", (*INTEGERS, "bool"))
 def resize(plan: ResizePlan, dtype: str) -> Run:
+    from phi.kernels.cpu.primitives.line_passes import line_resizer
     from phi.kernels.cpu.resize.passes import resampler
 
+    if plan.is_long:
+        by_lines = line_resizer(plan.lines(), plan.cell_dtype, sum_dtype(plan.cell_dtype))
+        return lambda *arrays: by_lines(*arrays[-2:])
     lowered, real = plan.lower(), sum_dtype(plan.cell_dtype)
     between = [resampling.target_size for resampling in lowered[:-1]]
     dtypes = [plan.cell_dtype, *[real] * len(between), plan.cell_dtype]

@@ -97,7 +97,7 @@ def _form(reduction: Reduction, width: int) -> tuple[str, dict[str, Any]]:
     if gradient:
         parts = 4 if name == "mul" else 2
     else:
-        parts = 1 + compensates + (name == "mean") * (1 if is_float else 2)
+        parts = 1 + compensates + (name == "mean") * (1 if is_float and not compensates else 2)
     lanes = 1 if width == 1 else 4 if width <= 4 else 8 if -width % 16 >= 8 else 16
     lowest, highest = value_range(dtype)
     neutral = {"max": lowest, "min": highest, "mul": 1}.get(name, -0.0 if is_float else 0)

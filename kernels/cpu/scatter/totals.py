@@ -3,7 +3,8 @@
 A total is four vectors, of which the first PARTS matter:
 
     add, mean               the sum, the count
-    the same of float64     the sum, what rounding lost of it, the count
+    the same of float64     the sum, what rounding lost of it, the count, and the sum times
+                            SHRUNK for when the first overflows
     mean of integers        the sums of the high and of the low 32 bits, the count
     mul, min, max           the result so far
     gradient of min, max    the best, how many tie with it
@@ -19,6 +20,7 @@ from typing import Any, TypeAlias
 from phi.kernels.cpu.runtime.jit import compiled
 from phi.kernels.cpu.simd.memory import Flat, load_padded, store_padded
 from phi.kernels.cpu.simd.vectors import Lanes, full, magnitude, opaque, select
+from phi.plans.dtypes import SHRUNK
 
 Total: TypeAlias = tuple[Lanes, Lanes, Lanes, Lanes]
 
@@ -63,7 +65,7 @@ def total_of(cells: Lanes) -> Total:
         high = (cells - (cells & LOW_BITS)) / (LOW_BITS + 1)
         return high if SIGNED else high & LOW_BITS, cells & LOW_BITS, ones, zeros
     if ADDS:
-        return cells, zeros if COMPENSATES else ones, ones, zeros
+        return cells, zeros if COMPENSATES else ones, ones, cells * SHRUNK if PARTS > 3 else zeros
     if GRADIENT and MULTIPLIES:
         return factor_of(cells)
     return cells, ones, zeros, zeros
@@ -89,7 +91,7 @@ def merged(early: Total, late: Total) -> Total:
         added = first + cells
         taken = added - first
         lost = (first - (added - taken)) + (cells - taken)
-        return added, second + late[1] + lost, third + late[2], fourth
+        return added, second + late[1] + lost, third + late[2], fourth + late[3]
     if ADDS:
         return first + cells, second + late[1], third + late[2], fourth
     if GRADIENT and MULTIPLIES:
@@ -108,7 +110,7 @@ def merged(early: Total, late: Total) -> Total:
 
 @compiled
 def result_of(total: Total) -> Lanes:
-    first, second, count, _ = total
+    first, second, count, shrunk = total
     if HALVES_INTEGERS:  # a long division, which rounds down
         high = first + second / (LOW_BITS + 1)
         quotient = high / count
@@ -117,7 +119,9 @@ def result_of(total: Total) -> Lanes:
         return quotient * (LOW_BITS + 1) + rest / count
     if COMPENSATES:  # past an infinity the loss is NaN
         first = select(magnitude(second) > 0, first + second, first)
-    return first / (count if COMPENSATES else second) if AVERAGES else first
+        if AVERAGES:
+            return select(magnitude(first) < math.inf, first / count, shrunk / (count * SHRUNK))
+    return first / second if AVERAGES else first
 
 
 @compiled

@@ -202,9 +202,3 @@ def lane_sum(builder: Any, vector: Value) -> Value:
 @intrinsic
 def square_root(builder: Any, vector: Value) -> Value:
     return _on_lanes(builder, "sqrt", vector)
-
-
-@intrinsic
-def library_power(builder: Any, base: Value, exponent: Any) -> Value:
-    """The C library's `pow`, called for each lane."""
-    return _on_lanes(builder, "pow", base, exponent)

@@ -47,10 +47,9 @@ class SlideLauncher(Launcher):
             at = {"source_at": source_at, "levels_at": levels_at, "target_at": target_at}
             launches += self._pass(each, constants, at, index)
         counts = [axis.size if backward else axis.count for axis in self.pooling.axes]
-        finish = self.launch(
-            "pool_finish", self.grid(counts, self.packs), {"BACKWARD": backward, "WRITE_Y": write_y},
-            index=index, more_sizes={"parts_at": places[-1]},
-        )  # fmt: skip
+        grid, ends = self.grid(counts, self.packs), {"BACKWARD": backward, "WRITE_Y": write_y}
+        sizes = {"parts_at": places[-1]}
+        finish = self.launch("pool_finish", grid, ends, index=index, more_sizes=sizes)
         word = max(numpy_dtype(self.plan.sum_dtype).itemsize, numpy_dtype(index).itemsize)
         return Steps([*launches, finish], [(PART_WORDS * size, f"int{8 * word}")])
 

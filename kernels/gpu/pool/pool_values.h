@@ -2,8 +2,8 @@
 //
 // Some cells of a window are reduced to a part: a value, and a note that goes with it.
 //   MAX   The note says where the value was found.
-//   LP    With HAS_PEAKS, the powers could overflow. So the note is the largest magnitude, the peak,
-//         and the value is the sum of (magnitude / peak)^p.
+//   LP    But for p = 1, the powers could overflow. So with HAS_PEAKS the note is the largest
+//         magnitude, the peak, and the value is the sum of (magnitude / peak)^p.
 //   AVG   With KEEPS_SHRUNK, the note is the same sum times SHRUNK, for when the value overflows.
 
 #include "pool/pool.h"
@@ -63,7 +63,6 @@ INLINE real result_of(const Partial* wholes, int slot, real count) {
 
 #else
 INLINE real power(real base, real exponent) {
-  if (exponent == 0) return 1;
   if (exponent == 1) return base;
   if (exponent == 2) return base * base;
   if (exponent == 3) return base * base * base;
@@ -74,15 +73,12 @@ INLINE real power(real base, real exponent) {
 // (low / high)^exponent, for magnitudes.
 INLINE real ratio_power(real low, real high, real exponent) {
   if (exponent == INFINITY) return low < high ? 0 : low == high ? 1 : NAN;
-  const bool is_zero = low == 0;  // on which a division is slow
+  const bool is_zero = low == 0 && exponent > 0;  // on which a division is slow
   const real ratio = (is_zero ? 1 : low) / (is_zero ? 1 : high);
   return is_zero ? 0 : low == high ? 1 : power(ratio, exponent);
 }
 
-INLINE real term(cell stored, int i) {
-  const real x = widen(stored);
-  return KIND != LP ? x : HAS_PEAKS ? fabs(x) : power(fabs(x), (real)NORM);
-}
+INLINE real term(cell stored, int i) { return KIND == LP ? fabs(widen(stored)) : widen(stored); }
 
 INLINE real root_of(real total) {
   return (real)NORM != INFINITY ? power(total, (real)(1 / NORM)) : total != total ? total : 1;
@@ -90,8 +86,8 @@ INLINE real root_of(real total) {
 
 INLINE real result_of(const Partial* wholes, int slot, real count) {
   const Partial whole = wholes[slot];
-  if (KIND == LP) return HAS_PEAKS ? root_of(whole.value) * whole.note : root_of(whole.value);
-  if (KIND == MAX) return whole.value;
+  if (HAS_PEAKS) return root_of(whole.value) * whole.note;
+  if (KIND != AVG) return whole.value;
   if (KEEPS_SHRUNK && !is_finite(whole.value)) return over_count(whole.note, count) * (1 / SHRUNK);
   return over_count(whole.value, count);
 }
@@ -107,8 +103,8 @@ INLINE Partial share_of(cell dy, trace_t trace) {
 
 // A cell's gradient under LP, from the share of one of its windows, or of several folded.
 INLINE real lp_gradient(cell stored, Partial share) {
-  const real x = widen(stored), exponent = (real)(NORM - 1);
-  const real size = HAS_PEAKS ? ratio_power(fabs(x), share.note, exponent) : power(fabs(x), exponent);
+  const real x = widen(stored);
+  const real size = HAS_PEAKS ? ratio_power(fabs(x), share.note, (real)(NORM - 1)) : 1;
   return (x == 0) | (share.value == 0) ? 0 : (x < 0 ? -size : x > 0 ? size : x) * share.value;
 }
 #endif
@@ -137,12 +133,12 @@ INLINE Partial fold(Partial so_far, Partial later) {
   const bool wins = (later.value > so_far.value) | (later.value != later.value);
   return partial(wins ? later.value : so_far.value, wins ? later.note : so_far.note);
 #elif HAS_PEAKS
-  // One value is brought to the other's peak, by a factor of at most 1. A gradient's parts go to the
-  // lowest peak, which none of their cells is above.
+  // One value is brought to the other's peak. A gradient's parts go to the lowest peak, which none of
+  // their cells is above.
   const bool rises = later.note > so_far.note;
   const Partial low = rises ? so_far : later, high = rises ? later : so_far;
   const real factor = ratio_power(low.note, high.note, (real)(NORM - BACKWARD));
-  return BACKWARD ? partial(low.value + high.value * factor, low.note)
+  return BACKWARD ? partial(low.value + (high.value == 0 ? 0 : high.value * factor), low.note)
                   : partial(high.value + low.value * factor, high.note);
 #else
   return partial(so_far.value + later.value, KEEPS_SHRUNK ? so_far.note + later.note : 0);
@@ -151,11 +147,10 @@ INLINE Partial fold(Partial so_far, Partial later) {
 
 INLINE trace_t trace_of(Partial whole) {
 #if KIND == LP
-  const real slope =
-      HAS_PEAKS ? root_of(whole.value) / whole.value : power(whole.value, (real)(1 / NORM - 1));
   // A window of zeros passes no gradient, and is no cell's lowest peak.
-  const trace_t trace = {whole.value == 0 ? 0 : slope, whole.note == 0 ? INFINITY : whole.note};
-  return trace;
+  const trace_t usual = {root_of(whole.value) / whole.value, whole.note};
+  const trace_t without_peak = {HAS_PEAKS ? 0 : 1, INFINITY};
+  return whole.note == 0 ? without_peak : usual;
 #else
   return (trace_t)whole.note;
 #endif

@@ -2,6 +2,7 @@
 
 import functools
 
+from phi.kernels.gpu.primitives.lines import line_resizer
 from phi.kernels.gpu.rescale.passes import by_tiles
 from phi.kernels.gpu.rescale.votes import by_votes, vote_limit
 from phi.kernels.gpu.runtime.cuda import CUDA
@@ -18,6 +19,8 @@ from phi.registry.records import Run
 def rescale(device: GpuDevice, plan: RescalePlan, dtype: str) -> Run:
     if not plan.order:
         return lambda x, y: device.copy(y, x)
+    if plan.is_long:
+        return line_resizer(device, plan.lines(), plan.line_dtype, plan.real_dtype)
     return {"nearest": by_picks, "mode": by_votes}.get(plan.method, by_tiles)(device, plan)
 
 

@@ -23,7 +23,7 @@ ENOUGH_TILES, ENOUGH_THREADS = 1024, 1 << 17
 
 
 def by_tiles(device: GpuDevice, plan: RescalePlan) -> Run:
-    parts = 2 if plan.in_halves or plan.method == "avg" else 1
+    parts = 3 if plan.method == "avg" else 2 if plan.in_halves else 1
     room = SHARED_BYTES // (parts * numpy_dtype(plan.real_dtype).itemsize)
     stages = list(_stages(plan.lower(), plan.method, Appetite(room, slice(1, -1), ROW_COST, ROWS)))
     prepared = [

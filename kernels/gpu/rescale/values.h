@@ -2,7 +2,7 @@
 //
 // Constants: those of cells.h, where integers are filtered as floats; KIND, SKIPS_NAN, and IS_MASK
 // for bool. IN_HALVES keeps the high and low 32 bits of a cell apart. A value has PARTS: those
-// halves, or a sum and the count of its terms.
+// halves; or a sum, the count of its terms, and the sum times SHRUNK for when it overflows.
 
 #include "runtime/cells.h"
 
@@ -26,11 +26,14 @@ INLINE Value value_of(cell stored) {
   Value value;
 #if IN_HALVES
   value.at[0] = stored >> 32, value.at[1] = (u32)stored;
-#else
+#elif KIND == AVG
   const real number = widen(stored);
-  const bool is_skipped = KIND == AVG && SKIPS_NAN && number != number;
-  value.at[PARTS - 1] = !is_skipped;
+  const bool is_skipped = SKIPS_NAN && number != number;
   value.at[0] = is_skipped ? 0 : number;
+  value.at[1] = !is_skipped;
+  value.at[2] = value.at[0] * SHRUNK;
+#else
+  value.at[0] = widen(stored);
 #endif
   return value;
 }
@@ -46,7 +49,9 @@ INLINE cell cell_of(Value value) {
   const real highest = IS_MASK ? 1 : HIGHEST_CELL;
   return narrow(rint(fmin(fmax(value.at[0], (real)LOWEST_CELL), highest)));
 #elif KIND == AVG
-  return narrow(value.at[1] > 0 ? over_count(value.at[0], value.at[1]) : (real)NAN);
+  const bool fits = is_finite(value.at[0]);
+  const real mean = over_count(fits ? value.at[0] : value.at[2], value.at[1]);
+  return narrow(value.at[1] > 0 ? mean * (fits ? 1 : 1 / SHRUNK) : (real)NAN);
 #else
   return narrow(value.at[0]);
 #endif

@@ -2,18 +2,22 @@
 
 import functools
 
+from phi.kernels.gpu.primitives.lines import line_resizer
 from phi.kernels.gpu.primitives.resample import resampler
 from phi.kernels.gpu.runtime.cuda import CUDA
 from phi.kernels.gpu.runtime.device import GpuDevice
 from phi.kernels.gpu.runtime.opencl import OPENCL
-from phi.plans.dtypes import FLOATS, INTEGERS
+from phi.plans.dtypes import FLOATS, INTEGERS, sum_dtype
 from phi.plans.resize import RESIZE_OPS, ResizePlan
 from phi.registry import register_kernel
 from phi.registry.records import Run
 
 
 def resize(device: GpuDevice, plan: ResizePlan, dtype: str) -> Run:
-    run = resampler(device, plan.lower(), plan.cell_dtype, plan.selects)
+    if plan.is_long:
+        run = line_resizer(device, plan.lines(), plan.cell_dtype, sum_dtype(plan.cell_dtype))
+    else:
+        run = resampler(device, plan.lower(), plan.cell_dtype, plan.selects)
     return (lambda x, dy, dx: run(dy, dx)) if plan.is_gradient else run
 
 

@@ -44,7 +44,9 @@ INLINE cell narrow(real value) { return float_to_half(value); }
 #endif
 
 #ifndef INTEGER
-#define SHRUNK ((real)0x1p-64f)  // times this, the terms of a mean have a sum that cannot overflow
+// Times this, the terms of a mean have a sum that cannot overflow.
+#define SHRUNK_BITS 64
+#define SHRUNK ((real)0x1p-64f)
 INLINE bool is_finite(real value) { return fabs(value) < INFINITY; }
 #endif
 

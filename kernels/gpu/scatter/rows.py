@@ -185,8 +185,7 @@ def total_of(reduction: Reduction) -> tuple[int, str]:
     """How many numbers a total of totals.h holds, and their dtype."""
     name, dtype, gradient = reduction
     if dtype in FLOATS:
-        paired = name in ("mean", "mul")
-        parts = 4 if gradient and name == "mul" else 2 if gradient or paired else 1
+        parts = {"mul": 4}.get(name, 2) if gradient else {"mean": 3, "mul": 2}.get(name, 1)
         return parts, sum_dtype(dtype)
     return (3, "int64") if name == "mean" else (1, sum_dtype(dtype))
 

@@ -118,7 +118,12 @@ INLINE bool is_named(u32 peak, Tally tally) { return peak || tally.sum.whole; }
 // For any reduction but assign, whose value must be fetched.
 INLINE Total total_in(u32 peak, Tally tally, int spare) {
   Total total;
+#if FLOAT_SUMS && PARTS == 3
+  total.part[1] = (real)tally.count;
+  total.part[2] = value_of(tally.sum, peak, spare - SHRUNK_BITS);
+#else
   total.part[PARTS - 1] = (real)tally.count;
+#endif
 #if FLOAT_SUMS
   total.part[0] = value_of(tally.sum, peak, spare);
 #elif SUMS

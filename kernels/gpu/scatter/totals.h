@@ -2,7 +2,7 @@
 //
 //   add, min, max, assign   the result so far; so too mul of integers
 //   mul                     the product, and its exponent, so that no section overflows by itself
-//   mean                    the sum, the count
+//   mean                    the sum, the count, and the sum times SHRUNK for when the first overflows
 //   mean of integers        the sum of the high 32 bits, the count, the sum of the low 32 bits
 //   gradient of min, max    the best, how many tie with it
 //   gradient of mul         the product of the ordinary factors, its exponent, zeros, infinities
@@ -54,6 +54,9 @@ INLINE Total total_of(cell stored) {
 INLINE Total total_of(cell value) {
   Total total;
   UNROLL for (int part = 0; part < PARTS; part++) total.part[part] = part ? 1 : widen(value);
+#if PARTS == 3
+  total.part[2] = widen(value) * SHRUNK;
+#endif
   return total;
 }
 #endif
@@ -114,7 +117,8 @@ INLINE cell result_of(Total total) {
   const i64 rest = ((high - quotient * count) << 32) + (total.part[2] & 0xffffffffL);
   return (cell)(((u64)quotient << 32) + rest / count);
 #else
-  return narrow(total.part[0] / total.part[1]);
+  const bool fits = is_finite(total.part[0]);
+  return narrow((fits ? total.part[0] : total.part[2]) / total.part[1] * (fits ? 1 : 1 / SHRUNK));
 #endif
 }
 #endif

@@ -54,7 +54,7 @@ def pool2d(x: Input, /, **given: Any) -> PoolPlan:
         padding_algorithm: "EXPLICIT", "SAME" or "VALID"; the last two replace `paddings`.
         dilations: The step between the cells of a window.
         divisor_override: Divide every average by this.
-        norm_type: The p of "lp".
+        norm_type: The p of "lp". With `math.inf` the result is the largest magnitude.
         paddle_sizes: Size the result as Paddle does, which keeps empty and overlong windows.
         out: An array to receive the result.
 

@@ -135,7 +135,7 @@ def _counted_axes(sizes: Shape, given: Attributes, paddle_sizes: bool) -> tuple[
     )
     if given["kernel_size"] is None and not whole:
         read.refuse("kernel_size", "given unless global_pooling=True", None)
-    kernel_size = 1 if given["kernel_size"] is None else given["kernel_size"]
+    kernel_size: Any = 1 if given["kernel_size"] is None else given["kernel_size"]
     kept = [False] * rank
     if adaptive and read.is_sequence(kernel_size) and len(kernel_size) == rank:
         kept = [count is None for count in kernel_size]

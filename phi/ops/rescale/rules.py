@@ -9,6 +9,7 @@ from phi.ops.attributes import Attributes, Input, Shape
 from phi.ops.sizes import counts_and_ratios, counts_of
 from phi.plans.dtypes import FLOATS
 from phi.plans.filters import ResizeAxis
+from phi.plans.lines import is_long
 from phi.plans.rescale import FILTERS, REDUCTIONS, Axis, BlockAxis, RescalePlan, working_order
 from phi.registry import ArraySpec, InvalidArgumentError
 
@@ -22,14 +23,17 @@ def plan_resize(x: Input, given: Attributes) -> RescalePlan:
     counts, _ = counts_and_ratios(sizes, given)
     method = read.word("method", given["method"], ("nearest", *FILTERS))
     widens = read.flag("antialias", given["antialias"])
-    changed: dict[int, Axis] = {}
+    changed = {}
     for number, size, count in zip(named, sizes, counts, strict=True):
         if size != count:
             axis = ResizeAxis.of(
                 size, count, Fraction(size, count), method == "nearest", False, True
             )
             changed[number] = axis if widens else replace(axis, ratio=Fraction(1))
-    return _plan(x, changed, method)
+    plan = _plan(x, dict(changed), method)
+    has_long_axis = any(is_long(axis, method, antialias=True) for axis in changed.values())
+    in_halves = method != "nearest" and x.dtype.endswith("int64")  # which only tables can serve
+    return replace(plan, is_long=has_long_axis and not in_halves)
 
 
 def plan_downsample(x: Input, given: Attributes) -> RescalePlan:

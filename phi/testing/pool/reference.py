@@ -81,7 +81,7 @@ def _forward(x: Array, given: dict[str, Any]) -> tuple[Array, Array]:
     mask = np.full(shape, -1, np.int32)
     planes = _planes(x)
     for position, offsets, divisor in _each_window(x.shape[2:], given):
-        cells = planes[..., offsets]
+        cells = planes.take(offsets, -1)  # side by side, so that NumPy sums them in pairs
         if kind == "avg":
             y[position] = (_mean if is_float else _exact_mean)(cells, divisor)
         elif kind == "lp":
@@ -102,7 +102,7 @@ def _mean(cells: Array, divisor: int) -> Array:
 def _norm(cells: Array, p: float) -> tuple[Array, Array]:
     """The norm, and its slope by each cell. At p = inf, equal magnitudes share the slope evenly."""
     sizes = abs(cells)
-    largest = sizes.max(-1, keepdims=True) if p > 1 else np.float64(1)
+    largest = sizes.max(-1, keepdims=True) if p != 1 else np.float64(1)
     ratios = np.where(sizes == largest, 1, sizes / largest)
     total = (ratios**p).sum(-1, keepdims=True)
     slopes = np.sign(cells) * ratios ** (p - 1) * total ** (1 / p - 1)
@@ -138,7 +138,7 @@ def _gradient(x: Any, dy: Array, given: dict[str, Any]) -> Array:
         if kind == "avg":
             _planes(dx)[..., offsets] += gradient / divisor
         else:
-            cells = _planes(x)[..., offsets]
+            cells = _planes(x).take(offsets, -1)
             _planes(dx)[..., offsets] += np.where(cells == 0, 0, gradient * _norm(cells, p)[1])
     return dx
 

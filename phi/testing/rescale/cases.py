@@ -44,6 +44,7 @@ WORKED = (
     _shrunk("NaN is a minimum", [1, nan, 3, 2], [nan, 2], "float32", 2, method="min"),
     _shrunk("or skipped", [nan, 1, nan, nan], [1, nan], "float32", 2, method="min", skipna=True),
     _shrunk("each cell left counts once", [[1, nan], [2, 6]], [[3]], "float32", 2, skipna=True),
+    _shrunk("a sum would overflow", [3e38, 3e38, 3e38, -1e38, 1e38], [2e38, 1e38], "float32", 4),
     _shrunk("a short block", [1, 2, 6, 7], [3, 7], "float32", 3),
 )
 

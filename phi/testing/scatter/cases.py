@@ -85,6 +85,7 @@ WORKED = (
          {"reduce": "mul"}, (floats([2**60]), floats([2**-100, 2**-100]))),
     _one_cell_gradient("NaNs tie", "max", [nan, 7, nan], [0.5, 0, 0.5]),
     _one_cell("a NaN that is left out", "add", [nan, 1, 2], "float32", 3, include_self=False),
+    _one_cell("nor does one of floats", "mean", [3e38, 3e38, 3e38, -1e38], "float32", 2e38),
     _one_cell("a mean of the updates", "mean", [9, 1, 2], "int32", 1, include_self=False),
     _one_cell("the lowest can win", "max", [5, -(2**63)], "int64", -(2**63), include_self=False),
     _one_cell("the first of equal zeros", "min", [1, 0.0, -0.0, -0.0], "float64", 0.0),

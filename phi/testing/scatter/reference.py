@@ -4,6 +4,7 @@ import collections
 import functools
 import math
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,7 +76,10 @@ def _sum(values: list[Any]) -> Any:
 
 
 def _mean(values: list[Any]) -> Any:
-    return _sum(values) // len(values) if isinstance(values[0], int) else _sum(values) / len(values)
+    if isinstance(values[0], int):
+        return sum(values) // len(values)
+    is_finite = all(map(math.isfinite, values))
+    return float(sum(map(Fraction, values)) / len(values)) if is_finite else sum(values)
 
 
 _REDUCE: dict[str, Callable[[list[Any]], Any]] = {

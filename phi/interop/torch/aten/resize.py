@@ -23,9 +23,9 @@ from phi.interop.torch.aten.translation import (
 from phi.interop.torch.internals import upsampled_sizes
 from phi.interop.torch.runner import Tensor, dtype_name
 from phi.ops.sizes import exact_scale
+from phi.plans.axis import Indices
 from phi.plans.filters import ResizeAxis
 from phi.plans.resize import ResizePlan
-from phi.plans.taps import Taps
 from phi.registry import ArraySpec
 from phi.registry.lookup import select_kernel
 from phi.resolve import Explanation
@@ -53,19 +53,15 @@ class NearestPlan(ResizePlan):
     centred: bool
     via_centres: bool  # whether it steps half a cell back and forth, which rounds
 
-    def nearest_cells(self) -> list[Taps]:
-        maps = []
-        for axis, ratio in zip(self.axes, self.ratios, strict=True):
-            real, places = type(ratio), np.arange(axis.count) + 0.5 * self.centred
-            if self.via_centres:
-                cells = np.maximum(
-                    (np.longdouble(ratio) * places - 0.5).astype(real), 0
-                ) + np.float64(0.5)
-            else:
-                cells = ratio * places.astype(real)
-            sources = np.minimum(cells.astype(np.float32).astype(np.int64), axis.size - 1)
-            maps.append(Taps(axis.size, sources, np.ones((axis.count, 1))))
-        return maps
+    def nearest_cells(self, number: int, outputs: Indices) -> Indices:
+        ratio, places = self.ratios[number], outputs + 0.5 * self.centred
+        if self.via_centres:
+            centres = (np.longdouble(ratio) * places - 0.5).astype(type(ratio))
+            cells = np.maximum(centres, 0) + np.float64(0.5)
+        else:
+            cells = ratio * places.astype(type(ratio))
+        sources: Indices = cells.astype(np.float32).astype(np.int64)
+        return np.minimum(sources, self.axes[number].size - 1)
 
 
 class Stretch(NamedTuple):

@@ -1,0 +1,87 @@
+"""Axes too long for tables of taps, whose kernels work the weights out as they go."""
+
+import numpy as np
+import pytest
+
+import phi
+from phi.plans.dtypes import FLOATS, numpy_dtype
+from phi.testing.case import assert_close
+from phi.testing.rescale import cases as rescale_cases
+from phi.testing.rescale import samples as rescale_samples
+from phi.testing.resize import cases as resize_cases
+from phi.testing.resize import samples as resize_samples
+from phi.testing.sample import Sample
+from tests.helpers import bits, patched, random
+
+WITHOUT_TABLES = {"phi.plans.lines.MOST_TABLED": 0}
+SAMPLES = {
+    sample.title: sample
+    for sample in (*resize_samples.SAMPLES, *rescale_samples.SAMPLES)
+    if not isinstance(sample, rescale_samples.Blocks)
+}
+MODES = [
+    ("nearest", {"nearest_mode": "exact", "float32_coords": True}),
+    *[(mode, {"align_corners": corners, "antialias": widens})
+      for mode in ("bilinear", "bicubic") for corners in (False, True) for widens in (False, True)],
+]  # fmt: skip
+
+
+@pytest.fixture
+def without_tables():
+    with patched(WITHOUT_TABLES):
+        yield
+
+
+@pytest.mark.slice(2)
+@pytest.mark.usefixtures("without_tables")
+@pytest.mark.parametrize("case", resize_cases.WORKED + rescale_cases.WORKED, ids=lambda c: c.title)
+def test_worked_case(case, device):
+    case.check(device)
+
+
+@pytest.mark.slice(2)
+@pytest.mark.usefixtures("without_tables")
+@pytest.mark.parametrize(
+    ("title", "dtype"),
+    [
+        (title, dtype)
+        for title, sample in SAMPLES.items()
+        for dtype in (*FLOATS, "bool", "uint8", "int32")
+        if dtype in FLOATS or not isinstance(sample, Sample) or "nearest" in title
+    ],
+)
+def test_sample(title, dtype, device):
+    for last in (False, True):
+        for case in SAMPLES[title].cases(numpy_dtype(dtype), last):
+            case.check(device)
+
+
+@pytest.mark.slice(1)
+@pytest.mark.usefixtures("without_tables")
+@pytest.mark.parametrize(("mode", "attributes"), MODES, ids=str)
+def test_edges_at_any_ratio(mode, attributes, device):
+    rng = np.random.default_rng(0)
+    for _ in range(25):
+        sizes, counts = rng.choice([1, 2, 3, 5, 40, 300], (2, 2)).tolist()
+        sample = Sample("drawn", f"{mode}_interp", (2, 3, *sizes), {"size": counts, **attributes})
+        for case in sample.cases("float32"):
+            case.check(device)
+
+
+@pytest.mark.slice(1)
+@pytest.mark.parametrize("method", ["linear", "cubic", "lanczos", "area"])
+@pytest.mark.parametrize("sizes", [(2_200_003, 7), (7, 2_200_003)])
+def test_a_long_flat_signal_stays_flat(sizes, method, device):
+    x = phi.to_device(np.full(sizes[0], 0.1, "float32"), device)
+    assert bits(phi.resize(x, sizes[1], method=method)) == bits(np.full(sizes[1], 0.1, "float32"))
+
+
+def test_positions_stay_exact_along_a_long_signal(device):
+    n, m = 1_500_007, 2_300_003
+    x, dy = random(1, 1, n), random(1, 1, m, seed=1)
+    cells, rests = np.divmod(((2 * np.arange(m) + 1) * n - m).clip(0, 2 * m * (n - 1)), 2 * m)
+    taps = (cells, 1 - rests / (2 * m)), (np.minimum(cells + 1, n - 1), rests / (2 * m))
+    y, pullback = phi.vjp("linear_interp", phi.to_device(x, device), m)
+    assert_close(phi.to_numpy(y).ravel(), sum(x.ravel()[at] * weight for at, weight in taps))
+    dx = phi.to_numpy(pullback(phi.to_device(dy, device))).ravel()
+    assert_close(dx, sum(np.bincount(at, dy.ravel() * weight, n) for at, weight in taps))
