@@ -53,7 +53,7 @@ def keep_loops_rolled() -> None:
 
 def translate(builder: Any, function: Any, constants: Mapping[str, Any], *arguments: Any) -> Any:
     """Write the code of a call, and return its result."""
-    return _Call(builder, function, constants).run(arguments)
+    return _Call(builder, constants, (function,)).run(arguments)
 
 
 @functools.cache
@@ -83,8 +83,11 @@ class _Turn:
 
 
 class _Call:
-    def __init__(self, builder: Any, function: Any, constants: Mapping[str, Any]) -> None:
-        self.builder, self.function, self.constants = builder, function, constants
+    """One call of the last of the `callers`, each of which was called by the one before."""
+
+    def __init__(self, builder: Any, constants: Mapping[str, Any], callers: tuple[Any, ...]):
+        self.builder, self.constants = builder, constants
+        self.callers, self.function = callers, callers[-1]
         self.names: Names = {}
         self.is_reached = True  # false after a return, a break or a continue
         self.returns: list[Path] = []
@@ -93,7 +96,11 @@ class _Call:
 
     def run(self, arguments: Sequence[Any]) -> Any:
         syntax = _syntax(self.function)
-        self.names = dict(zip((each.arg for each in syntax.args.args), arguments, strict=True))
+        if len(parameters := [each.arg for each in syntax.args.args]) != len(arguments):
+            raise TypeError(
+                f"{syntax.name} takes {len(parameters)} arguments, got {len(arguments)}"
+            )
+        self.names = dict(zip(parameters, arguments, strict=True))
         self.block(syntax.body)
         self.leave(self.returns, {_RESULT: None})
         return self.result(self.returns)
@@ -217,7 +224,8 @@ class _Call:
             return self.either(rises, below, above)
 
         outer = self.names.get(_COUNTER)
-        start, stop = (Value("int64", elements.position_of(builder, end)) for end in (start, stop))
+        kind = "uint64" if kind_of(stop) == "uint64" else "int64"
+        start, stop = (Value(kind, elements.position_of(builder, end)) for end in (start, stop))
         self.names[_COUNTER] = start
         self.loop(node, goes_on, step)
         self.names[_COUNTER] = outer
@@ -343,8 +351,10 @@ class _Call:
     def call(self, function: Any, arguments: tuple[Any, ...]) -> Any:
         if function in _intrinsics:
             return function(self.builder, *arguments)
+        if function in self.callers:
+            raise TypeError("a kernel function cannot call itself")
         if function in _functions:
-            return translate(self.builder, function, self.constants, *arguments)
+            return _Call(self.builder, self.constants, (*self.callers, function)).run(arguments)
         if function is keep_loops_rolled:
             self.keeps_rolled = True
             return None
