@@ -1,6 +1,7 @@
 """The fast half of a call: one look-up in a bounded cache, then allocate and run."""
 
 import contextlib
+import struct
 from collections.abc import Callable, Hashable, Mapping, Sequence, Set
 from typing import Any
 
@@ -8,12 +9,15 @@ import numpy as np
 
 from phi.plan_cache import PlanCache
 from phi.registry import ArraySpec, InvalidArgumentError, Layout, PhiError, Plan, table
+from phi.registry.float_mode import default_float_mode
+from phi.registry.interrupts import uninterrupted
 from phi.registry.lookup import get_device, get_op, select_kernel
 from phi.registry.records import Run
 from phi.resolve import Explanation, blame, check_together, explain, is_array
 
 _calls: PlanCache["PreparedCall"] = PlanCache()
 _fingerprinters: dict[type, Callable[[Any], Hashable]] = {}  # by the type of an array
+_built: set[tuple[str, str]] = set()  # the ops and devices whose imports are done
 _PLAIN = frozenset({int, str})
 
 
@@ -79,8 +83,11 @@ def _freeze(value: Any) -> Any:
         return value
     if kind is bool or isinstance(value, str):
         return kind, value
-    if isinstance(value, float | np.generic):
-        return kind, repr(value)  # which also tells 0.0 from -0.0
+    # The bits of a float tell 0.0 from -0.0, and from a subnormal in any float mode.
+    if isinstance(value, float):
+        return kind, struct.pack("d", value)
+    if isinstance(value, np.generic):
+        return value.dtype, value.tobytes()
     if isinstance(value, tuple | list):
         return tuple, *map(_freeze, value)
     if isinstance(value, Set):
@@ -173,12 +180,23 @@ class PreparedCall:
             inputs[position] = self._pack(inputs[position], last)
         if self.plan.unwanted and not self.kernel.skips_unwanted:
             targets = self._with_spares(targets, args[self.first_array])
+        if self.runner and self.into_new:
+            (self.into_new if are_new else self.runner)(*inputs, *targets)
+            return
         # Built after the outputs exist, so that an impossible size fails before any table.
-        if self.runner is None or self.into_new is None:
-            self.runner = self.kernel.build(self.plan, self.plan.dtype)
-            self.into_new = getattr(self.runner, "into_new", self.runner)
-            self.plain_runner = None if self.to_pack or len(targets) > 1 else self.into_new
-        (self.into_new if are_new else self.runner)(*inputs, *targets)
+        with default_float_mode():  # the first run may make tables too
+            runner = self._build()
+            into_new = getattr(runner, "into_new", runner)
+            self.runner, self.into_new = runner, into_new
+            self.plain_runner = None if self.to_pack or len(targets) > 1 else into_new
+            (into_new if are_new else runner)(*inputs, *targets)
+
+    def _build(self) -> Run:
+        key = self.kernel.op, self.kernel.device
+        with contextlib.nullcontext() if key in _built else uninterrupted():
+            runner = self.kernel.build(self.plan, self.plan.dtype)
+        _built.add(key)
+        return runner
 
     def _with_spares(self, targets: Sequence[Any], like: Any) -> list[Any]:
         pairs = zip(targets, self.plan.outputs, strict=True)

@@ -19,23 +19,20 @@ class Generation(Generic[T]):
     def __init__(self) -> None:
         self.entries: dict[Hashable, T] = {}
         self._weights: dict[Hashable, int] = {}
-        self._total = 0
         self._changing = threading.Lock()
 
     def add(self, key: Hashable, entry: T, plan: Plan | None) -> None:
         # Capped, so that a few plans with large tables, in turn, do not push each other out.
         weight = min(1 + (plan.table_bytes if plan else 0) // ENTRY_BYTES, CACHE_SIZE // 8)
-        if not self._changing.acquire(blocking=False):  # to skip an entry only costs time
+        if self._changing.locked():  # to skip an entry only costs time
             return
-        try:
-            self._total += weight - self._weights.get(key, 0)
-            self.entries[key], self._weights[key] = entry, weight
-            while self._total > CACHE_SIZE:
-                oldest = next(iter(self._weights))
-                self._total -= self._weights.pop(oldest)
-                del self.entries[oldest]
-        finally:
-            self._changing.release()
+        with self._changing:  # an entry always has a weight, wherever Ctrl-C strikes
+            self._weights[key] = weight
+            self.entries[key] = entry
+            excess = sum(self._weights.values()) - CACHE_SIZE
+            while excess > 0:
+                self.entries.pop(oldest := next(iter(self._weights)), None)
+                excess -= self._weights.pop(oldest)
 
 
 class PlanCache(Generic[T]):

@@ -9,6 +9,7 @@ from typing import Any
 from phi.arrays import owner
 from phi.registry import ArraySpec, InvalidArgumentError, PhiError, Plan
 from phi.registry.errors import suggest
+from phi.registry.float_mode import default_float_mode
 from phi.registry.lookup import forward_of, get_op, select_kernel
 from phi.registry.records import DeviceEntry, Kernel, Op
 from phi.registry.table import dtype_name
@@ -70,6 +71,7 @@ def explain_specs(
     return Explanation(plan, select_kernel(op, device, plan))
 
 
+@default_float_mode()
 def plan_call(op: Op, specs: Sequence[ArraySpec | None], attributes: Mapping[str, Any]) -> Plan:
     """The planner's plan, with what the op's record and `wanted=` add to it."""
     try:

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from phi.registry.interrupts import uninterrupted
+
 FLOATS = ("float16", "bfloat16", "float32", "float64")
 INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
 NUMBERS = FLOATS + INTEGERS
@@ -16,8 +18,21 @@ SHRUNK = 2.0**-64  # times this, the terms of a mean have a sum that cannot over
 @functools.cache
 def numpy_dtype(name: str) -> np.dtype[Any]:
     if name == "bfloat16":
-        import ml_dtypes  # noqa: F401  (it teaches NumPy the name)
+        return np.dtype(_ml_dtypes().bfloat16)
     return np.dtype(name)
+
+
+def float_limits(name: str) -> Any:
+    return _ml_dtypes().finfo(name) if name == "bfloat16" else np.finfo(name)
+
+
+@functools.cache
+@uninterrupted()
+def _ml_dtypes() -> Any:
+    """Imported only for bfloat16, since that takes a second. It also teaches NumPy the name."""
+    import ml_dtypes
+
+    return ml_dtypes
 
 
 def bits_dtype(name: str) -> str:

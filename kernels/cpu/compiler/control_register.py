@@ -15,7 +15,7 @@ _DEFAULT_FPCR = 0
 
 
 @contextlib.contextmanager
-def default_float_mode(builder: Any) -> Iterator[None]:
+def in_default_mode(builder: Any) -> Iterator[None]:
     """The code that is written meanwhile runs in IEEE's default mode, on x86-64 and on ARM64."""
     if machine.processor().is_x86:
         callers, default = on_stack(builder, I32), on_stack(builder, I32)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from phi.kernels.cpu.compiler.control_register import default_float_mode
+from phi.kernels.cpu.compiler.control_register import in_default_mode
 from phi.kernels.cpu.compiler.instructions import (
     ADDRESS,
     BIT,
@@ -64,7 +64,7 @@ class _Wrapper:
         error = self.call("PyErr_Occurred", ADDRESS)
         self.fail_if(builder.icmp_unsigned("!=", error, ADDRESS(None)))
         thread = self.call("PyEval_SaveThread", ADDRESS)
-        with default_float_mode(builder):
+        with in_default_mode(builder):
             stayed_inside = builder.call(kernel, [slot, *registers])
         self.call("PyEval_RestoreThread", VOID, thread)
         self.fail_if(builder.not_(stayed_inside), "PyExc_IndexError", "index is out of bounds")

@@ -21,6 +21,8 @@ from phi.kernels.cpu.compiler.entry import SYMBOL, function_at, module_of
 from phi.kernels.cpu.compiler.translate import compiled as compiled
 from phi.kernels.cpu.compiler.translate import names_read
 from phi.kernels.cpu.compiler.values import kind_of as kind_of
+from phi.registry.float_mode import default_float_mode
+from phi.registry.interrupts import uninterrupted
 
 _SHARED_FOLDERS = ("compiler", "runtime", "simd", "primitives")  # any kernel may use these
 
@@ -43,10 +45,16 @@ def specialise(entry: Any, kinds: tuple[Any, ...], **constants: Any) -> Callable
     name = cache.digest(_toolchain(), _spelled(entry), kinds, settings)
     with _compiling:
         if name not in _loaded:
-            if not (code := cache.read(name)):
-                cache.write(name, code := _compile(entry, kinds, constants))
-            _loaded[name] = function_at(machine.load(code, SYMBOL), entry.__name__)
+            _loaded[name] = _load(name, entry, kinds, constants)
     return _loaded[name]
+
+
+@uninterrupted()  # LLVM's objects and lock must be left in order
+@default_float_mode()
+def _load(name: str, entry: Any, kinds: tuple[Any, ...], constants: Mapping[str, Any]) -> Any:
+    if not (code := cache.read(name)):
+        cache.write(name, code := _compile(entry, kinds, constants))
+    return function_at(machine.load(code, SYMBOL), entry.__name__)
 
 
 def _compile(entry: Any, kinds: tuple[Any, ...], constants: Mapping[str, Any]) -> bytes:

@@ -16,10 +16,10 @@ from phi.kernels.gpu.runtime.forks import ForkWatch, never_freed_in_a_child
 from phi.kernels.gpu.runtime.launch import WIDEST_ACCESS, Launch
 from phi.kernels.gpu.runtime.nvrtc import compile_for, why_no_compiler
 from phi.kernels.gpu.runtime.sources import Program
-from phi.kernels.interrupts import uninterrupted
 from phi.kernels.strided import strides_of
 from phi.plans.dtypes import numpy_dtype
 from phi.registry import ArraySpec, InvalidArgumentError, register_device
+from phi.registry.interrupts import uninterrupted
 
 _BUFFER_POINTER, _BUFFER_SIZE = 1, 2  # CU_LAUNCH_PARAM_*
 _INVALID_CONTEXT = 201  # the driver's status

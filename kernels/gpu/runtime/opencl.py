@@ -19,10 +19,10 @@ from phi.kernels.gpu.runtime.launch import WIDEST_ACCESS, Launch
 from phi.kernels.gpu.runtime.opencl_memory import Pool, with_room_made
 from phi.kernels.gpu.runtime.opencl_programs import fit, room_of, why_unfit
 from phi.kernels.gpu.runtime.pyopencl_internals import new_array
-from phi.kernels.interrupts import uninterrupted
 from phi.kernels.strided import strides_of
 from phi.plans.dtypes import numpy_dtype
 from phi.registry import ArraySpec, InvalidArgumentError, UnavailableError, register_device
+from phi.registry.interrupts import uninterrupted
 
 ANSWER_SECONDS = 3.0  # a driver that is alive runs an empty command within so long
 GET_A_DRIVER = "install your GPU's driver, or for the CPU, PoCL (Debian: pocl-opencl-icd)"

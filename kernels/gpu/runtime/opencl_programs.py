@@ -18,8 +18,8 @@ from phi.kernels.gpu.runtime.device import MOST_PLACES, USUAL_ROOM, Room
 from phi.kernels.gpu.runtime.forks import never_freed_in_a_child
 from phi.kernels.gpu.runtime.launch import Launch
 from phi.kernels.gpu.runtime.sources import Program
-from phi.kernels.interrupts import uninterrupted
 from phi.registry import UnimplementedError
+from phi.registry.interrupts import uninterrupted
 
 SPARE_BYTES = 64  # of shared memory, of which a driver may take a few for itself
 LEAST_ROOM = Room(4 << 10, 32)  # that launchers plan for; `fit` sees to a device that has less

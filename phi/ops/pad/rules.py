@@ -9,7 +9,7 @@ import numpy as np
 
 from phi.ops import attributes as read
 from phi.ops.attributes import Attributes, Input, Shape
-from phi.plans.dtypes import ALL_DTYPES, FLOATS, bits_dtype, numpy_dtype, value_range
+from phi.plans.dtypes import ALL_DTYPES, FLOATS, bits_dtype, float_limits, numpy_dtype, value_range
 from phi.plans.pad import MODES, PadAxis, PadPlan
 from phi.registry import ArraySpec, InvalidArgumentError
 
@@ -59,7 +59,7 @@ def _bits_of(value: Any, dtype: str) -> int:
     if not isinstance(value := read.plain(value), int | float):
         read.refuse("value", "a number", value)
     if dtype in FLOATS:
-        limits = _float_limits(dtype)
+        limits = float_limits(dtype)
         high, half_step = float(limits.max), 2 ** (limits.maxexp - limits.nmant - 2)
         if int(high) + half_step <= abs(value) < math.inf:
             read.refuse("value", f"from {-high:g} to {high:g} for {dtype}, or infinite", value)
@@ -70,11 +70,3 @@ def _bits_of(value: Any, dtype: str) -> int:
             read.refuse("value", f"a whole number from {low} to {high} for {dtype}", value)
         value = int(value)
     return int(np.array(value, numpy_dtype(dtype)).view(bits_dtype(dtype)))
-
-
-def _float_limits(dtype: str) -> Any:
-    if dtype != "bfloat16":
-        return np.finfo(dtype)
-    import ml_dtypes  # only here, since it takes a second
-
-    return ml_dtypes.finfo(numpy_dtype(dtype))

@@ -1,0 +1,30 @@
+"""How a thread rounds, and whether it takes subnormal numbers for zero.
+
+Other libraries change that, as `torch.set_flush_denormal` does, and NumPy and Python then follow.
+"""
+
+import contextlib
+import ctypes
+import sys
+from collections.abc import Iterator
+
+_Mode = ctypes.c_uint64 * 8  # room for C's fenv_t
+
+# The default is C's FE_DFL_ENV, which is a macro.
+if sys.platform == "win32":
+    _C, _DEFAULT = ctypes.CDLL("ucrtbase"), _Mode(0x3F00003F)
+elif sys.platform == "darwin":
+    _DEFAULT = _Mode.in_dll(_C := ctypes.CDLL(None), "_FE_DFL_ENV")
+else:
+    _C, _DEFAULT = ctypes.CDLL(None), ctypes.c_void_p(-1)
+
+
+@contextlib.contextmanager
+def default_float_mode() -> Iterator[None]:
+    """Meanwhile this thread rounds to nearest and keeps subnormals."""
+    _C.fegetenv(callers := _Mode())
+    try:
+        _C.fesetenv(_DEFAULT)
+        yield
+    finally:
+        _C.fesetenv(callers)
