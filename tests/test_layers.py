@@ -131,7 +131,7 @@ def test_import_and_introspection_load_no_compiler():
 import sys, numpy, phi
 phi.registry.list_kernels(), phi.registry.list_devices()
 phi.explain("pool1d", numpy.zeros((1, 1, 4)), 2)
-heavy = {"numba", "llvmlite", "cupy", "pyopencl", "torch", "dask", "typer"}
+heavy = {"llvmlite", "cupy", "pyopencl", "torch", "dask", "typer"}
 print(sorted(heavy & set(sys.modules)))
 """
     assert python(code) == "[]"
@@ -140,7 +140,7 @@ print(sorted(heavy & set(sys.modules)))
 def test_the_help_loads_no_reader_or_scheduler():
     code = """
 import atexit, sys, phi.cli
-heavy = {"numba", "dask", "distributed", "zarr", "nibabel", "tifffile", "ome_zarr_models"}
+heavy = {"llvmlite", "dask", "distributed", "zarr", "nibabel", "tifffile", "ome_zarr_models"}
 atexit.register(lambda: print(sorted(heavy & set(sys.modules))))
 phi.cli.main(["pyramid", "--help"])
 """

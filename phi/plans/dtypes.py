@@ -18,7 +18,7 @@ SHRUNK = 2.0**-64  # times this, the terms of a mean have a sum that cannot over
 @functools.cache
 def numpy_dtype(name: str) -> np.dtype[Any]:
     if name == "bfloat16":
-        return np.dtype(_ml_dtypes().bfloat16)
+        _ml_dtypes()
     return np.dtype(name)
 
 

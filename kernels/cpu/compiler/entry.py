@@ -85,10 +85,10 @@ class _Wrapper:
             data, length = self.cells_of(given)
             return [builder.bitcast(data, register_types(kind)[0]), length]
         if is_float(kind):
-            number = Value("float64", self.call("PyFloat_AsDouble", ir.DoubleType(), given))
+            read = Value("float64", self.call("PyFloat_AsDouble", ir.DoubleType(), given))
         else:
-            number = Value("int64", self.call("PyLong_AsUnsignedLongLongMask", I64, given))
-        return [cast(builder, number, kind)]
+            read = Value("int64", self.call("PyLong_AsUnsignedLongLongMask", I64, given))
+        return [cast(builder, read, kind)]
 
     def cells_of(self, array: Any) -> tuple[Any, Any]:
         """The address of an array's cells and their count."""

@@ -1,7 +1,6 @@
 """The pool of threads on which kernels run with the GIL released.
 
-Numba's own `parallel=True` kills a forked child and aborts under concurrent callers. This pool
-starts afresh after a fork, and the caller works too, so a call never waits for a busy pool.
+It starts afresh after a fork, and the caller works too, so a call never waits for a busy pool.
 """
 
 import contextlib

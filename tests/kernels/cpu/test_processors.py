@@ -34,7 +34,7 @@ def test_kernels_compile_for_arm(family):
     arm, load, machines = machine.Processor("aarch64-linux-gnu", "generic", "+neon"), jit._load, []
 
     def load_both(name, *form):
-        with mock.patch.object(machine, "processor", lambda: arm):
+        with mock.patch.object(machine, "processor", return_value=arm):
             machines.append(jit._compile(*form)[ELF_MACHINE])
         return load(name, *form)
 
