@@ -63,17 +63,22 @@ def first_digits(builder: Any, number: float) -> float:
     return math.ldexp(round(fraction * 4096), exponent - 12)
 
 
+@intrinsic
+def bits_after_first(builder: Any, whole: float) -> tuple[bool, ...]:
+    return tuple(digit == "1" for digit in f"{int(whole):b}"[1:])
+
+
 @compiled
 def power(base: Lanes, exponent: float) -> Lanes:
     if exponent == 0:
         return full(base, 1)
-    if exponent == 1:
-        return base
     if exponent == 0.5:
         return square_root(base)
     if 0 < exponent <= MOST_SQUARED and exponent % 1 == 0:
-        half = power(base, exponent // 2)
-        return half * half * base if exponent % 2 else half * half
+        result = base
+        for is_set in bits_after_first(exponent):
+            result = result * result * base if is_set else result * result
+        return result
     # Past this exponent, every base but 1 is out of range anyway.
     result = by_series(base, min(exponent, 2.0**64))
     at_zero, at_infinity = (0, math.inf) if exponent > 0 else (math.inf, 0)
