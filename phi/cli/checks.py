@@ -1,13 +1,19 @@
 """`phi check` and `phi bench`: whether a device is right, and how fast."""
 
 import collections
+import contextlib
 import itertools
-from typing import Annotated
+import multiprocessing
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from typing import Annotated, Any
 
 import typer
 from rich.progress import track
 
-from phi import testing
+from phi import get_num_threads, testing
 from phi.arrays import usable_device
 from phi.bench.report import run_suites
 from phi.cli.options import AnyOp, AsJson, DeviceName, dtype_named
@@ -18,6 +24,8 @@ from phi.registry.lookup import get_op
 from phi.registry.table import Key
 from phi.testing.conformance import STATUSES, Outcome
 from phi.testing.kit import all_suites
+
+MOST_WORKERS = 8  # each takes up to 400 MB
 
 
 def check(
@@ -40,10 +48,15 @@ def check(
     ]
     if not keys:
         raise NotFoundError(f"there is no {op or 'op'} in {dtype or 'any dtype'} to check")
-    outcomes = [
-        _outcome(key, key in known, exhaustive)
-        for key in track(keys, f"Checking {device}", console=console(stderr=True), transient=True)
-    ]
+    # Compiling takes one core, and is most of a first check. A GPU's driver survives no fork.
+    can_fork = device == "cpu" and sys.platform == "linux"
+    workers = min(len(known), MOST_WORKERS, get_num_threads()) if can_fork else 1
+    with _mapping(workers) as map_:
+        judged = map_(_outcome, keys, [key in known for key in keys], [exhaustive] * len(keys))
+        errors = console(stderr=True)
+        outcomes = list(
+            track(judged, f"Checking {device}", len(keys), console=errors, transient=True)
+        )
     counts = collections.Counter(outcome.status for outcome in outcomes)
     if as_json:
         show_json([outcome._asdict() for outcome in outcomes])
@@ -68,6 +81,17 @@ def bench(
         raise NotFoundError(f"there is no family {family!r}. {suggest(family, suites)}")
     suites = suites if family is None else {family: suites[family]}
     run_suites(suites, device, dtype_named(dtype), repeats)
+
+
+@contextlib.contextmanager
+def _mapping(workers: int) -> Iterator[Callable[..., Iterator[Any]]]:
+    """`map`, in so many processes. They are forked, so they have all that is registered here."""
+    if workers <= 1:
+        yield map
+        return
+    context, die_on_ctrl_c = multiprocessing.get_context("fork"), (signal.SIGINT, signal.SIG_DFL)
+    with ProcessPoolExecutor(workers, context, signal.signal, die_on_ctrl_c) as pool:
+        yield pool.map
 
 
 def _outcome(key: Key, is_known: bool, exhaustive: bool) -> Outcome:

@@ -7,6 +7,7 @@ from PIL import Image
 
 import phi
 from phi.cli.options import read_value
+from phi.plans.dtypes import FLOATS
 from phi.registry import Plan, register_kernel, register_op
 from phi.testing import workload as workloads
 from tests.helpers import ROOT, python, random
@@ -136,6 +137,21 @@ def test_text_is_never_markup(cli):
 
 def test_check(cli):
     assert "cpu: 1 passed, 0 failed, 0 declined" in cli("check gather_nd --dtype float32").out
+
+
+@pytest.mark.usefixtures("scope")
+def test_check_gives_the_same_outcomes_in_several_processes(cli, monkeypatch):
+    def zeros(plan, dtype):
+        return lambda *arrays: arrays[-1].fill(0)
+
+    register_kernel("pad_grad", "cpu", FLOATS, override=True)(zeros)
+    register_kernel("pad_grad", "cpu", "float64", limits=lambda plan: "no", override=True)(zeros)
+    shown = []
+    for threads in (1, 2):
+        monkeypatch.setattr("phi.kernels.cpu.runtime.threads._thread_count", threads)
+        shown.append(json.loads(cli("check pad_grad --json", code=1).out))
+    assert shown[0] == shown[1]
+    assert [outcome["status"] for outcome in shown[1]] == ["failed"] * 3 + ["declined"]
 
 
 @pytest.mark.usefixtures("scope")
