@@ -28,6 +28,8 @@ names_read: set[str] = set()  # by all kernel functions, outside themselves
 _functions: set[Callable[..., Any]] = set()
 _intrinsics: set[Callable[..., Any]] = set()
 _RESULT, _COUNTER = "the result", "the counter"  # names that no variable can have
+_MOST_UNROLLED = 16  # turns
+_FAULTS = TypeError, ValueError, NameError, LookupError, AttributeError, ArithmeticError
 
 
 class TranslationError(Exception):
@@ -49,6 +51,10 @@ def intrinsic(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def keep_loops_rolled() -> None:
     """For a function with short loops: LLVM's unrolled copies cost more to enter than to run."""
+
+
+def compile_for_size() -> None:
+    """For an entry with many nested short loops, which then have less to set up."""
 
 
 def translate(builder: Any, function: Any, constants: Mapping[str, Any], *arguments: Any) -> Any:
@@ -151,7 +157,7 @@ class _Call:
                 return
             try:
                 self.statement(node)
-            except (TypeError, ValueError, NameError, LookupError, AttributeError) as error:
+            except _FAULTS as error:
                 place = f"{self.function.__code__.co_filename}, line {node.lineno}"
                 raise TranslationError(f"{place}: {error}") from error
 
@@ -210,7 +216,9 @@ class _Call:
     def for_loop(self, node: ast.For) -> None:
         if not isinstance(items := self.evaluate(node.iter), _Range):
             return self.unrolled(node, items)
-        if is_constant(items) and len(range(*items)) <= 1:
+        is_for_size = "optsize" in self.builder.function.attributes  # so LLVM unrolls nothing
+        most = _MOST_UNROLLED if is_for_size and not self.keeps_rolled else 1
+        if is_constant(items) and len(range(*items)) <= most:
             return self.unrolled(node, range(*items))
         start, stop, step = items
         builder = self.builder
@@ -357,6 +365,9 @@ class _Call:
             return _Call(self.builder, self.constants, (*self.callers, function)).run(arguments)
         if function is keep_loops_rolled:
             self.keeps_rolled = True
+            return None
+        if function is compile_for_size:
+            self.builder.function.attributes.add("optsize")
             return None
         if function is range:
             return _Range(0, *arguments) if len(arguments) == 1 else _Range(*arguments)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from phi.kernels.cpu.primitives.frozen import thaw
 from phi.kernels.cpu.runtime.jit import compiled
 from phi.kernels.cpu.simd.memory import Flat, item, load, prefetch, set_item, store
-from phi.kernels.cpu.simd.vectors import full, keep_loops_rolled
+from phi.kernels.cpu.simd.vectors import compile_for_size, full, keep_loops_rolled
 
 AHEAD = 1024  # cells
 
@@ -65,6 +65,7 @@ def gather_rows(
     source: Flat, target: Flat, origins: Flat, frozen_tables: Flat, start: int, stop: int
 ) -> None:
     """Write the tiles from `start` to `stop`, which are counted along each row in turn."""
+    compile_for_size()
     keep_loops_rolled()
     t = thaw(TablesType, frozen_tables)
     channels, number, tile = channels_of(t), start // t.tiles, start % t.tiles
@@ -76,7 +77,11 @@ def gather_rows(
         first, last = tile * t.tile, min((tile + 1) * t.tile, t.width)
         if count:
             write_edge(t, row, first, min(last, t.plain_start), 0)
-            write_plain(t, row, max(first, t.plain_start), min(last, t.plain_stop))
+            plain = max(first, t.plain_start), min(last, t.plain_stop)
+            if count == 1:  # as for most rows, which so get a loop with no sum in it
+                write_plain(t, row, 1, *plain)
+            elif not SELECTS:
+                write_plain(t, row, count, *plain)
             write_edge(t, row, max(first, t.plain_stop), last, t.plain_stop - t.plain_start)
         else:
             for at in range(first * channels, last * channels, LANES):
@@ -114,14 +119,14 @@ def list_rows(t: Tables, origins: Flat, plane: int, d: int, h: int) -> int:
 
 
 @compiled
-def write_plain(t: Tables, row: Row, first: int, last: int) -> None:
+def write_plain(t: Tables, row: Row, terms: int, first: int, last: int) -> None:
     at, end, shift = first * channels_of(t), last * channels_of(t), t.shift * channels_of(t)
     origin = item(row.origins, 0) + shift
     while at < end:
         prefetch(row.source, origin + at + AHEAD)
         prefetch(row.target, row.start + at + AHEAD)
         total, other = load(Reals, row.source, origin + at), 1
-        while not SELECTS and other < row.terms:
+        while other < terms:
             total += load(Reals, row.source, item(row.origins, other) + shift + at)
             other += 1
         store(row.target, row.start + at, total, row.limit)

@@ -15,6 +15,7 @@ from phi.kernels.cpu.runtime.jit import compiled
 from phi.kernels.cpu.simd.memory import Flat, set_item
 from phi.kernels.cpu.simd.vectors import Lanes, any_lane, unlikely
 from phi.plans.dtypes import SHRUNK
+from phi.registry.float_mode import default_float_mode
 from phi.registry.records import Run
 
 Constants = dict[str, Any]
@@ -41,7 +42,8 @@ def without_overflow(build: Callable[[Constants], Run]) -> Run:
         usual(*arrays, alarm := np.zeros(1, ALARM))
         if alarm[0]:
             *inputs, result = arrays
-            shrunk()(*inputs, again := np.empty_like(result), alarm)
+            with default_float_mode():  # for its tables
+                shrunk()(*inputs, again := np.empty_like(result), alarm)
             np.copyto(result, again, where=~np.isfinite(result))
 
     return run

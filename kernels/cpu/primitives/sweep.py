@@ -14,7 +14,14 @@ from phi.kernels.cpu.primitives.frozen import thaw
 from phi.kernels.cpu.primitives.tables import Tables
 from phi.kernels.cpu.runtime.jit import compiled
 from phi.kernels.cpu.simd.memory import Flat, item, load_padded
-from phi.kernels.cpu.simd.vectors import Lanes, Vector, full, keep_loops_rolled, lane_numbers
+from phi.kernels.cpu.simd.vectors import (
+    Lanes,
+    Vector,
+    compile_for_size,
+    full,
+    keep_loops_rolled,
+    lane_numbers,
+)
 
 # Each specialisation gives these its own values.
 RANK = 2
@@ -57,6 +64,7 @@ class Row(NamedTuple):
 @compiled
 def sweep(a: Any, frozen_tables: Flat, start: int, stop: int) -> None:
     """Write the rows from `start` to `stop`, counted tile by tile. `a` is the kernel's arrays."""
+    compile_for_size()
     keep_loops_rolled()
     t = thaw(TablesType, frozen_tables)
     channels = t.channels if BY_CHANNEL else PIXEL

@@ -15,6 +15,7 @@ from phi.kernels.cpu.compiler import instructions, machine
 from phi.kernels.cpu.compiler.instructions import BIT, I32, I64, call_llvm, call_named, shuffle
 from phi.kernels.cpu.compiler.kinds import Vector as Vector
 from phi.kernels.cpu.compiler.kinds import bits_of, is_float, is_signed, value_type
+from phi.kernels.cpu.compiler.translate import compile_for_size as compile_for_size
 from phi.kernels.cpu.compiler.translate import intrinsic
 from phi.kernels.cpu.compiler.translate import keep_loops_rolled as keep_loops_rolled
 from phi.kernels.cpu.compiler.values import Value, cast

@@ -13,7 +13,7 @@ from phi.kernels.cpu.compiler.entry import SYMBOL, function_at, module_of
 from phi.kernels.cpu.compiler.translate import TranslationError, compiled
 from phi.kernels.cpu.compiler.values import kind_of
 from phi.kernels.cpu.simd.memory import item, load, load_padded, store
-from phi.kernels.cpu.simd.vectors import Vector, select
+from phi.kernels.cpu.simd.vectors import Vector, compile_for_size, select
 
 INTEGERS = 0, 1, -1, 2, -7, 12, 2**31, -(2**31) - 3
 FLOATS = 0.0, -0.0, 1.5, -2.25, 1e-310, 1e300, math.inf, math.nan
@@ -118,8 +118,15 @@ def test_floats():
     agrees(on_floats, [(*p, np.zeros(19)) for p in itertools.product(FLOATS, repeat=2)])
 
 
-def test_loops_branches_and_tuples():
-    agrees(loops, [(*p, np.ones(9)) for p in itertools.product(range(-3, 12), repeat=2)])
+@compiled
+def loops_in_a_small_kernel(a, b, out):
+    compile_for_size()
+    return loops(a, b, out)
+
+
+@pytest.mark.parametrize("entry", [loops, loops_in_a_small_kernel])
+def test_loops_branches_and_tuples(entry):
+    agrees(entry, [(*p, np.ones(9)) for p in itertools.product(range(-3, 12), repeat=2)])
 
 
 def test_arrays_and_records():
