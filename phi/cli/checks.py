@@ -2,13 +2,14 @@
 
 import collections
 import contextlib
+import functools
 import itertools
 import multiprocessing
 import signal
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from rich.progress import track
@@ -24,6 +25,8 @@ from phi.registry.lookup import get_op
 from phi.registry.table import Key
 from phi.testing.conformance import STATUSES, Outcome
 from phi.testing.kit import all_suites
+
+Job = Callable[[], Outcome]
 
 MOST_WORKERS = 8  # each takes up to 400 MB
 
@@ -51,12 +54,10 @@ def check(
     # Compiling takes one core, and is most of a first check. A GPU's driver survives no fork.
     can_fork = device == "cpu" and sys.platform == "linux"
     workers = min(len(known), MOST_WORKERS, get_num_threads()) if can_fork else 1
-    with _mapping(workers) as map_:
-        judged = map_(_outcome, keys, [key in known for key in keys], [exhaustive] * len(keys))
-        errors = console(stderr=True)
-        outcomes = list(
-            track(judged, f"Checking {device}", len(keys), console=errors, transient=True)
-        )
+    jobs = [functools.partial(_outcome, key, key in known, exhaustive) for key in keys]
+    with _started(jobs, workers) as results:
+        shown = track(results, f"Checking {device}", console=console(stderr=True), transient=True)
+        outcomes = [result() for result in shown]
     counts = collections.Counter(outcome.status for outcome in outcomes)
     if as_json:
         show_json([outcome._asdict() for outcome in outcomes])
@@ -84,14 +85,17 @@ def bench(
 
 
 @contextlib.contextmanager
-def _mapping(workers: int) -> Iterator[Callable[..., Iterator[Any]]]:
-    """`map`, in so many processes. They are forked, so they have all that is registered here."""
+def _started(jobs: Sequence[Job], workers: int) -> Iterator[Sequence[Job]]:
+    """A way to each job's outcome. Workers are forked, so they have all that is registered here."""
     if workers <= 1:
-        yield map
+        yield jobs
         return
     context, die_on_ctrl_c = multiprocessing.get_context("fork"), (signal.SIGINT, signal.SIG_DFL)
-    with ProcessPoolExecutor(workers, context, signal.signal, die_on_ctrl_c) as pool:
-        yield pool.map
+    pool = ProcessPoolExecutor(workers, context, signal.signal, die_on_ctrl_c)
+    try:
+        yield [pool.submit(job).result for job in jobs]
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _outcome(key: Key, is_known: bool, exhaustive: bool) -> Outcome:
