@@ -77,8 +77,8 @@ class ResizeAxis:
 
     def filtered(self, mode: str, antialias: bool) -> Taps:
         sources, weights = self.weighted(mode, antialias)
-        targets = np.arange(self.count)[:, None]
-        return Taps.of(self.size, self.count, targets, sources.clip(0, self.size - 1), weights)
+        targets, inside = np.arange(self.count)[:, None], sources.clip(0, self.size - 1, sources)
+        return Taps.of(self.size, self.count, targets, inside, weights)
 
     def weighted(self, mode: str, antialias: bool) -> tuple[Indices, Weights]:
         """A row for each output: the cells round it, which may lie outside, and their weights."""

@@ -102,6 +102,11 @@ class Resampling(NamedTuple):
         return 3 if real[0] else 2 if real[1] else 1
 
     @property
+    def is_regular(self) -> bool:
+        """Whether every ratio is whole, as in a model's layers, whose taps are alike at any size."""
+        return all(max(a.size, a.count) % min(a.size, a.count) == 0 for a in self.axes)
+
+    @property
     def source_size(self) -> int:
         return self.planes * self.depth.size * self.height.size * self.width.size * self.channels
 

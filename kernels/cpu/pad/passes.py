@@ -29,6 +29,7 @@ class Side(NamedTuple):
     size: int
     source_size: int
     plain: range
+    period: int  # the most cells of an edge that are listed
     shift: int
     starts: Indices
     terms: Indices
@@ -38,10 +39,12 @@ def padder(lowered: Lowered[PadAxis], dtype: str, fill: int) -> Pass:
     sides = []
     for number, axis in enumerate(lowered.axes, start=1):
         inside = range(max(axis.begin, 0), min(axis.begin + axis.size, axis.count))
-        plain = inside if inside and number == len(lowered.axes) else range(0)
-        sources = axis.sources(_all_but(plain, axis.count))
-        starts = np.cumsum(np.append(0, sources >= 0))
-        sides.append(Side(axis.count, axis.size, plain, -axis.begin, starts, sources[sources >= 0]))
+        plain, period = range(0), axis.count
+        if number == len(lowered.axes):
+            plain, period = inside or plain, axis.period or 1
+        sources = axis.sources(_listed(plain, axis.count, period))
+        starts, terms = np.cumsum(np.append(0, sources >= 0)), sources[sources >= 0]
+        sides.append(Side(axis.count, axis.size, plain, period, -axis.begin, starts, terms))
     bits = bits_dtype(dtype)
     return _pass(lowered.planes, sides, lowered.channels, (bits, bits, bits), fill)
 
@@ -50,7 +53,8 @@ def folder(lowered: Lowered[Fold], source: str, target: str) -> Pass:
     sides = []
     for number, fold in enumerate(lowered.axes, start=1):
         plain = fold.plain if number == len(lowered.axes) else range(0)
-        series = [np.broadcast_arrays(*each) for each in fold.terms(_all_but(plain, fold.size))]
+        cells = _listed(plain, fold.size, fold.size)
+        series = [np.broadcast_arrays(*each) for each in fold.terms(cells)]
         # Each cell's series lie side by side, and then each is spelt out.
         firsts, stops, steps = (np.stack(part, 1).ravel() for part in zip(*series, strict=True))
         counts = np.maximum(-((firsts - stops) // steps), 0)
@@ -58,26 +62,27 @@ def folder(lowered: Lowered[Fold], source: str, target: str) -> Pass:
         turns = np.arange(starts[-1]) - starts[:-1].repeat(counts)
         terms = firsts.repeat(counts) + turns * steps.repeat(counts)
         starts = starts[:: len(series)].copy()
-        sides.append(Side(fold.size, fold.count, plain, fold.shift, starts, terms))
+        sides.append(Side(fold.size, fold.count, plain, fold.size, fold.shift, starts, terms))
     return _pass(lowered.planes, sides, lowered.channels, (source, target, sum_dtype(source)), 0)
 
 
-def _all_but(plain: range, size: int) -> Indices:
-    return np.append(np.arange(plain.start), np.arange(plain.stop, size))
+def _listed(plain: range, size: int, period: int) -> Indices:
+    left, right = min(plain.start, period), min(size - plain.stop, period)
+    return np.append(np.arange(left), np.arange(plain.stop, plain.stop + right))
 
 
 def _pass(
     planes: int, sides: Sequence[Side], channels: int, dtypes: tuple[str, str, str], fill: int
 ) -> Pass:
     """`run(source, target)`. The `dtypes` are theirs, and that of the lanes."""
-    single = Side(1, 1, range(0), 0, np.arange(2), np.arange(1))
+    single = Side(1, 1, range(0), 1, 0, np.arange(2), np.arange(1))
     depth, height, width = [single] * (3 - len(sides)) + list(sides)
     tile = max(4 * passes.TILE_ELEMENTS // channels, 1)
     t = Tables(
         depth.size, height.size, width.size, channels,
         depth.source_size, height.source_size, width.source_size,
-        width.plain.start, width.plain.stop, width.shift, tile, -(-width.size // tile),
-        int(np.uint64(fill).view(np.int64)),
+        width.plain.start, width.plain.stop, width.period, width.shift,
+        tile, -(-width.size // tile), int(np.uint64(fill).view(np.int64)),
         depth.starts, depth.terms, height.starts, height.terms, width.starts, width.terms,
     )  # fmt: skip
     source, target, real = dtypes
@@ -88,6 +93,7 @@ def _pass(
         (*map(flat_array, (source, target, "int64", "int64")), *RANGE),
         TablesType=kind_of(t),
         SELECTS=real.startswith("uint"),
+        FILLS_EDGES=not len(width.terms),
         LANES=lanes,
         EDGE_LANES=edge_lanes,
         Reals=Vector(real, lanes),

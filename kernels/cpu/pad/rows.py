@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 from phi.kernels.cpu.primitives.frozen import thaw
 from phi.kernels.cpu.runtime.jit import compiled
 from phi.kernels.cpu.simd.memory import Flat, item, load, prefetch, set_item, store
-from phi.kernels.cpu.simd.vectors import compile_for_size, full, keep_loops_rolled
+from phi.kernels.cpu.simd.vectors import compile_for_size, full, keep_loops_rolled, unlikely
 
 AHEAD = 1024  # cells
 
 SELECTS = False  # whether no cell has more than one term, so that bits are only moved
+FILLS_EDGES = False  # whether no column at an edge has a term
 LANES = 8
 EDGE_LANES = 1  # for the channels of one column; 1 if there is only one
 Reals: Any = None
@@ -25,7 +26,8 @@ class Tables(NamedTuple):
     """One pass from a source to a target, both (planes, depth, height, width, channels).
 
     The terms of slice `d` are `slices[slice_starts[d] : slice_starts[d + 1]]`, and so for rows.
-    The columns' tables leave out the plain ones, from `plain_start` to `plain_stop`.
+    The columns' tables leave out the plain ones, from `plain_start` to `plain_stop`. Each edge
+    has entries for at most `period` columns, after which it repeats.
     """
 
     depth: int
@@ -37,6 +39,7 @@ class Tables(NamedTuple):
     source_width: int
     plain_start: int
     plain_stop: int
+    period: int
     shift: int  # from a plain column to its term
     tile: int  # the columns in one unit of work
     tiles: int
@@ -76,16 +79,16 @@ def gather_rows(
         row = Row(source, target, origins, count, number * t.width * channels, limit)
         first, last = tile * t.tile, min((tile + 1) * t.tile, t.width)
         if count:
-            write_edge(t, row, first, min(last, t.plain_start), 0)
+            write_edge(t, row, first, min(last, t.plain_start), 0, 0)
             plain = max(first, t.plain_start), min(last, t.plain_stop)
             if count == 1:  # as for most rows, which so get a loop with no sum in it
                 write_plain(t, row, 1, *plain)
             elif not SELECTS:
                 write_plain(t, row, count, *plain)
-            write_edge(t, row, max(first, t.plain_stop), last, t.plain_stop - t.plain_start)
+            listed = min(t.plain_start, t.period)
+            write_edge(t, row, max(first, t.plain_stop), last, t.plain_stop, listed)
         else:
-            for at in range(first * channels, last * channels, LANES):
-                store(target, row.start + at, full(Reals, t.fill), limit)
+            write_fill(t, row, first, last)
         tile += 1
         if tile == t.tiles:
             tile, number, h = 0, number + 1, h + 1
@@ -134,12 +137,24 @@ def write_plain(t: Tables, row: Row, terms: int, first: int, last: int) -> None:
 
 
 @compiled
-def write_edge(t: Tables, row: Row, column: int, last: int, skipped: int) -> None:
-    """`skipped` is how many columns before these the tables leave out."""
-    channels = channels_of(t)
+def write_fill(t: Tables, row: Row, first: int, last: int) -> None:
+    at = first * channels_of(t)
+    while at < last * channels_of(t):
+        store(row.target, row.start + at, full(Reals, t.fill), row.limit)
+        at += LANES
+
+
+@compiled
+def write_edge(t: Tables, row: Row, column: int, last: int, edge: int, listed: int) -> None:
+    """The edge starts at the column `edge`, and its entries at `listed`."""
+    if FILLS_EDGES:
+        write_fill(t, row, column, last)
+        return
+    channels, entry = channels_of(t), column - edge
     while column < last:
-        begin = item(t.column_starts, column - skipped)
-        end = item(t.column_starts, column - skipped + 1)
+        if unlikely(entry >= t.period):
+            entry %= t.period
+        begin, end = item(t.column_starts, listed + entry), item(t.column_starts, listed + entry + 1)
         for channel in range(0, channels, EDGE_LANES):
             total = row_sum(t, row, item(row.origins, 0) + channel, begin, end)
             other = 1
@@ -147,7 +162,7 @@ def write_edge(t: Tables, row: Row, column: int, last: int, skipped: int) -> Non
                 total += row_sum(t, row, item(row.origins, other) + channel, begin, end)
                 other += 1
             store(row.target, row.start + column * channels + channel, total, row.limit)
-        column += 1
+        column, entry = column + 1, entry + 1
 
 
 @compiled

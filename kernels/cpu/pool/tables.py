@@ -15,6 +15,7 @@ from phi.plans.axis import Axis, Indices, Ranges
 from phi.plans.windows import Pooling
 
 SLAB = np.dtype([(name, np.int64) for name in ("low", "high", "first", "end")])
+MOST_RING = 1 << 20  # elements
 
 
 class Direction(NamedTuple):
@@ -51,10 +52,14 @@ def build(pooling: Pooling, direction: Direction, form: Form) -> Tables:
         divisors = direction.divisors(axis, np.arange(axis.count)) * override
         return Side(direction.source_size(axis), direction.gap(axis), firsts, counts, divisors)
 
-    tiles, (firsts, counts, divisors) = _tiles(width, direction, tile_columns(channels))
+    # A ring holds all the rows that one row reads, so where those are very many, tiles are narrow.
+    rows = side(height)
+    reach = int(rows.counts.max()) * rows.gap + 1
+    tile = min(tile_columns(channels), max(MOST_RING // (reach * channels), PADDING))
+    tiles, (firsts, counts, divisors) = _tiles(width, direction, tile)
     tiles["table"] *= form.pixel
     return assemble(
-        planes, channels, side(depth, direction.divisor_override or 1), side(height),
+        planes, channels, side(depth, direction.divisor_override or 1), rows,
         Side(direction.source_size(width), direction.gap(width), firsts, counts, divisors), tiles,
         rank=pooling.rank, pixel=form.pixel, index=form.index, real=form.real,
         rows_per_step=1 if direction.backward else height.stride,
@@ -79,7 +84,7 @@ def _tiles(axis: Axis, direction: Direction, tile: int) -> tuple[NDArray[Any], I
         after_plain = plain
         origin, extent, table = _column_table(axis, direction, np.arange(start, start + length))
         tiles.append((start, length, origin, extent, table_at, int(table[1].max())))
-        tables.append(table)
+        tables.append(table.astype(np.int32 if max(axis.kernel, extent) < 2**31 else np.int64))
         table_at += table.shape[1]
     return np.array(tiles, TILE), np.concatenate(tables, axis=1)
 

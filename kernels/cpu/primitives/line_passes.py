@@ -23,7 +23,7 @@ def line_resizer(passes: Sequence[Lines], dtype: str, real: str) -> Pass:
     """`run(source, result)`, for dense arrays. A `real` lies between two passes."""
     real = dtype if passes[0].selects else real
     dtypes = [dtype, *[real] * (len(passes) - 1), dtype]
-    runs = [_pass(each, *dtypes[n : n + 2], real) for n, each in enumerate(passes)]
+    runs = [_pass(each, dtypes[n], dtypes[n + 1], real) for n, each in enumerate(passes)]
 
     def run(source: Flat, result: Flat) -> None:
         source = source.ravel("K")

@@ -5,7 +5,7 @@ a target has many taps, the lanes lie along those in place of the targets.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from phi.kernels.cpu.runtime.jit import compiled
 from phi.kernels.cpu.simd.memory import (
@@ -259,7 +259,7 @@ def many_taps(a: Arrays, t: Terms, s: Sizes, start: int, stop: int) -> None:
 
 
 @compiled
-def extreme(values: Lanes) -> float:
+def extreme(values: Lanes) -> Any:
     """The largest lane."""
     for distance in 4, 2, 1:
         values = select(swap(values, distance) > values, swap(values, distance), values)

@@ -51,6 +51,7 @@ class Tables(NamedTuple):
     width_kernel: int = 0  # pooling: its window along the width
     width_begin: int = 0
     tap_pitch: int = 0  # resizing: the columns from one tap's weights to the next one's
+    spread: int = 0  # resizing: see resample.py
 
     @property
     def units(self) -> int:
@@ -73,6 +74,11 @@ def assemble(
     rank: int, pixel: int, index: str, real: str, rows_per_step: int,
 ) -> Tables:  # fmt: skip
     """Tables with each column's entries `pixel` times over, and a ring that fits them."""
+
+    def for_lanes(table: NDArray[Any], dtype: str) -> NDArray[Any]:
+        converted = table.astype(dtype, copy=False)
+        return converted if pixel == 1 else converted.repeat(pixel)
+
     (slices, slice_reach), (rows, row_reach) = _range_table(depth), _range_table(height)
     reach = slice_reach * height.size if rank == 3 else row_reach  # a ring holds whole slices
     pitch = -(-int(tiles["length"].max()) * channels // 8) * 8 + PADDING
@@ -86,9 +92,8 @@ def assemble(
         power_of_two(reach + batch - 1), batch, pitch, reach,
         -(-AHEAD // band) * band if in_bands else AHEAD,
         slices, rows, tiles,
-        width.firsts.astype(index).repeat(pixel), width.counts.astype(index).repeat(pixel),
-        depth.factors.astype(real), height.factors.astype(real),
-        width.factors.astype(real).repeat(pixel),
+        for_lanes(width.firsts, index), for_lanes(width.counts, index),
+        depth.factors.astype(real), height.factors.astype(real), for_lanes(width.factors, real),
     )  # fmt: skip
 
 

@@ -17,6 +17,9 @@ def resampler(resampling: Resampling, source: str, target: str, selects: bool) -
     t = _tables(resampling, form)
     uses_ring = depth.count * height.count > depth.size * height.size
     line = int(t.tiles["extent"].max()) * channels + 2 * PADDING if resampling.rank > 1 else 0
+    # Compiled-in taps are up to a fifth faster, but those of a shrinking axis change with its size.
+    is_steady = resampling.is_regular or (width.count >= width.size and width.length <= 4)
+    unrolls = is_steady and width.length * numpy_dtype(form.real).itemsize <= 32
     mixed = depth.length * height.length
     return passes.sweeper(
         resample.Arrays,
@@ -34,8 +37,8 @@ def resampler(resampling: Resampling, source: str, target: str, selects: bool) -
         tap_at=resample.tap_at,
         USES_RING=uses_ring,
         SELECTS=selects,
-        TAPS=width.length if width.length * numpy_dtype(form.real).itemsize <= 32 else 0,
-        SPREAD=0 if form.by_channel else _spread(width, form),
+        TAPS=width.length if selects or unrolls else 0,
+        SPREAD=t.spread if unrolls else resample.ANY_SPREAD,
         Mixed=form.vector(form.real, resample.MIXED),
     )
 
@@ -72,9 +75,10 @@ def _tables(resampling: Resampling, form: Form) -> Tables:
             taps.size, 1, taps.firsts, np.full(taps.count, taps.length), taps.weights.ravel()
         )
 
+    spread = 0 if form.by_channel else _spread(width, form)
     return tables.assemble(
         planes, channels, side(depth), side(height),
         Side(width.size, 1, firsts, firsts[:0], weights.ravel()), tiles,
         rank=resampling.rank, pixel=form.pixel, index=form.index, real=form.real,
         rows_per_step=-(-height.size // height.count),
-    )._replace(tap_pitch=len(firsts))  # fmt: skip
+    )._replace(tap_pitch=len(firsts), spread=spread)  # fmt: skip

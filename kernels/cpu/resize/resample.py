@@ -38,6 +38,8 @@ from phi.kernels.cpu.simd.memory import (
 )
 from phi.kernels.cpu.simd.vectors import Lanes, Vector, full, keep_loops_rolled, permute, select
 
+ANY_SPREAD = -1  # it comes at run time
+
 # Each specialisation gives these its own values.
 SELECTS = False  # each output is a copy of one cell
 SPREAD = 1  # how many vectors of the source one vector of columns picks from; 0 if more than 2
@@ -67,10 +69,11 @@ def tap_at(array: Flat, at: int, t: Tables, tile: Tile, column: int, tap: int) -
         cells = load(Reals, array, at + (first + tap) * t.channels)
     else:
         picks = per_column(Indices, t.firsts, tile, column) * PIXEL + lane_channels()
-        if SPREAD:
+        spread = t.spread if SPREAD == ANY_SPREAD else SPREAD
+        if spread:
             start, picks = at + (first + tap) * PIXEL, picks - first * PIXEL
             cells = permute(load_row(array, start), picks)
-            if SPREAD > 1:
+            if spread > 1:
                 cells = select(picks < LANES, cells, permute(load_row(array, start + LANES), picks))
         else:
             cells = gather(Reals, array, at + tap * PIXEL, picks)

@@ -8,6 +8,7 @@
 //   RANK, CHANNELS_LAST, PACK_SIZE   as in pool.h
 //   SHARING       the columns that take their taps from one line of loads: 1 or TW
 //   LINE, READ_COLUMNS   the source columns in that line, and in one load
+//   SHORT_LINES   a line may have fewer, as `Sizes` says
 //   SELECTS       each output is a copy of one cell
 //   READS_CELLS, WRITES_CELLS   as in passes.h
 
@@ -30,13 +31,13 @@ DEFINE_PACK(Step, idx, 2)  // a source row, and how many rows of the result it c
 typedef struct {
   idx threads, planes, channels, strip_rows;
   Divisor packs, columns, strips, slices;
-  idx source_depth, source_height, source_width, target_height, target_width, depth_taps;
+  idx source_depth, source_height, source_width, target_height, target_width, depth_taps, line;
   idx first_steps, line_firsts, slice_firsts, column_weights, slice_weights;
 } Sizes;
 
 // What a thread knows of its columns. The weights are both in registers and in their table.
 typedef struct {
-  idx firsts[LINES], channels, table_pitch;
+  idx firsts[LINES], channels, table_pitch, line;
   ColumnWeights weights[LINE];
   GLOBAL const real* table;
 } Columns;
@@ -52,6 +53,7 @@ INLINE void across(GLOBAL const source_t* row, const Columns* c, real* sums) {
   UNROLL for (int slot = 0; slot < SLOTS; slot++) sums[slot] = 0;
   UNROLL for (int line = 0; line < LINES; line++) {
     UNROLL for (int pack = 0; pack < LINE; pack += READ_COLUMNS) {
+      if (pack >= c->line) continue;
       const Sources loaded = Sources_load(row + c->firsts[line] + pack * c->channels);
       UNROLL for (int i = 0; i < READ_COLUMNS * PACK_SIZE; i++) {
         UNROLL for (int tw = line * SHARING; tw < (line + 1) * SHARING; tw++) {
@@ -67,7 +69,7 @@ INLINE void across(GLOBAL const source_t* row, const Columns* c, real* sums) {
 // a sum that came out as NaN is done again.
 INLINE real across_with_care(GLOBAL const source_t* row, const Columns* c, int slot) {
   real sum = 0;
-  NO_UNROLL for (int i = 0; i < LINE; i++) {
+  NO_UNROLL for (int i = 0; i < c->line; i++) {
     const real weight = c->table[i * c->table_pitch + slot / PACK_SIZE];
     const idx at = c->firsts[slot / PACK_SIZE / SHARING] + i * c->channels + slot % PACK_SIZE;
     if (weight != 0) sum = with_tap(sum, weight, READ(row[at]));
@@ -93,12 +95,12 @@ KERNEL void resample(ARRAY(const source_t, source), ARRAY(target_t, target),
   const idx first_slice = RANK > 2 ? numbers[s.slice_firsts + slice] : 0;
 
   Columns c;
-  c.channels = channels, c.table_pitch = s.target_width;
+  c.channels = channels, c.table_pitch = s.target_width, c.line = SHORT_LINES ? s.line : LINE;
   c.table = weights + s.column_weights + column;
   UNROLL for (int line = 0; line < LINES; line++)
     c.firsts[line] = numbers[s.line_firsts + column / SHARING + line] * channels;
   UNROLL for (int i = 0; i < LINE; i++)
-    c.weights[i] = ColumnWeights_load(c.table + i * c.table_pitch);
+    if (i < c.line) c.weights[i] = ColumnWeights_load(c.table + i * c.table_pitch);
 
   idx from[REPEAT], to[REPEAT];  // past the last plane, the last is done again
   UNROLL for (int r = 0; r < REPEAT; r++) {

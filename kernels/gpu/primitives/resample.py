@@ -15,6 +15,9 @@ from phi.plans.taps import Resampling, Taps
 
 Table = NDArray[Any]
 
+LARGE = 1 << 23  # cells; with fewer, a call takes hardly longer than its launch
+PHOTO = 4  # the most channels of one
+
 
 class Strip(NamedTuple):
     """What one thread takes. These are constants of the kernel."""
@@ -50,6 +53,16 @@ def resampler(
     return run
 
 
+def is_plain(resampling: Resampling) -> bool:
+    """Whether sizes like these tend to change from call to call, and so get no form of their own.
+
+    A plain form has room for more taps than it may need. It gives the same bits as any other.
+    """
+    is_small = max(resampling.source_size, resampling.target_size) < LARGE
+    is_photo = resampling.rank == 2 and resampling.planes * resampling.channels <= PHOTO
+    return (is_small or is_photo) and not resampling.is_regular
+
+
 def strip_for(resampling: Resampling, widest: int, selects: bool) -> tuple[Strip, int]:
     """The strip that came out best for its kind of problem on Hopper GPUs, and its rows.
 
@@ -82,7 +95,11 @@ def _prepare(
     """The launch of one pass, and its tables of numbers and of weights."""
     planes, depth, height, width, channels = resampling
     strip, strip_rows = strip_for(resampling, widest_pack(dtype), selects)
-    steps, first_steps, row_weights, ring = _steps(height, strip.BATCH)
+    room = 0
+    if is_plain(resampling):
+        strip = Strip(math.gcd(channels, widest_pack(dtype), 4), 1, 1, 1, 1, min(resampling.rank, 2))
+        room = 1 if selects else max(1 << (max(width.length, height.length) - 1).bit_length(), 2)
+    steps, first_steps, row_weights, ring = _steps(height, strip.BATCH, room * (resampling.rank > 1))
     line_firsts, column_weights = _lines(width, strip.SHARING, strip.READ_COLUMNS)
 
     packs, columns = channels // strip.PACK_SIZE, width.count // strip.TW
@@ -102,7 +119,8 @@ def _prepare(
         "RANK": resampling.rank,
         "CHANNELS_LAST": channels > 1,
         "RING": ring,
-        "LINE": len(column_weights),
+        "LINE": max(len(column_weights), room),
+        "SHORT_LINES": room > 0,
         "SELECTS": selects,
         "READS_CELLS": reads_cells or dtype == sum_dtype(dtype),
         "WRITES_CELLS": writes_cells or dtype == sum_dtype(dtype),
@@ -110,7 +128,7 @@ def _prepare(
     sizes = {
         "threads": per_strip * len(first_steps), "planes": planes, "channels": channels,
         "packs": packs, "columns": columns, "strips": len(first_steps), "slices": depth.count,
-        "strip_rows": strip_rows, "depth_taps": depth.length,
+        "strip_rows": strip_rows, "depth_taps": depth.length, "line": len(column_weights),
         "source_depth": depth.size, "source_height": height.size, "source_width": width.size,
         "target_height": height.count, "target_width": width.count,
         **number_starts, **weight_starts,
@@ -141,7 +159,7 @@ def _lines(width: Taps, sharing: int, read: int) -> tuple[Table, Table]:
     return starts, weights
 
 
-def _steps(height: Taps, batch: int) -> tuple[Table, Table, Table, int]:
+def _steps(height: Taps, batch: int, least_ring: int) -> tuple[Table, Table, Table, int]:
     """The walk over the source rows that are needed, and the rows that its ring must hold.
 
     The tables are the steps, and for each row of the result its first step and the ring's weights.
@@ -151,7 +169,7 @@ def _steps(height: Taps, batch: int) -> tuple[Table, Table, Table, int]:
     lasts = np.zeros(height.count, np.int64)
     np.maximum.at(lasts, rows, step_of)
     lasts = np.maximum.accumulate(lasts)
-    ring = _rounded(int((lasts[rows] - step_of).max(initial=0)) + 1, 1)
+    ring = max(_rounded(int((lasts[rows] - step_of).max(initial=0)) + 1, 1), least_ring)
     weights = np.zeros((height.count, ring if ring <= 2 else -(-ring // 4) * 4))
     weights[rows, ring - 1 - (lasts[rows] - step_of)] = height.weights[rows, taps]
     sources = np.pad(sources if len(sources) else [0], (0, batch), "edge")

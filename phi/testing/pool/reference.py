@@ -96,7 +96,7 @@ def _forward(x: Array, given: dict[str, Any]) -> tuple[Array, Array]:
 
 def _mean(cells: Array, divisor: int) -> Array:
     means = cells.sum(-1) / divisor
-    return np.where(np.isfinite(means), means, (cells / divisor).sum(-1))
+    return np.asarray(np.where(np.isfinite(means), means, (cells / divisor).sum(-1)))
 
 
 def _norm(cells: Array, p: float) -> tuple[Array, Array]:
