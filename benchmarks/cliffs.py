@@ -1,10 +1,11 @@
-"""Costs that must not jump: the forms of kernels over many sizes, long windows, and memory."""
+"""Costs that must not jump: the time of long windows, and the memory of long axes."""
 
 import argparse
 import functools
 import resource
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +16,8 @@ from rich.table import Table
 import phi
 from phi.bench.benches import bench_for
 from phi.bench.report import plain_console
+from phi.kernels.gpu.runtime.opencl_memory import IDLE_SECONDS
+from phi.registry.lookup import get_op
 from phi.resolve import as_tuple
 
 Call = tuple[str, tuple[int, ...], dict[str, Any]]
@@ -75,7 +78,7 @@ def extra_mib(device: str, title: str, length: int) -> str:
     def run(length: int) -> int:
         op, shape, attributes = LONG_CALLS[title](length)
         x = phi.to_device(np.ones(shape, "float32"), device)
-        if phi.registry.lookup.get_op(op).grad:
+        if get_op(op).grad:
             y, pullback = phi.vjp(op, x, **attributes)
             arrays = x, y, *as_tuple(pullback(y))
         else:
@@ -101,13 +104,33 @@ def memory_table(device: str) -> Table:
     return table
 
 
+def pool_mib(sides: range) -> tuple[int, int, int]:
+    """The largest result, the most that the pool held, and what it holds after a rest."""
+    x, most = phi.to_device(np.zeros((1, 1, 8, 8), "float32"), "opencl"), 0
+    for side in sides:
+        phi.pad(x, [0, side - 8] * 2).finish()
+        most = max(most, x.allocator.managed_bytes)
+    time.sleep(IDLE_SECONDS + 1)
+    phi.pad(x, 1).finish()
+    return 4 * max(sides) ** 2 >> 20, most >> 20, x.allocator.managed_bytes >> 20
+
+
+def pool_table() -> Table:
+    table = Table("MiB", "largest result", "pool at most", "pool after a rest", box=box.MARKDOWN)
+    for sides in (range(600, 1900, 32), range(2000, 6000, 100)):
+        table.add_row(f"{len(sides)} sizes", *map(str, pool_mib(sides)))
+    return table
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.cliffs", description=__doc__)
-    parser.add_argument("what", choices=["windows", "memory"])
+    parser.add_argument("what", choices=["windows", "memory", "pool"], help="the last is OpenCL's")
     parser.add_argument("--device", default="cpu")
     options = parser.parse_args()
     if options.what == "memory":
         plain_console().print(memory_table(options.device))
+    elif options.what == "pool":
+        plain_console().print(pool_table())
     else:
         for rank in WINDOWS:
             plain_console().print(window_table(options.device, rank))

@@ -16,6 +16,7 @@ Shape = tuple[int, ...]
 
 REDUCTIONS = ("assign", "add", "mul", "min", "max", "mean")
 BOOL_REDUCTIONS = ("assign", "or", "and")
+USUAL_BATCH = 8
 
 
 class Reduction(NamedTuple):
@@ -132,6 +133,24 @@ class ScatterPlan(Plan):
     def per_batch(self) -> int:
         """How many neighbouring entries share their batch."""
         return self.named.rows
+
+    @property
+    def samples(self) -> int:
+        """How many have entries of their own, along the first axis if it is not indexed."""
+        return self.index_shape[0] if self.batch_dims else 1
+
+    def in_usual_batch(self) -> Self:
+        """The same for a fixed count of samples.
+
+        Whatever sets the order of a sum is chosen for this plan, so that a sample has the same bits
+        in any batch.
+        """
+        if not self.batch_dims:
+            return self
+        index = self.index
+        if len(index.shape) > 1 and index.shape[0] == self.shape[0]:
+            index = replace(index, shape=(USUAL_BATCH, *index.shape[1:]))
+        return replace(self, shape=(USUAL_BATCH, *self.shape[1:]), index=index)
 
     @property
     def wants_dx(self) -> bool:

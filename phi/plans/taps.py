@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -103,8 +104,9 @@ class Resampling(NamedTuple):
 
     @property
     def is_regular(self) -> bool:
-        """Whether every ratio is whole, as in a model's layers, whose taps are alike at any size."""
-        return all(max(a.size, a.count) % min(a.size, a.count) == 0 for a in self.axes)
+        """Whether it goes by one whole ratio, as a model's layer does at every size."""
+        ratios = {Fraction(axis.count, axis.size) for axis in self.axes[-min(self.rank, 2) :]}
+        return len(ratios) == 1 and 1 in ratios.pop().as_integer_ratio()
 
     @property
     def source_size(self) -> int:

@@ -154,7 +154,10 @@ def write_edge(t: Tables, row: Row, column: int, last: int, edge: int, listed: i
     while column < last:
         if unlikely(entry >= t.period):
             entry %= t.period
-        begin, end = item(t.column_starts, listed + entry), item(t.column_starts, listed + entry + 1)
+        begin, end = (
+            item(t.column_starts, listed + entry),
+            item(t.column_starts, listed + entry + 1),
+        )
         for channel in range(0, channels, EDGE_LANES):
             total = row_sum(t, row, item(row.origins, 0) + channel, begin, end)
             other = 1

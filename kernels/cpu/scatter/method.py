@@ -1,7 +1,7 @@
 """How a call is cut into units of work, as locating.py describes them.
 
-Only slabs change the order of a sum, and so they follow the shapes alone. The other choices may
-also follow the count of threads.
+Only slabs change the order of a sum, and so they follow one sample's shapes alone. The other
+choices may also follow the count of threads.
 """
 
 from typing import NamedTuple
@@ -59,7 +59,7 @@ def slabs_of(plan: ScatterPlan, total_bytes: int) -> int:
     if plan.reduce == "mul" or plane_bytes > DIRECT_BYTES or tiles_of(plan) > 1:
         return 1
     most = count * (row_bytes(plan) + 8) // SLAB_BYTES, 4 * count // plane_bytes
-    return max(min(MOST_SLABS // planes_of(plan), *most), 1)
+    return max(min(MOST_SLABS // planes_of(plan.in_usual_batch()), *most), 1)
 
 
 def method_for(

@@ -97,9 +97,13 @@ def _prepare(
     strip, strip_rows = strip_for(resampling, widest_pack(dtype), selects)
     room = 0
     if is_plain(resampling):
-        strip = Strip(math.gcd(channels, widest_pack(dtype), 4), 1, 1, 1, 1, min(resampling.rank, 2))
+        strip = Strip(
+            math.gcd(channels, widest_pack(dtype), 4), 1, 1, 1, 1, min(resampling.rank, 2)
+        )
         room = 1 if selects else max(1 << (max(width.length, height.length) - 1).bit_length(), 2)
-    steps, first_steps, row_weights, ring = _steps(height, strip.BATCH, room * (resampling.rank > 1))
+    steps, first_steps, row_weights, ring = _steps(
+        height, strip.BATCH, room * (resampling.rank > 1)
+    )
     line_firsts, column_weights = _lines(width, strip.SHARING, strip.READ_COLUMNS)
 
     packs, columns = channels // strip.PACK_SIZE, width.count // strip.TW

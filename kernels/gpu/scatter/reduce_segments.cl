@@ -4,7 +4,8 @@
 // A segment belongs to the section in which it starts. What it leaves in a later section is a
 // fragment, and every GROUP fragments of one segment are joined into one of the next level, so that
 // a long segment is a tree. The owner climbs that tree. Every order is thus fixed by the index
-// alone.
+// alone. With SAMPLED, each sample of a batch has sections of its own, so it is summed as it would
+// be by itself.
 //
 // The stages are launches: FRAGMENTS, JOIN once for each further level, FINISH, and for a gradient
 // SHARE. A gradient finds dy in `y`. `x` has the layout of `y`, and is absent where the two are
@@ -21,6 +22,8 @@ enum { FRAGMENTS, JOIN, FINISH, SHARE };
 typedef struct {
   idx stage, threads, entries, sections, from_zero, in_place, wants_dx, wants_dupdates;
   idx level_start, level_count, level_span;  // of the fragments that JOIN reads
+  idx sample_entries, sample_rows, sample_fragments;
+  Divisor sample_items;  // of this launch
   Order order;
   Table table, named, shares;  // the last two are the updates and their gradient
 } Sizes;
@@ -31,14 +34,14 @@ typedef struct {
 
 DEFINE_PACK(Keys, idx, AT_ONCE)
 
-// The arrays, each moved on to this thread's columns.
+// The arrays, each moved on to this thread's columns. Its sample has `count` entries from `origin` on.
 typedef struct {
   GLOBAL const idx* keys;
   GLOBAL const idx* order;
   GLOBAL const cell *updates, *x;
   GLOBAL cell *y, *dupdates;
   GLOBAL Totals* fragments;
-  idx packs;
+  idx packs, origin, count, stray;
   Table named, shares;
 } Work;
 
@@ -56,11 +59,25 @@ INLINE Totals all_joined(Totals early, Totals late) {
   return early;
 }
 
+INLINE idx key_at(Work w, idx place) {
+  return !SAMPLED || place < w.count ? w.keys[w.origin + place] : w.stray;
+}
+
+INLINE Keys keys_at(Work w, idx place) {
+  if (!SAMPLED) return Keys_load(w.keys + place);
+  Keys keys;
+  UNROLL for (int j = 0; j < AT_ONCE; j++) keys.at[j] = key_at(w, place + j);
+  return keys;
+}
+
 INLINE Keys entries_at(Work w, idx place) {
-  if (!CARRIED) return Keys_load(w.order + place);
-  Keys places;
-  UNROLL for (int j = 0; j < AT_ONCE; j++) places.at[j] = place + j;
-  return places;
+  if (!CARRIED && !SAMPLED) return Keys_load(w.order + place);
+  Keys entries;
+  UNROLL for (int j = 0; j < AT_ONCE; j++) {
+    const idx sorted = w.origin + place + j;
+    entries.at[j] = CARRIED ? sorted : place + j < w.count ? w.order[sorted] : 0;
+  }
+  return entries;
 }
 
 INLINE Cells update_of(Work w, idx entry) {
@@ -74,8 +91,8 @@ INLINE Cells x_of(Work w, Sizes s, idx key) {
 
 // The target of the segment that reaches this place from before it, or else -1.
 INLINE idx carried_into(Work w, Sizes s, idx place) {
-  const idx key = w.keys[place];
-  return place > 0 && w.keys[place - 1] == key && key < s.table.rows ? key : -1;
+  const idx key = key_at(w, place);
+  return place > 0 && key_at(w, place - 1) == key && key < s.table.rows ? key : -1;
 }
 
 INLINE void make_fragment(Work w, Sizes s, idx section) {
@@ -83,7 +100,7 @@ INLINE void make_fragment(Work w, Sizes s, idx section) {
   if (key < 0) return;
   Totals totals;
   NO_UNROLL for (int done = 0; done < SECTION; done += AT_ONCE) {
-    const Keys keys = Keys_load(w.keys + first + done);
+    const Keys keys = keys_at(w, first + done);
     const Keys entries = entries_at(w, first + done);
     Cells cells[AT_ONCE];
     UNROLL for (int j = 0; j < AT_ONCE; j++)
@@ -104,7 +121,7 @@ INLINE idx take_fragments(Work w, Totals* totals, idx key, idx start, idx span, 
     bool is_own[LOOKED_AT];
     Totals found[LOOKED_AT];
     UNROLL for (int j = 0; j < LOOKED_AT; j++)
-      is_own[j] = w.keys[smaller(next + j, stop - 1) * span] == key && next + j < stop;
+      is_own[j] = key_at(w, smaller(next + j, stop - 1) * span) == key && next + j < stop;
     UNROLL for (int j = 0; j < LOOKED_AT; j++)
       if (is_own[j]) found[j] = w.fragments[(start + next + j) * w.packs];
     UNROLL for (int j = 0; j < LOOKED_AT; j++)
@@ -126,7 +143,7 @@ INLINE void join_fragments(Work w, Sizes s, idx group) {
 // Takes in the rest of a segment from section `next` on, in the largest fragments that fit.
 INLINE Totals climbed(Work w, Sizes s, Totals totals, idx key, idx next) {
   idx start = 0, count = s.sections, span = SECTION;
-  while (next < count && w.keys[next * span] == key) {
+  while (next < count && key_at(w, next * span) == key) {
     const idx stop = smaller((next + GROUP - 1) / GROUP * GROUP, count);
     next = take_fragments(w, &totals, key, start, span, next, stop);
     if (next % GROUP || next == count) break;
@@ -146,27 +163,30 @@ INLINE Cells gradients_of(Totals totals, Cells values, Cells dy) {
 // Gives its gradient to each entry of the segment from `place` to the end of its section.
 INLINE void share_out(Work w, Totals totals, Cells dy, idx key, idx place) {
   do {
-    const idx entry = w.order[place];
+    const idx entry = w.order[w.origin + place];
     const Cells shares = gradients_of(totals, update_of(w, entry), dy);
     Cells_store(w.dupdates + row_offset(w.shares, entry), shares);
-  } while (++place % SECTION && w.keys[place] == key);
+  } while (++place % SECTION && key_at(w, place) == key);
 }
 
 // The owner has left the segment's total in its first fragment, and has overwritten dy in `y`.
-// Skipped entries, which sort last, get their zeros here.
 INLINE void share_fragment(Work w, Sizes s, GLOBAL const cell* dy, idx section) {
   const idx first = section * SECTION, key = carried_into(w, s, first);
-  for (idx place = first + SECTION - 1; place >= first && w.keys[place] == s.table.rows; place--)
-    if (w.order[place] < s.entries)
-      Cells_store(w.dupdates + row_offset(w.shares, w.order[place]), Cells_filled(0));
   if (key < 0) return;
   idx low = 1, high = section;
   while (low < high) {
     const idx middle = (low + high) / 2;
-    if (w.keys[middle * SECTION - 1] == key) high = middle;
+    if (key_at(w, middle * SECTION - 1) == key) high = middle;
     else low = middle + 1;
   }
   share_out(w, w.fragments[low * w.packs], Cells_load(dy + row_offset(s.table, key)), key, first);
+}
+
+// Skipped entries, which sort after those of all samples, have no gradient.
+INLINE void clear_skipped(Work w, Sizes s, idx first) {
+  for (idx place = first + SECTION - 1; place >= first && w.keys[place] == w.stray; place--)
+    if (w.order[place] < s.entries)
+      Cells_store(w.dupdates + row_offset(w.shares, w.order[place]), Cells_filled(0));
 }
 #endif
 
@@ -186,12 +206,12 @@ INLINE void close_segment(Work w, Sizes s, Totals totals, idx key, idx begun) {
 
 INLINE void finish_section(Work w, Sizes s, idx section) {
   const idx first = section * SECTION;
-  idx previous = section ? w.keys[first - 1] : -1, key = -1, begun = 0;
+  idx previous = section ? key_at(w, first - 1) : -1, key = -1, begun = 0;
   const idx carried = previous;
-  if (w.keys[first + SECTION - 1] == carried) return;
+  if (key_at(w, first + SECTION - 1) == carried) return;
   Totals totals;
   NO_UNROLL for (idx place = first; place < first + SECTION; place += AT_ONCE) {
-    const Keys keys = Keys_load(w.keys + place);
+    const Keys keys = keys_at(w, place);
     const Keys entries = entries_at(w, place);
     Cells cells[AT_ONCE], starts[AT_ONCE];
     bool owned[AT_ONCE];
@@ -214,8 +234,19 @@ INLINE void finish_section(Work w, Sizes s, idx section) {
   if (key < 0) return;
   totals = climbed(w, s, totals, key, section + 1);
   close_segment(w, s, totals, key, begun);
-  if (GRADIENT && section + 1 < s.sections && w.keys[first + SECTION] == key)
+  if (GRADIENT && section + 1 < s.sections && key_at(w, first + SECTION) == key)
     w.fragments[(section + 1) * w.packs] = totals;
+}
+
+// Where a sample's entries start among the sorted ones. Only skipped entries can move that.
+INLINE idx origin_of(GLOBAL const idx* keys, Sizes s, idx sample) {
+  idx low = 0, high = sample * s.sample_entries;
+  while (low < high && keys[s.entries - 1] == s.table.rows) {
+    const idx middle = low + (high - low) / 2;
+    if (keys[middle] < sample * s.sample_rows) low = middle + 1;
+    else high = middle;
+  }
+  return high;
 }
 
 KERNEL void reduce_segments(ARRAY(const idx, keys), ARRAY(const idx, order),
@@ -233,13 +264,22 @@ KERNEL void reduce_segments(ARRAY(const idx, keys), ARRAY(const idx, order),
   idx section = THREAD_IN_GRID;
   if (section >= sizes.threads) return;
   const idx pack = peel_pack(&section, sizes.order), column = pack_offset(sizes.table, pack);
+  const idx item = section, packs = sizes.table.packs.value;
+  idx sample = SAMPLED ? item : 0;
+  if (SAMPLED) section = peel(&sample, sizes.sample_items);
+  const idx origin = SAMPLED ? origin_of(keys, sizes, sample) : 0;
+  const idx count = SAMPLED ? origin_of(keys, sizes, sample + 1) - origin : sizes.entries;
   const Work w = {keys, order, updates + pack_offset(sizes.named, pack), x + column, y + column,
-                  dupdates + pack_offset(sizes.shares, pack), fragments + pack,
-                  sizes.table.packs.value, sizes.named, sizes.shares};
+                  dupdates + pack_offset(sizes.shares, pack),
+                  fragments + (sample * sizes.sample_fragments * packs + pack),
+                  packs, origin, count, sizes.table.rows, sizes.named, sizes.shares};
   if (sizes.stage == FRAGMENTS) make_fragment(w, sizes, section);
   else if (sizes.stage == JOIN) join_fragments(w, sizes, section);
   else if (sizes.stage == FINISH) finish_section(w, sizes, section);
 #if GRADIENT
-  else share_fragment(w, sizes, dy + column, section);
+  else {
+    if (item * SECTION < sizes.entries) clear_skipped(w, sizes, item * SECTION);
+    share_fragment(w, sizes, dy + column, section);
+  }
 #endif
 }

@@ -24,6 +24,7 @@ enum { PEAKS, TALLIES, FINISH };
 typedef struct {
   idx abreast;  // the records that a block takes side by side, with a thread for each column
   idx stage, terms, group_terms, slab_terms, group_cells, tile_cells;
+  idx cell_terms;  // the most that one cell can have in a slab
   Divisor tiles, slabs, width;
   Lists lists;
   Result result;
@@ -61,7 +62,7 @@ INLINE Work work_of(Sizes s, GLOBAL const u32* ledger, GLOBAL const u32* records
   const idx origin = number * s.group_terms, left = smaller(s.group_terms, s.terms - origin);
   w.begin = origin + w.slab * s.slab_terms;
   w.end = w.begin + smaller(s.slab_terms, left - w.slab * s.slab_terms);
-  w.spare = spare_for((u32)s.slab_terms);
+  w.spare = spare_for((u32)s.cell_terms);
 #endif
   return w;
 }

@@ -2,6 +2,7 @@
 
 import enum
 import functools
+import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -52,10 +53,11 @@ class Rows:
         shape, itemsize = plan.named_shape, numpy_dtype(plan.dtype).itemsize
         dense = numbering(shape, range(len(shape)))
         named = dense if named is None else named
-        self.plan, self.section = plan, _section_of(plan)
+        self.plan, self.section = plan, _section_of(plan.in_usual_batch())
         self.padded = -(-plan.count // self.section) * self.section
         self.board = Board.of(plan.rows, plan.count)
-        reaches = reach_of(plan.shape, table), reach_of(shape, named), self.padded * plan.width
+        sectioned = (plan.count + plan.samples * self.section) * plan.width
+        reaches = reach_of(plan.shape, table), reach_of(shape, named), sectioned
         self.index = index_dtype(*reaches, plan.rows, plan.index.size, self.board.words)
 
         arrays = {"table": _steps(plan.shape, table, plan.table_axes)}
@@ -147,18 +149,25 @@ class Rows:
         constants |= {"SECTION": self.section, "GROUP": GROUP, "CARRIED": carries}
         # Loads in flight: as many as registers allow.
         constants["AT_ONCE"] = 8 if self.pack_size == 1 and parts == 1 else 4
-        sections = self.padded // self.section
+        samples = self.plan.samples
+        constants["SAMPLED"] = samples > 1
+        levels = [-(-self.plan.count // (samples * self.section))]  # a sample's fragments in each
+        while levels[-1] > GROUP:
+            levels.append(-(-levels[-1] // GROUP))
+        sections = levels[0]
 
         def launch(
             stage: Stage, groups: int, start: int = 0, count: int = 0, span: int = 0
         ) -> Launch:
-            threads = groups * self.packs
+            threads = samples * groups * self.packs
             sizes = {
                 "stage": stage, "threads": threads, "entries": self.plan.count,
                 "sections": sections, "from_zero": from_zero, "in_place": in_place,
                 "wants_dx": self.plan.wants_dx, "wants_dupdates": self.plan.wants_dupdates,
                 "level_start": start, "level_count": count, "level_span": span,
-                "order": self._order(groups), **self.tables,
+                "sample_entries": self.plan.count // samples, "sample_items": groups,
+                "sample_rows": self.plan.rows // samples, "sample_fragments": sum(levels),
+                "order": self._order(samples * groups), **self.tables,
             }  # fmt: skip
             return Launch.of(
                 "scatter/reduce_segments",
@@ -170,15 +179,13 @@ class Rows:
             )
 
         launches = [launch(Stage.FRAGMENTS, sections)] if sections > 1 else []
-        start, count, span = 0, sections, self.section
-        while count > GROUP:
-            groups = -(-count // GROUP)
+        for level, (count, groups) in enumerate(itertools.pairwise(levels)):
+            start, span = sum(levels[:level]), self.section * GROUP**level
             launches.append(launch(Stage.JOIN, groups, start, count, span))
-            start, count, span = start + count, groups, span * GROUP
         launches.append(launch(Stage.FINISH, sections))
         if reduction.gradient and self.plan.wants_dupdates:
             launches.append(launch(Stage.SHARE, sections))
-        return Segments(launches, ((start + count) * self.plan.width * parts, real))
+        return Segments(launches, (samples * sum(levels) * self.plan.width * parts, real))
 
 
 def total_of(reduction: Reduction) -> tuple[int, str]:

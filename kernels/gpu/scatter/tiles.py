@@ -18,7 +18,6 @@ from phi.kernels.strided import merged_axes
 from phi.plans.dtypes import bits_dtype
 from phi.plans.scatter import ScatterPlan
 
-AT_ONCE = 8  # terms
 GROUP_BLOCK, GROUPED_AT_ONCE = 1024, 8
 SECTOR_WORDS = 8
 SECTION_TERMS, LEAST_SECTION = 32768, 2048  # the latter, in entries, bounds the slots' memory
@@ -148,13 +147,14 @@ class Tiles:
         sizes = {
             "stage": stage, "terms": self.terms, "abreast": self.block // plan.width,
             "group_terms": group_terms, "slab_terms": -(-group_terms // cut.slabs),
+            "cell_terms": -(-self.plane_terms // cut.slabs),
             "group_cells": cut.planes * self.plane_cells, "tile_cells": cut.tile_cells,
             "tiles": cut.tiles, "slabs": cut.slabs, "width": plan.width, "lists": self.ledger.lists,
             "result": result, "links": links.fields,
         }  # fmt: skip
         return Launch.of(
             "scatter/reduce_tiles",
-            constants | {"AT_ONCE": AT_ONCE},
+            constants | {"AT_ONCE": tiling.AT_ONCE},
             threads=self.ledger.blocks(stage == Stage.TALLIES) * self.block,
             block_size=self.block,
             index=self.index,

@@ -1,4 +1,4 @@
-"""Whether a scatter goes by tiles, and how it is cut. That follows from its shapes alone."""
+"""Whether a scatter goes by tiles, and how it is cut. That follows from one sample's shapes."""
 
 import math
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from phi.kernels.gpu.runtime.device import Room
 from phi.plans.dtypes import FLOATS, numpy_dtype
 from phi.plans.scatter import ScatterPlan
 
-BLOCK = 512
+BLOCK, AT_ONCE = 512, 8  # threads, and the terms that each takes in a round
 MOST_ENTRIES = 2**30  # lists count them in 32 bits
 BLOCKS_WANTED = 528  # enough to fill a large GPU twice
 LIST_TERMS = 16384  # so few are still in the cache when a block reads them again
@@ -79,26 +79,28 @@ def tiling_for(plan: ScatterPlan, room: Room) -> Tiling | None:
     """None where the entries are to be sorted."""
     if plan.reduce == "mul" or (plan.reduce == "mean" and plan.dtype not in FLOATS):
         return None  # no integer holds a product, and totals.h has the long division
-    (planes, cells, terms), most = plane_sizes(plan), most_cells(plan, room)
+    usual = plan.in_usual_batch()
+    (planes, cells, terms), most = plane_sizes(usual), most_cells(plan, room)
     tiles = -(-cells // most)
     is_small = planes * tiles * max(terms, most) <= FEW_TERMS
     # Tiles visit every cell, and in place the cost must follow the updates.
     if plan.count >= MOST_ENTRIES or not (is_small or 4 * terms >= cells):
         return None
-    if is_small or tiles <= (SCANS if plan.table.layers == 1 else LAYERED_SCANS):
-        return _scanned(planes, cells, terms, most)
-    widest = WIDEST_OF_FEW_ROWS if plan.rows < FEW_ROWS else WIDEST_ROW
+    if is_small or tiles <= (SCANS if usual.table.layers == 1 else LAYERED_SCANS):
+        wanted = min(BLOCKS_WANTED // (planes * tiles), terms // max(4 * cells, LIST_TERMS))
+        return _scanned(plan, room, slabs=max(wanted, -(-terms // MOST_ENTRIES)))
+    widest = WIDEST_OF_FEW_ROWS if usual.rows < FEW_ROWS else WIDEST_ROW
     widest = min(4 if plan.reduce == "assign" else widest, room.threads)
-    return _listed(plan, most, room) if plan.table.layers == 1 and plan.width <= widest else None
+    return _listed(plan, most, room) if usual.table.layers == 1 and plan.width <= widest else None
 
 
-def _scanned(planes: int, cells: int, terms: int, most: int) -> Tiling:
-    together = max(min(most // cells, LIST_TERMS // terms, planes), 1)
+def _scanned(plan: ScatterPlan, room: Room, slabs: int) -> Tiling:
+    """Planes that go together fit one round, so that none is cut where it would not be alone."""
+    (planes, cells, terms), most = plane_sizes(plan), most_cells(plan, room)
+    in_round = AT_ONCE * min(BLOCK, room.threads) if slabs == 1 else 0
+    together = max(min(most // cells, in_round // terms, planes), 1)
     tiles = -(-cells // most)
-    tile_cells = -(-together * cells // tiles)
-    wanted = BLOCKS_WANTED // (-(-planes // together) * tiles)
-    slabs = max(min(wanted, terms // max(4 * cells, LIST_TERMS)), -(-terms // MOST_ENTRIES))
-    return Tiling(False, together, tiles, tile_cells, slabs)
+    return Tiling(False, together, tiles, -(-together * cells // tiles), slabs)
 
 
 def _listed(plan: ScatterPlan, most: int, room: Room) -> Tiling | None:
