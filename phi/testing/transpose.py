@@ -16,6 +16,7 @@ import numpy as np
 
 import phi
 from phi.autodiff import differentiated, gradient_of, read_by
+from phi.plans.dtypes import numpy_dtype
 from phi.registry import NotFoundError, UnimplementedError
 from phi.registry.lookup import get_op
 from phi.resolve import as_tuple
@@ -170,12 +171,12 @@ def transpose_of(case: Case, device: str, cell_by_cell: bool = True) -> Transpos
     else:
         everywhere = forward.along([x * np.cos(1e3 * x) for x in forward.middle])
 
-    dys = []
-    for slope, bend, rounding in zip(*everywhere[1:], strict=True):
+    dys, dtypes = [], [numpy_dtype(s.dtype) for s in case.plan().outputs if is_float(s.dtype)]
+    for dtype, slope, bend, rounding in zip(dtypes, *everywhere[1:], strict=True):
         # With the signs of the slope, so that no terms cancel and hide a wrong factor.
         dy = np.copysign(0.5 + rng.random(slope.shape), slope)
         is_smooth = bend <= COARSEST * abs(slope) + 4 * rounding
-        dys.append(np.where(is_smooth & np.isfinite(slope), dy, 0).astype(case.dtype))
+        dys.append(np.where(is_smooth & np.isfinite(slope), dy, 0).astype(dtype))
 
     def probe(title: str, moved: Change) -> Probe:
         total, slack = 0.0, 0.0

@@ -238,6 +238,13 @@ def test_a_gradient_that_reads_the_rounded_result(factor, status, dtype):
     assert status_of(random(200, dtype=dtype)) == status
 
 
+def test_a_result_that_is_wider_than_the_data_gets_a_gradient_of_its_own_dtype():
+    x, grid = random(1, 1, 3, 3, dtype="float16"), random(1, 2, 2, 2) / 4
+    first = testing.Case("", "grid_sample_grad", (x, grid, x[..., :2, :2]), {})
+    *_, ddx, ddgrid = transpose_of(first, "cpu").case.inputs
+    assert (ddx.dtype, ddgrid.dtype) == (x.dtype, grid.dtype)
+
+
 def test_what_could_not_fail_does_not_pass(monkeypatch):
     kit = testing.Kit(samples=[testing.Sample("no reference", "own", (9,), {}, bounds=(1, 2))])
     monkeypatch.setattr(testing, "OWN", kit, raising=False)
