@@ -13,9 +13,9 @@ from benchmarks.models import make_job
 job = make_job(*sys.argv[1:], tiny=True)
 job.step()
 phi.interop.torch.enable()
-start = time.perf_counter()
+start, used = time.perf_counter(), time.process_time()
 job.step().item()
-print(time.perf_counter() - start)
+print(f"{time.perf_counter() - start:.1f} s ({time.process_time() - used:.1f} s of CPU)", end="")
 """
 
 
@@ -28,8 +28,11 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as cache:
             command = [sys.executable, "-c", STEP, name, options.device]
             variables = os.environ | {"PHI_CACHE_DIR": cache}
-            cold, warm = (float(subprocess.check_output(command, env=variables)) for _ in range(2))
-        print(f"{name}: {cold:.1f} s, and from the disk cache {warm:.1f} s")
+            cold, warm = (
+                subprocess.check_output(command, env=variables, text=True) for _ in range(2)
+            )
+            forms = len(os.listdir(cache))
+        print(f"{name}: {cold} for {forms} forms, and from the disk cache {warm}")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,8 @@ from typing import Annotated
 import typer
 from rich.progress import track
 
-from phi import get_num_threads, testing
+import phi
+from phi import testing
 from phi.arrays import usable_device
 from phi.bench.report import run_suites
 from phi.cli.options import AnyOp, AsJson, DeviceName, dtype_named
@@ -53,7 +54,7 @@ def check(
         raise NotFoundError(f"there is no {op or 'op'} in {dtype or 'any dtype'} to check")
     # Compiling takes one core, and is most of a first check. A GPU's driver survives no fork.
     can_fork = device == "cpu" and sys.platform == "linux"
-    workers = min(len(known), MOST_WORKERS, get_num_threads()) if can_fork else 1
+    workers = min(len(known), MOST_WORKERS, phi.get_num_threads()) if can_fork else 1
     jobs = [functools.partial(_outcome, key, key in known, exhaustive) for key in keys]
     with _started(jobs, workers) as results:
         shown = track(results, f"Checking {device}", console=console(stderr=True), transient=True)
