@@ -4,7 +4,7 @@ import argparse
 
 from benchmarks import publish
 from benchmarks.peers import CompiledPeer, OnnxPeer
-from benchmarks.suites import SUITES
+from benchmarks.suites import SUITES, SWEEPS
 from phi.bench.benches import bench_for
 from phi.bench.measure import Peer
 from phi.bench.report import measure_suites
@@ -12,7 +12,9 @@ from phi.bench.torch_peer import TorchPeer
 from phi.plans.dtypes import FLOATS
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-parser.add_argument("suites", nargs="*", metavar="suite", help=f"any of: {', '.join(SUITES)}")
+names = [*SUITES, *SWEEPS]
+parser.add_argument("suites", nargs="*", metavar="suite", help=f"any of: {', '.join(names)}")
+parser.add_argument("--seeds", type=int, nargs="+", default=[8], help="what the sweeps draw from")
 parser.add_argument("--device", default="cpu")
 parser.add_argument("--dtype", choices=FLOATS, default="float32")
 parser.add_argument("--repeats", type=int, default=11)
@@ -20,7 +22,7 @@ parser.add_argument("--compile", action="store_true", help="also time torch.comp
 parser.add_argument("--racing", action="store_true", help="skip PyTorch's slow deterministic mode")
 parser.add_argument("--save", action="store_true", help="keep the rows, and redraw the docs")
 options = parser.parse_args()
-if unknown := set(options.suites) - set(SUITES):
+if unknown := set(options.suites) - set(names):
     parser.error(f"there is no suite {', '.join(sorted(unknown))}")
 
 if options.suites:
@@ -31,7 +33,11 @@ if options.suites:
         peers += [torch_peer, *[CompiledPeer(torch_peer.clock)] * options.compile]
     if bench.device == "cpu":
         peers.append(OnnxPeer(bench))
-    chosen = {name: SUITES[name] for name in options.suites}
+    drawn = {
+        name: [workload for seed in options.seeds for workload in draw(seed)]
+        for name, draw in SWEEPS.items()
+    }
+    chosen = {name: (SUITES | drawn)[name] for name in options.suites}
     about, results = measure_suites(chosen, bench, options.dtype, peers)
     if options.save:
         publish.save(bench.device, options.dtype, about, results)

@@ -1,15 +1,22 @@
 """Each family's main workloads, and other kinds of problem that keep the tuning general."""
 
-from benchmarks.scatter_sweep import SCATTER_SWEEP
-from benchmarks.sweep import SWEEP
+from benchmarks.sweeps.samplings import samplings
+from benchmarks.sweeps.scatters import scatters
+from benchmarks.sweeps.windows import paddings, poolings_and_resizings
 from phi.testing.kit import all_suites
 from phi.testing.pool.workloads import pooling
 from phi.testing.resize.workloads import resizing
 from phi.testing.scatter.workloads import along, scatter
 
+# Each makes its workloads from a seed.
+SWEEPS = {
+    "sweep": poolings_and_resizings,
+    "padding-sweep": paddings,
+    "sampling-sweep": samplings,
+    "scatter-sweep": scatters,
+}
 SUITES = {
     **all_suites(),
-    "sweep": SWEEP,
     "hard": [
         pooling("index", (3, 1, 1), (1024, 832, 7, 7)),
         pooling("index", (13, 1, 6), (128, 512, 19, 19)),
@@ -37,7 +44,6 @@ SUITES = {
             along("add", 32768, (32, 64, 4096), 2, skew=skew),
         )
     ],
-    "scatter-sweep": SCATTER_SWEEP,
     "scatter-kinds": [
         scatter("gather", 2**17, (50257, 768), skew=4, gradient=True),
         scatter("gather", 2**25, (2**23,)),

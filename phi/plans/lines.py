@@ -56,6 +56,11 @@ class Lines(NamedTuple):
     nearest: Nearest
 
     @property
+    def is_filter(self) -> bool:
+        """Whether it weighs cells. Otherwise each output is its nearest cell."""
+        return self.mode in MODES[1:]
+
+    @property
     def sources(self) -> int:
         return self.axis.count if self.backward else self.axis.size
 
@@ -69,7 +74,7 @@ class Lines(NamedTuple):
 
     @property
     def selects(self) -> bool:
-        return self.mode == "nearest" and not self.backward
+        return not (self.is_filter or self.backward)
 
     @property
     def needs_totals(self) -> bool:
@@ -101,7 +106,7 @@ class Lines(NamedTuple):
 
     def taps(self) -> int:
         """The most sources that a target reads. The last cell also gets all that lies past it."""
-        if self.mode == "nearest":
+        if not self.is_filter:
             return math.ceil(Fraction(self.sources, self.targets)) if self.backward else 1
         t = self.terms()
         last_start = ((self.targets - 1) * abs(t.per_target) + t.start) // t.divisor
@@ -113,7 +118,7 @@ class Lines(NamedTuple):
 
         Forward it has the cell of each output, and backward the first output of each cell.
         """
-        if self.mode != "nearest":
+        if self.is_filter:
             return np.zeros(1, np.int32)
         cells = _filled(self.axis.count, self.nearest)
         if not self.backward:

@@ -37,7 +37,7 @@ def line_resizer(passes: Sequence[Lines], dtype: str, real: str) -> Pass:
 
 def _pass(lines: Lines, source: str, target: str, real: str, makes_totals: bool = False) -> Pass:
     table, terms, taps = lines.table(), lines.terms(), lines.taps()
-    if lines.mode == "nearest" and lines.backward:
+    if lines.backward and not lines.is_filter:
         taps = int(np.diff(table).max())
     sizes = Sizes(lines.outer * lines.inner, GROUP, lines.inner, lines.sources, lines.targets, taps)
     is_few = taps <= MOST_TAPS

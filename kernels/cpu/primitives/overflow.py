@@ -37,10 +37,15 @@ def watch(alarm: Flat, sums: Lanes) -> None:
 def without_overflow(build: Callable[[Constants], Run]) -> Run:
     """`run(*inputs, result)`. `build(constants)` gives a `run(*inputs, result, alarm)`."""
     usual, shrunk = build({"WATCHES": True}), functools.cache(lambda: build({"SHRINK": SHRUNK}))
+    # Calls share an alarm, which saves making one each. One that went off is replaced, and never
+    # cleared, since a call on another thread may still have to read it.
+    silent = np.zeros(1, ALARM)
 
     def run(*arrays: Flat) -> None:
-        usual(*arrays, alarm := np.zeros(1, ALARM))
-        if alarm[0]:
+        nonlocal silent
+        usual(*arrays, alarm := silent)
+        if alarm.item():
+            silent = np.zeros(1, ALARM)
             *inputs, result = arrays
             with default_float_mode():  # for its tables
                 shrunk()(*inputs, again := np.empty_like(result), alarm)
