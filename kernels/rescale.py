@@ -1,8 +1,9 @@
 """What `resize_nd` and `downsample_nd` share on every device: their tables, and their tiles.
 
-A tile is a box of the result. The box of the source that it reads goes through one pass for each
-axis that changes, and stays in a cache or in shared memory between them. So no copy of the whole
-array is made, whatever its rank. The choice of tiles has no effect on the bits.
+A tile is a box of the result. To make it, a kernel takes the box of the source that the tile reads,
+and resamples it along one axis at a time. Each such step is a pass. Between passes the box stays in
+a cache or in shared memory, so the whole array is never copied, whatever its rank. The choice of
+tiles has no effect on the bits.
 """
 
 import functools
@@ -20,15 +21,19 @@ from phi.plans.taps import Weights
 
 Box = list[int]
 
-SECTION = 16  # the terms of a longer sum are added in sections, and what rounding loses is kept
+# Longer sums are added in sections of this many terms, keeping the error of each rounding.
+SECTION = 16
 SHORT_PIXEL = 24  # a last axis with fewer cells, such as a photo's colours, counts as part of a row
 
 
 class Filter(NamedTuple):
-    """A row of each table for each output.
+    """Which cells each output of an axis reads (its taps), and with what weights.
 
-    `spans` has its first tap and the count of its taps, between the weights that are not 0. Then
-    come the first cell that it or a later output reads, and the end of what it or an earlier does.
+    Both tables have a row for each output. The four columns of `spans` are:
+    - the cell of its first tap, once zero weights at both ends are dropped;
+    - its number of taps;
+    - the first cell that this output or any later one reads;
+    - one past the last cell that this output or any earlier one reads.
     """
 
     spans: Indices
@@ -48,7 +53,7 @@ class Filter(NamedTuple):
 
 
 class Passes(NamedTuple):
-    """A lowered problem, with the filter of each axis that has one."""
+    """A call's axes, the order of its passes, and the `Filter` of each axis that is resized."""
 
     axes: list[Axis]
     order: list[int]
@@ -68,7 +73,7 @@ class Passes(NamedTuple):
         return last - (last not in self.order and self.axes[last].size < SHORT_PIXEL)
 
     def factor(self, number: int) -> int:
-        """That of an axis of blocks, and 0 for one with a filter."""
+        """The length of a block along this axis, or 0 if the axis has a filter."""
         return 0 if number in self.filters else self.taps(number)
 
     def taps(self, number: int) -> int:
@@ -85,7 +90,7 @@ class Passes(NamedTuple):
         ) > SECTION
 
     def extent(self, number: int, length: int) -> int:
-        """The most cells that so many neighbouring outputs read."""
+        """The most cells that `length` neighbouring outputs read along this axis."""
         axis = self.axes[number]
         if isinstance(axis, BlockAxis):
             return min(length * axis.factor, axis.size)
@@ -93,14 +98,14 @@ class Passes(NamedTuple):
         return int((highs[length - 1 :] - lows[: axis.count - length + 1]).max())
 
     def boxes(self, tile: Sequence[int]) -> list[Box]:
-        """The largest box of the source that a tile reads, and then that after each pass."""
+        """The shape of the largest source box that a tile reads, then its shape after each pass."""
         boxes = [[self.extent(number, length) for number, length in enumerate(tile)]]
         for number in self.order:
             boxes.append([*boxes[-1][:number], tile[number], *boxes[-1][number + 1 :]])
         return boxes
 
     def tiles(self, tile: Sequence[int]) -> list[int]:
-        """How many lie along each axis."""
+        """The number of tiles along each axis."""
         return [-(-axis.count // length) for axis, length in zip(self.axes, tile, strict=True)]
 
     def smallest_tile(self) -> Box:
@@ -122,17 +127,17 @@ class Passes(NamedTuple):
 
 
 class Appetite(NamedTuple):
-    """What a device likes of a tile.
+    """A device's limits and costs, by which `choose_tile` picks a tile.
 
-    To start a row costs as much as `row_cost` of its cells, and a pass along them takes `rows`
-    at a time.
+    Starting a row costs as much as `row_cost` cells. A pass along the rows takes `rows` of them at
+    a time.
     """
 
-    most_cells: int  # in the boxes that it holds
-    held: slice  # which of a tile's boxes those are
+    most_cells: int  # the limit on the cells of all boxes that the device holds
+    held: slice  # which of `Passes.boxes` it holds
     row_cost: int
     rows: int
-    most_made: float = math.inf  # the cells of the tile itself
+    most_made: float = math.inf  # the limit on the cells of the tile itself
 
 
 def cells_held(boxes: Sequence[Box], appetite: Appetite) -> int:
@@ -144,7 +149,7 @@ def choose_tile(passes: Passes, appetite: Appetite) -> Box:
     row = passes.row_axis
 
     def cost(tile: Box, boxes: list[Box]) -> float:
-        """Of one cell of the result."""
+        """The cost for each cell of the result."""
         rows = [math.prod(box[:row]) for box in boxes]
         if row in passes.order:
             step = passes.order.index(row)
@@ -167,9 +172,10 @@ def choose_tile(passes: Passes, appetite: Appetite) -> Box:
 
 
 def nearest_offsets(lowered: Lowered, cell: int = 1) -> tuple[Indices, Indices, int]:
-    """Where the source of each row of the result starts, that of each pixel, and their size.
+    """For nearest resizing: the source offsets of rows, those of a row's pixels, a pixel's size.
 
-    A row lies along the last axis that changes, and `cell` is the size of a cell.
+    A row lies along the last axis that changes, and a pixel is made of the axes after it. All three
+    are counted in units of which a cell has `cell`.
     """
 
     def cells_of(axis: Axis) -> Indices:

@@ -1,8 +1,11 @@
-"""Makes every sampling op of a device from a few kinds of work, which never meet an empty array.
+"""Builds all of a device's sampling ops from the four functions in its `Backend`.
 
-Work on points also takes an `extra` array: an attention's weights, or None. If it is *directed*, it
-is the derivative of the plain work along a change of the coordinates, which is then `extra`, and
-along a change `x2` of the data. That makes the second derivative of a grid.
+Empty arrays are handled here, so those functions never see one.
+
+`read` and `gradient` take an array `extra`: an attention's weights, or None. Their builders take a
+flag, *directed*. If it is set, the function returns the derivative of its usual result, for a
+change `extra` of the coordinates and a change `x2` of the data. That gives the second derivative of
+`grid_sample`.
 """
 
 import functools
@@ -18,7 +21,10 @@ from phi.registry.records import Limits, Run
 
 
 class Backend(NamedTuple):
-    """A device, and what builds each kind of its work. A result that is not wanted is None."""
+    """A device and its builders. Each returns a function that takes the arrays listed by it.
+
+    A result that is not wanted is passed as None.
+    """
 
     device: StridedDevice
     read: Callable[[PointsPlan, bool], Run]  # (x, coordinates, extra, x2, y)
@@ -62,7 +68,7 @@ def _grid_grad(backend: Backend, plan: PointsPlan, dtype: str) -> Run:
 def _grid_grad_grad(backend: Backend, plan: PointsPlan, dtype: str) -> Run:
     if not (plan.count and plan.channels):
         return _zeros(backend, plan)
-    is_flat = plan.mode == "nearest"  # so that nothing changes with the coordinates
+    is_flat = plan.mode == "nearest"  # the derivative by the coordinates is then zero
     read, gradient = (build(plan, not is_flat) for build in (backend.read, backend.gradient))
 
     def run(x: Any, grid: Any, dy: Any, ddx: Any, ddgrid: Any, *results: Any) -> None:

@@ -1,9 +1,10 @@
-"""Makes every scatter and gather op of a device from three kinds of work.
+"""Builds all of a device's scatter and gather ops from the functions in its `Backend`.
 
-The work is spared what is the same on all devices: empty calls, broadcasting, and the gradient of
-a sum. It gets a dense index, and updates of the plan's `named_shape`, whose strides may be 0.
+What is the same on every device is done here: empty calls, broadcasting, and the gradient of a sum.
+So a backend gets a dense index, and updates of the plan's `named_shape` (whose strides may be 0).
 
-Work raises for a stray index if its plan checks. `runs.py` explains its last argument, `is_new`.
+If `plan.check_indices` is set, a backend raises for an index out of range. `runs.py` explains the
+argument `is_new`.
 """
 
 import functools
@@ -23,13 +24,13 @@ Builder = Callable[[ScatterPlan], Run]
 
 
 class Backend(NamedTuple):
-    """A device, and what builds each kind of its work."""
+    """A device and its builders. Each returns a function that takes the arrays listed by it."""
 
     device: StridedDevice
     check: Builder  # (index)
     gather: Builder  # (x, index, y, is_new)
     scatter: Builder  # (x, index, updates, y, is_new); x is None for zeros, and may be y
-    share: Builder  # (x, index, updates, dy, dx, dupdates), the gradient of any but a sum
+    share: Builder  # (x, index, updates, dy, dx, dupdates); the gradient, unless of a sum
 
 
 def register_kernels(name: str, backend: Backend) -> None:
@@ -52,7 +53,7 @@ def _build(make: Callable[..., Run], backend: Backend, plan: ScatterPlan, dtype:
 
 
 def _narrowing(make: Callable[..., Run], backend: Backend, plan: ScatterPlan) -> Run:
-    """Work that reads one entry along each axis where the index has a stride of 0."""
+    """Shrink the index to length 1 along each axis where it is broadcast (has a stride of 0)."""
     device = backend.device
     known: dict[Hashable, tuple[Run, tuple[int, ...], bool]] = {}
 
@@ -121,7 +122,10 @@ def _scatter_grad(backend: Backend, plan: ScatterPlan) -> Run:
 
 
 def _sum_sharer(backend: Backend, plan: ScatterPlan) -> Run:
-    """An update gets its row of `dy`. So does `x`, or zeros where it was left out."""
+    """The gradient of a sum. Each update gets the row of `dy` that it was added to.
+
+    `dx` is a copy of `dy`, but with zeros in the rows where `include_self=False` left `x` out.
+    """
     device = backend.device
     gather = _gather(backend, plan) if plan.wants_dupdates else None
     rest = replace(plan, check_indices=plan.check_indices and not gather, unwanted=())
@@ -164,7 +168,7 @@ def _summer(backend: Backend, plan: ScatterPlan) -> Run:
 
 
 def _filler(backend: Backend, plan: ScatterPlan) -> Run:
-    """The work of a call that names no cell: its result is `start`, or zeros for None."""
+    """For a call that moves no cells: copy `start` to the result, or zeros if `start` is None."""
     check = backend.check(plan) if plan.check_indices and plan.index.size else None
 
     def fill(start: Any, index: Any, result: Any) -> None:

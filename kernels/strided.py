@@ -37,7 +37,8 @@ def dense_axes(array: Any) -> tuple[int, ...] | None:
     row_major, channels_last = (memory_axes(array.ndim, order) for order in (False, True))
     by_stride = tuple(sorted(row_major, key=lambda axis: -array.strides[axis]))
     orders = [row_major, channels_last, by_stride]
-    # Planes of one cell are in both orders, but their strides tell how they were made.
+    # With one cell in each channel, an array is dense in both orders. Its strides still show which
+    # order it was made in.
     if array.ndim > 2 and 1 < array.shape[1] == array.strides[-1] // array.dtype.itemsize:
         orders.insert(0, channels_last)
     return next((axes for axes in orders if is_dense(array, axes)), None)
@@ -48,7 +49,10 @@ def lies_channels_last(array: Any) -> bool:
 
 
 def merged_axes(axes: Iterable[tuple[int, ...]]) -> list[tuple[int, ...]]:
-    """Axes given fastest first, each a size and its strides, as the fewest that do the same."""
+    """Merge neighbouring axes that step through memory as one, and drop axes of size 1.
+
+    Each axis is `(size, *strides)`, and the fastest comes first.
+    """
     merged: list[tuple[int, ...]] = []
     for size, *strides in axes:
         if merged and strides == [merged[-1][0] * stride for stride in merged[-1][1:]]:
@@ -77,7 +81,7 @@ class StridedDevice(Device):
 
     @abstractmethod
     def view(self, array: Any, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
-        """The memory from the array's first element on, with these strides in bytes."""
+        """A view that starts at the array's first element. `strides` are in bytes."""
 
     def empty(self, spec: ArraySpec, like: Any) -> Any:
         return self.allocator(spec)(like)

@@ -167,7 +167,8 @@ if not _typing.TYPE_CHECKING:  # or a type checker would let any misspelt name p
 
         from phi.ops.declare import typed_function
 
-        # `from phi import testing` asks here first, and must not set the plug-ins loading.
+        # `from phi import testing` calls this before it imports the submodule, and that must not
+        # load the plug-ins.
         is_free = name.isidentifier() and name[0] != "_" and not find_spec(f"phi.{name}")
         if is_free and name in registry.list_ops():
             return typed_function(registry.table.ops[name])

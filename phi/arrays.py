@@ -32,7 +32,7 @@ def owner(array: object, name: str) -> DeviceEntry:
 
 
 def unwrapped(array: Any, read: Callable[[Any], Any]) -> Any:
-    """The array inside one of xarray's, or `read(array)` for one of Zarr's. Any other as it is."""
+    """An xarray object's data, or `read(array)` for a Zarr array. Anything else is unchanged."""
     if _is_from("xarray", array) and hasattr(type(array), "data"):
         return array.data
     return read(array) if _is_from("zarr", array) and hasattr(array, "dtype") else array

@@ -17,8 +17,8 @@ def vjp(
 ) -> tuple[Any, Callable[..., Any]]:
     """Run an op, and return its result with the function that maps `dy` to the inputs' gradients.
 
-    The pullback reads the arrays of this call, so do not change them in between. Where there are
-    several gradients, it takes `wanted=`.
+    That function, the pullback, reads the arrays of this call, so do not change them before it
+    runs. If the op has several gradients, the pullback takes `wanted=`.
 
     >>> y, pullback = phi.vjp("pool1d", np.array([[[1.0, 5.0, 2.0, 4.0]]]), kernel_size=2)
     >>> pullback(np.ones_like(y))
@@ -54,7 +54,10 @@ def gradient_of(op: Op) -> Op:
 
 
 def differentiated(op: Op) -> list[str]:
-    """The input to which each result of the op's gradient belongs. `vjp` alone needs no names."""
+    """The names of the inputs that get a gradient, in the order of the gradient op's results.
+
+    Raises unless the gradients are named `d<array>`, which `vjp` alone does not require.
+    """
     gradient, due = gradient_of(op), [f"d{name}" for name in op.inputs + op.outputs]
     for name in (*gradient.outputs, *incoming_gradients(op)):
         if name not in due:

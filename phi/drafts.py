@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 
 class _Draft(io.BufferedWriter):
-    """Given a descriptor, NumPy and Pillow write to it themselves, and overlook a short write."""
+    """Hides its descriptor, or NumPy and Pillow would write to it and overlook a short write."""
 
     def fileno(self) -> int:
         raise io.UnsupportedOperation("fileno")

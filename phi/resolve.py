@@ -56,7 +56,7 @@ def explain(op: str, /, *args: Any, **attributes: Any) -> Explanation:
 def describe_call(
     op: Op, args: Sequence[Any], attributes: Mapping[str, Any]
 ) -> tuple[str, list[ArraySpec | None], dict[str, Any]]:
-    """A call with no arrays in it: the name of its device, its inputs and its attributes."""
+    """Describe a call without its arrays: the device's name, the inputs' specs, the attributes."""
     inputs, settings = bind(op, args, attributes)
     device = _common_device(inputs)
     specs = [_describe(value, device) for value in inputs.values()]
@@ -66,7 +66,7 @@ def describe_call(
 def explain_specs(
     op: str, device: str, specs: Sequence[ArraySpec | None], attributes: Mapping[str, Any]
 ) -> Explanation:
-    """`explain` with no arrays, and so for a device that need not be usable here."""
+    """`explain` for specs instead of arrays, so the device need not be usable."""
     plan = plan_call(get_op(op), specs, attributes)
     return Explanation(plan, select_kernel(op, device, plan))
 
@@ -101,7 +101,7 @@ def declared_shapes(
 
 
 def takes_wanted(op: Op) -> bool:
-    """Every gradient op with several results does, unless it has an attribute of that name."""
+    """Whether the op is a gradient with several results, and has no attribute called `wanted`."""
     return len(op.outputs) > 1 and "wanted" not in op.signature.parameters and bool(forward_of(op))
 
 
@@ -129,7 +129,10 @@ def blame(op: str, error: PhiError) -> PhiError:
 
 @contextlib.contextmanager
 def blaming(function: str, in_place_of: str = "") -> Iterator[None]:
-    """`blame` for a function, which its user knows better than the op that it calls."""
+    """Start the message of an error in the block with the name of the function that was called.
+
+    `in_place_of` is an op that the function calls. Its name is removed, since users do not know it.
+    """
     try:
         yield
     except PhiError as error:

@@ -10,7 +10,10 @@ from .plan import ArraySpec
 
 
 class Layout(enum.Flag):
-    """The dense memory orders that an array is in: both, with one channel or one cell a plane."""
+    """The memory orders in which an array has no gaps.
+
+    An array can be in both, as when it has one channel, or one cell in each channel.
+    """
 
     STRIDED = 0
     ROW_MAJOR = enum.auto()
@@ -29,7 +32,7 @@ class Device(ABC):
 
     @abstractmethod
     def empty(self, spec: ArraySpec, like: Any) -> Any:
-        """A new dense array beside `like`. Raises MemoryError if it does not fit."""
+        """A new dense array in the same memory as `like`. Raises MemoryError if it cannot fit."""
 
     @abstractmethod
     def from_numpy(self, array: Any) -> Any:
@@ -40,7 +43,7 @@ class Device(ABC):
         """The array's values as a NumPy array, in the same memory order."""
 
     def allocator(self, spec: ArraySpec) -> Callable[[Any], Any]:
-        """`empty` for one spec, as a function of `like`. Override it to do the sums only once."""
+        """`empty` for one spec, as a function of `like`. Override it to do shared work once."""
         return functools.partial(self.empty, spec)
 
     def why_unavailable(self) -> str | None:
@@ -55,7 +58,7 @@ class Device(ABC):
         return Layout.ROW_MAJOR
 
     def is_channels_last(self, array: Any) -> bool:
-        """Whether results that follow this array are channels-last."""
+        """Whether a result that takes its memory order from this array is channels-last."""
         return self.layout(array) == Layout.CHANNELS_LAST
 
     def fingerprint(self, array: Any) -> Hashable:
@@ -67,7 +70,7 @@ class Device(ABC):
         target[...] = source
 
     def is_writable(self, array: Any) -> bool:
-        """Whether each element can be written, and on its own."""
+        """Whether the array can be written, and no two of its elements share memory."""
         return True
 
     def is_same(self, first: Any, second: Any) -> bool:

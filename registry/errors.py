@@ -32,7 +32,7 @@ class UnavailableError(PhiError, RuntimeError):
 
 
 def suggest(name: object, known: Iterable[str]) -> str:
-    """The sentence that follows an unknown name: the near names, or else all of them."""
+    """A hint for the error about an unknown name: similar names, or else all known ones."""
     import difflib  # only an error needs it
 
     names = sorted(known)

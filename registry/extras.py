@@ -7,12 +7,15 @@ from .errors import UnavailableError
 
 
 class MissingPackageError(UnavailableError, ModuleNotFoundError):
-    """Also what Python itself would raise, so that a caller's `except ImportError` still works."""
+    """Also a ModuleNotFoundError, so that a caller's `except ImportError` still works."""
 
 
 @contextlib.contextmanager
 def imports_for(feature: str, extra: str | None = None) -> Iterator[None]:
-    """Goes round the imports that `feature` needs. With no `extra`, they come with phi itself."""
+    """Turn an ImportError in the block into an error that says what to install for `feature`.
+
+    `extra` is the pip extra that has the packages. None means that phi itself depends on them.
+    """
     try:
         yield
     except ImportError as error:

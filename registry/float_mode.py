@@ -1,6 +1,7 @@
-"""How a thread rounds, and whether it takes subnormal numbers for zero.
+"""A thread's float mode: how it rounds, and whether it treats subnormal numbers as zero.
 
-Other libraries change that, as `torch.set_flush_denormal` does, and NumPy and Python then follow.
+Other libraries change the mode, as `torch.set_flush_denormal` does. That also changes what NumPy
+and Python compute in the thread.
 """
 
 import contextlib
@@ -21,7 +22,7 @@ else:
 
 @contextlib.contextmanager
 def default_float_mode() -> Iterator[None]:
-    """Meanwhile this thread rounds to nearest and keeps subnormals."""
+    """Inside the block, this thread rounds to nearest and keeps subnormals."""
     _C.fegetenv(callers := _Mode())
     try:
         _C.fesetenv(_DEFAULT)

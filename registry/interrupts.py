@@ -8,7 +8,7 @@ from types import FrameType
 
 @contextlib.contextmanager
 def uninterrupted() -> Iterator[None]:
-    """The signals that arrive inside, and have a handler in Python, are handled on leaving."""
+    """Delay each signal that has a Python handler until the block ends."""
     found = {number: signal.getsignal(number) for number in map(int, signal.valid_signals())}
     handlers = {number: handler for number, handler in found.items() if callable(handler)}
     with contextlib.ExitStack() as arrived, contextlib.ExitStack() as replaced:

@@ -14,7 +14,7 @@ from .records import DeviceEntry, Kernel, Op
 @contextlib.contextmanager
 def scope() -> Iterator[None]:
     """Undo, on leaving, the registrations made inside. The registry is one for all threads."""
-    load_plugins()  # first, or leaving would take the plug-ins away for good
+    load_plugins()  # before the savepoint, or the undo would remove the plug-ins for good
     undo = table.savepoint()
     try:
         yield
@@ -80,7 +80,7 @@ def forward_of(op: Op) -> Op | None:
 
 
 def fact_of(op: Op, name: str) -> Any:
-    """A fact that a gradient op, unless it declares its own, shares with its forward op."""
+    """The field `name` of the op's record, or of its forward op's record if that is None."""
     seen = [op]  # a gradient's gradient may be the op itself
     while getattr(seen[-1], name) is None and (forward := forward_of(seen[-1])):
         if any(forward is each for each in seen):

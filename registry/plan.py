@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 
 @dataclass(frozen=True)
 class ArraySpec:
-    """An array without its data. `dtype` is empty where a bare shape stands for the array."""
+    """An array's description. `dtype` is empty if the caller passed a shape instead of an array."""
 
     shape: tuple[int, ...]
     dtype: str = ""
@@ -24,10 +24,15 @@ class ArraySpec:
 class Plan:
     """The result of validation. An op subclasses it to carry its resolved attributes.
 
-    A kernel gets every input dense and in the memory order of the first output, except those
-    named in `row_major`, and those in `as_given`, which come untouched: an array of any layout, a
-    shape or None. `out` may be the input named `in_place`, which must be `as_given`; the kernel
-    then gets that one object as both. `unwanted` numbers the outputs that `wanted=` leaves out.
+    A kernel gets each input with no gaps, in the first output's memory order, with two exceptions.
+
+    Attributes:
+        outputs: The shape, dtype and memory order of each result.
+        row_major: The inputs that the kernel gets in row-major order.
+        as_given: The inputs that it gets as they were passed: any layout, a shape or None.
+        in_place: The input, one of `as_given`, that the caller may also pass as `out`. The kernel
+            then gets the same object as input and as output.
+        unwanted: The positions of the outputs that `wanted=` leaves out.
     """
 
     outputs: tuple[ArraySpec, ...]
@@ -53,7 +58,7 @@ class Plan:
 
     @property
     def table_bytes(self) -> int:
-        """About how much a kernel keeps for this plan. Fewer are cached of those that keep much."""
+        """Roughly the bytes that a kernel keeps for this plan. The cache holds fewer large ones."""
         return 0
 
     @property

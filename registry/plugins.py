@@ -23,7 +23,7 @@ def load_plugins() -> None:
             _load()
 
 
-@uninterrupted()  # or the rest would never load, and one would stay half registered
+@uninterrupted()  # Ctrl-C would leave one plug-in half registered, and the rest never loaded
 def _load() -> None:
     global _started
     _started = True

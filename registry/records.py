@@ -43,12 +43,12 @@ class Op:
         return [name for name in self.inputs if self.roles.get(name, "data") == role]
 
     def unread(self, attributes: Mapping[str, Any]) -> list[str]:
-        """The inputs of which a call with these attributes, defaults included, needs no values."""
+        """The inputs of which this call needs only the shape. `attributes` includes defaults."""
         read = self.reads(attributes) if self.reads else ()
         return [name for name in self.inputs_of("shape") if name not in read]
 
     def own_attributes(self, attributes: Mapping[str, Any]) -> dict[str, Any]:
-        """Those that this op takes. It is how an op and its gradient hand each other theirs."""
+        """The attributes that this op takes. An op and its gradient pass theirs on this way."""
         parameters = self.signature.parameters
         return {name: value for name, value in attributes.items() if name in parameters}
 

@@ -1,4 +1,4 @@
-"""The three tables, and every way to change them."""
+"""The tables of ops, devices and kernels, and every way to change them."""
 
 import inspect
 import sys
@@ -81,27 +81,30 @@ def register_op(
     None, and the others are its attributes. The inputs of the op named by `grad` are matched by
     name: this op's inputs and `outputs`, and `d<output>` for the gradient of an output.
 
-    The other facts are optional. A gradient op takes those from `linear` to `kit` from its forward
-    op. An override that declares none, and has the same inputs and outputs, keeps the old ones.
+    The facts below are optional. A gradient op inherits `linear`, `tangent`, `batch_axes`, `pieces`
+    and `kit` from its forward op. An override that declares no facts, and has the same inputs and
+    outputs, keeps those of the op that it replaces.
 
     Args:
         roles: For each input that is not plain "data": "index" for integer positions,
             "coordinates" for float ones, or "shape" if its values are not read.
         reads: `reads(attributes)` names the "shape" inputs that this call reads after all.
-        shapes: It takes the planner's arguments, and returns the shape of each result. It must
-            only do arithmetic, since a size may be a compiler's symbol. A gradient needs none if
-            each of its results `d<name>` has an input `<name>`.
+        shapes: A function of the planner's arguments that returns the shape of each result. It
+            must only do arithmetic, since a size may be a compiler's symbol. A gradient needs none
+            if each of its results `d<name>` has an input `<name>`.
         linear: Whether the op is linear in its float inputs, taken together.
-        tangent: For an op that is linear only near each input, such as a maximum, that linear
-            map. `tangent(call, arrays, attributes)` makes it of other ops. `arrays` has what the
-            gradient reads, shapes for the rest, and `d<input>` for each input that changes.
-        batch_axes: The leading axes `[:batch_axes]` are common to all arrays, and their positions
-            do not mix.
-        pieces: `pieces(plan)` gives a `Cutter` for each other axis, which says what a piece of the
-            result reads. With no cutters, those axes stay whole.
+        tangent: For an op that is linear only piece by piece, such as a maximum.
+            `tangent(call, arrays, attributes)` calls other ops to work out how the results change
+            with the inputs. `arrays` has the arrays that the gradient reads, the shapes of the
+            others, and the change of each input as `d<input>`.
+        batch_axes: How many leading axes are a batch. All arrays have those axes, and the entries
+            along them do not affect each other.
+        pieces: `pieces(plan)` gives a `Cutter` for each other axis, which says what part of the
+            input a part of the result reads. With no cutters, Dask keeps those axes whole.
         kit: Where the op's `phi.testing.Kit` is, as "module:name". It is imported on first use.
-        gives_way: For a built-in op whose name was free in an earlier release. Another op may then
-            take the name, and this one goes, with its gradient and their kernels.
+        gives_way: For a built-in op whose name a plug-in could use in an earlier release. If
+            another op is registered under the name, this one is removed, with its gradient and
+            their kernels.
     """
 
     def decorate(planner: PlannerT) -> PlannerT:
@@ -165,7 +168,7 @@ def savepoint() -> Callable[[], None]:
 
 
 def take_early_overrides() -> Callable[[], None]:
-    """A function that repeats the overrides made so far: a program's outrank the plug-ins'."""
+    """A function that repeats the overrides made so far, so that they win over the plug-ins'."""
     global _early_overrides
     early, _early_overrides = _early_overrides or [], None
 

@@ -1,8 +1,9 @@
 """Puts `deformable_attention` into the models of Hugging Face's transformers.
 
-Those spell it with one `grid_sample` for each level, and store every sample. They do so in a module
-of its own, or in a function that a module calls. Either way only the module's class changes, to a
-subclass, so its weights, hooks and name stay, and so do other models.
+The models compute it with one `grid_sample` for each level, and store every sampled value. That
+code is either a module of its own, or a function that a module calls. In both cases only the
+module's class is changed, to a subclass. So its weights, hooks and name stay as they are, and other
+models are not affected.
 """
 
 import functools
@@ -64,7 +65,7 @@ def _attend(
     value: Tensor, shapes: Any, locations: Tensor, weights: Tensor,
     points: Sequence[int] | None = None, method: str = "default",
 ) -> Any:  # fmt: skip
-    """With the arguments of transformers' own functions."""
+    """phi's op, with the signature of the transformers functions that it replaces."""
     levels = shapes.tolist() if isinstance(shapes, Tensor) else [tuple(each) for each in shapes]
     return call("deformable_attention", value, locations, weights, levels, points=points)
 
@@ -84,7 +85,7 @@ FUNCTIONS = {
 
 class _Fused:
     def __reduce_ex__(self, protocol: Any) -> Any:
-        """Its class is made as the program runs, so a pickle names the stock one."""
+        """Pickle cannot find a class made at run time, so store the original and rebuild ours."""
         return _blank, (type(self).__bases__[1],), vars(self)
 
 
@@ -95,12 +96,12 @@ def _blank(stock: type) -> Any:
 @functools.cache
 def _fused_class(stock: Any) -> type:
     forward: Callable[..., Any] = _core_forward
-    if stock.__name__ != CORE_MODULE:  # its own code, which then finds phi's function by that name
+    if stock.__name__ != CORE_MODULE:  # keep its forward, with globals that hold phi's functions
         own = stock.forward
         scope = own.__globals__ | FUNCTIONS
         forward = types.FunctionType(own.__code__, scope, None, own.__defaults__, own.__closure__)
         forward.__kwdefaults__ = own.__kwdefaults__
-        del scope["__name__"]  # by which torch.compile would look in the stock module
+        del scope["__name__"]  # or torch.compile would look the globals up in the original module
     return type(stock.__name__, (_Fused, stock), {"forward": forward})
 
 

@@ -51,7 +51,8 @@ def call(op: str, /, *args: Any, **attributes: Any) -> Any:
 
     lead_name, lead = next(iter(arrays.items()))  # x, unless only its shape came
     forward = forward_of(record)
-    like_x = (forward or record).inputs  # the others are like the forward op's result
+    # All other arrays have the shape of the forward op's result.
+    like_x = (forward or record).inputs
     common = (specs.get(like_x[0]) or plan.outputs[0]).shape[:batch_axes]
     batch = len(common)
     for name, spec in (*specs.items(), *zip(record.outputs, plan.outputs, strict=True)):
@@ -80,7 +81,10 @@ def call(op: str, /, *args: Any, **attributes: Any) -> Any:
 
 
 def _mapped(task: Task, arrays: Sequence[Any], chunks: Sequence[tuple[Any, ...]]) -> list[Any]:
-    """The task's results, which have these chunks. Dask pairs only chunks of one rank."""
+    """Map the task over the arrays, and return its results with these `chunks`.
+
+    Dask pairs chunks only between arrays of one rank, so axes of size 1 are added and then dropped.
+    """
     rank = max(*(array.ndim for array in arrays), *map(len, chunks))
     arrays = [array[..., *[None] * (rank - array.ndim)] for array in arrays]
     layouts = [
@@ -104,7 +108,7 @@ def _pick(results: Sequence[Any], number: int, rank: int) -> Any:
 
 
 def lazy(name: str, value: Any) -> Any:
-    """As a Dask array whose chunks have known sizes, and are not empty."""
+    """The value as a Dask array whose chunks have known sizes, and are not empty."""
     value = unwrapped(value, read=da.from_zarr)
     if not isinstance(value, da.Array):
         owner(value, name)
@@ -125,7 +129,10 @@ def _spec(value: Any) -> ArraySpec | None:
 def _pieces(
     cutters: Sequence[Cutter], lead: Any, batch: int, is_gradient: bool, of_x: bool
 ) -> list[list[Piece]]:
-    """For each axis, pieces that follow the chunks of `lead`, which is x or else like dy."""
+    """Cut each axis into pieces that follow the chunks of `lead`, the first input array.
+
+    `lead` has the forward op's input shape if `of_x`, and otherwise its result's shape.
+    """
 
     def cut(cutter: Cutter, chunks: Sequence[int], parts: int) -> list[Piece]:
         step = 1 if of_x else cutter.step
@@ -151,7 +158,7 @@ def _ranges(
 
 
 def _leading_chunks(array: Any, batch: int, cells: int) -> list[tuple[int, ...]]:
-    """The chunks of the batch axes, cut finer if planes of `cells` would make them too large."""
+    """The chunks of the batch axes, cut finer if `cells` for each entry would make them too big."""
     shape = (*(max(size, 1) for size in array.chunksize[:batch]), max(cells, 1))
     fitting = normalize_chunks((*["auto"] * batch, -1), shape, dtype=array.dtype)
     return [

@@ -16,7 +16,11 @@ from dask.highlevelgraph import HighLevelGraph
 
 
 class Part(NamedTuple):
-    """What a range takes of a chunk. A sliver is cut where the chunk is, so only it travels."""
+    """The part of one chunk that lies in a range.
+
+    A sliver is a part of under half its chunk. It is cut out by a task of its own, so that the rest
+    of the chunk need not be sent to another worker.
+    """
 
     chunk: int
     cut: Callable[[Any], Any]

@@ -21,7 +21,7 @@ def resize(
     x: Any, size: PerAxis | None = None, scale_factor: Scales | None = None,
     method: str = "linear", *, antialias: bool = True, channel_axis: Integer | None = None,
 ) -> Any:  # fmt: skip
-    """`phi.resize` for a Dask array, to the same bits. A chunk reads only those that it overlaps.
+    """`phi.resize` for a Dask array, with the same bits. A task reads only the chunks it needs.
 
     >>> import dask.array, phi.interop.dask
     >>> phi.interop.dask.resize(dask.array.arange(0, 60, 10, chunks=4), 4, method="area").compute()
@@ -37,7 +37,9 @@ def downsample(
     x: Any, factors: PerAxis, method: str = "avg", *, channel_axis: Integer | None = None,
     skipna: bool = False,
 ) -> Any:  # fmt: skip
-    """`phi.downsample` for a Dask array, to the same bits. Chunks that cut blocks are first moved.
+    """`phi.downsample` for a Dask array, with the same bits.
+
+    If a chunk ends inside a block, the array is first rechunked so that none does.
 
     >>> import dask.array, phi.interop.dask
     >>> phi.interop.dask.downsample(dask.array.arange(7, chunks=3), 2, "max").compute()

@@ -14,15 +14,15 @@ from phi.resolve import as_tuple
 
 
 class Chunking(NamedTuple):
-    """What a Dask array says of its chunks."""
+    """The chunk sizes and the dtype that a Dask array declares."""
 
     chunks: Sequence[Sequence[int]]
     dtype: str
 
     def checked(self, name: str, block: Any, block_id: Sequence[int]) -> Any:
-        """A kernel trusts its plan, and Dask never compares a chunk with what was declared.
+        """Check a chunk's shape and dtype, because Dask does not, and a kernel trusts its plan.
 
-        The chunk loses the axes of size 1 that were added to give all arrays one rank.
+        Returns the chunk without the axes of size 1 that were added to give all arrays one rank.
         """
         shape = tuple(lengths[i] for lengths, i in zip(self.chunks, block_id, strict=False))
         added = (1,) * (len(block_id) - len(shape))
@@ -69,7 +69,7 @@ class Task:
     def _whole(self, inputs: dict[str, Any]) -> Sequence[Any]:
         if fact_of(get_op(self.op), "pieces"):
             return self._run(self.plan, [s.shape[self.batch :] for s in self.plan.outputs], inputs)
-        # Nothing says that this op's plan can be reshaped, so its planner makes another.
+        # An op that declares no `pieces` may have a plan that cannot be resized, so plan anew.
         batch = next(iter(inputs.values())).shape[: self.batch]
         shapes = {name: s and batch + s.shape[self.batch :] for name, s in self.specs.items()}
         return as_tuple(call(self.op, *(shapes | inputs).values(), **self.attributes))
@@ -91,7 +91,7 @@ class Task:
     def _run(
         self, plan: Any, sizes: Sequence[tuple[int, ...]], inputs: dict[str, Any]
     ) -> Sequence[Any]:
-        """`sizes` are those of each result, past the batch."""
+        """Run the plan on chunks. `sizes` has each result's shape, without the batch axes."""
         name, lead = next(iter(inputs.items()))
         last = owner(lead, name).backend.is_channels_last(lead)
         outputs = tuple(
@@ -103,7 +103,7 @@ class Task:
 
 
 def _moved(mask: Any, source: Sequence[range], target: Sequence[range]) -> Any:
-    """Offsets in one box of a plane as offsets in another. Those outside either become -1."""
+    """Convert flat offsets in the box `source` to offsets in `target`, or -1 if outside either."""
     valid, rest, offsets, pitch = mask >= 0, mask, 0, 1
     for cells, others in zip(source[::-1], target[::-1], strict=True):
         rest, place = rest // len(cells), rest % len(cells) + (cells.start - others.start)

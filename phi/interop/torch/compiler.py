@@ -1,9 +1,9 @@
-"""Serves models under torch.compile, whose compiler would else write its own kernels.
+"""Keeps phi's kernels in use under torch.compile, which would otherwise generate its own.
 
-Each served operator has a twin, `torch.ops.phi_served.<name>`, which no compiler can look into and
-which only calls the original. A twin takes the original's place as the graph is traced below
-autograd. So PyTorch's own derivatives stay in use, however a call was spelt, and it is only when
-the graph runs that a call is served or passed on, and counted.
+Each served operator has a twin, `torch.ops.phi_served.<name>`. The twin only calls the original,
+but a compiler cannot see into it. It replaces the original while the graph is traced below
+autograd. So PyTorch's own derivatives stay in use, and it does not matter how the model wrote the
+call. Each call is served or passed on, and counted, only when the graph runs.
 """
 
 import contextlib
@@ -25,8 +25,8 @@ from phi.resolve import as_tuple
 
 Order = tuple[int, ...]
 
-# A twin takes its inputs in any memory order. Inductor's CUDA graphs allow no memory of their pool
-# to outlive a call, and phi keeps the scratch of a call that is captured.
+# A twin takes its inputs in any memory order. It stays out of Inductor's CUDA graphs, because they
+# forbid memory from their pool to outlive a call, and phi keeps a captured call's scratch memory.
 TRAITS = (torch.Tag.pt2_compliant_tag, torch.Tag.flexible_layout, torch.Tag.cudagraph_unsafe)
 TAG = f"served by phi {phi.__version__}"  # keeps graphs apart from stock ones in PyTorch's caches
 
@@ -37,7 +37,7 @@ class _Twin(NamedTuple):
     outline: Callable[..., Any] | None
 
 
-is_serving = False  # each compiled graph is guarded by it
+is_serving = False  # a compiled graph is used only while this has the value it was built with
 
 _library: Any = torch.library.Library("phi_served", "FRAGMENT")
 _twins: dict[Any, _Twin] = {}
@@ -46,10 +46,11 @@ _orders: PlanCache[list[Order | None]] = PlanCache()
 
 
 def add_family(family: Family) -> None:
-    """Twins stay defined, since a graph's backward pass may run after `disable()`."""
+    """Define the family's twins, for good: a graph's backward pass may run after `disable()`."""
     tables = family.translators, family.kernels, family.conditions
     for title, operator in family.operators(*tables).items():
-        # A graph has no operator that works in place, and breaks where a shape follows the data.
+        # Two kinds of operator need no twin, since no graph holds them: those that work in place,
+        # and those whose result's shape depends on the data.
         is_absent = internals.schema_of(operator).is_mutable
         if not (is_absent or torch.Tag.dynamic_output_shape in operator.tags or operator in _twins):
             twin = _define_twin(title, operator, family.outlines.get(title, operator))
@@ -59,7 +60,7 @@ def add_family(family: Family) -> None:
 
 
 def join(dynamo_graphs: Any) -> None:
-    """Step in wherever Dynamo hands a graph to a back end."""
+    """Wrap the method by which Dynamo, torch.compile's tracer, hands a graph to a back end."""
     wrapt.wrap_function_wrapper(dynamo_graphs, "OutputGraph.call_user_compiler", _compile)
 
 
@@ -118,7 +119,10 @@ def _define_twin(title: str, operator: Any, outline: Callable[..., Any]) -> Any:
 
 @internals.never_compiled
 def _run(operator: Any, outline: Callable[..., Any], *args: Any, **options: Any) -> Any:
-    """The graph relies on the outline's memory order, which is now and then not the kernel's."""
+    """Call the operator, and put its results in the memory order that the graph expects.
+
+    That is the order of `outline`'s results, which sometimes differs from the kernel's.
+    """
     results = as_tuple(operator(*args, **options))
     tensors = tensors_in([*args, *results])
     key = operator, tensors[0].device, *map(_kind_of_layout, tensors)
@@ -136,7 +140,7 @@ def _order(strides: tuple[int, ...]) -> Order:
 
 
 def _kind_of_layout(tensor: Tensor) -> Any:
-    """What a memory order depends on. Sizes stay out of it, since they may change at each step."""
+    """The facts that decide a result's memory order. Sizes are left out: they change often."""
     strides = tensor.stride()
     return _order(strides), 0 in strides, *[size < 2 for size in tensor.shape]
 

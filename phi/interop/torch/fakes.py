@@ -1,7 +1,7 @@
 """Results with shapes and no data, for torch.compile and the meta device.
 
-A size may be a symbol. The op validates the call on example values, and its record then works out
-the shapes on the symbols, so that one graph serves many sizes.
+A size may be a symbol (a SymInt). The op's planner validates the call on example values. Then the
+op's `shapes` rule works on the symbols themselves, so that one graph serves many sizes.
 """
 
 from collections.abc import Callable
@@ -60,7 +60,7 @@ def _example(size: torch.SymInt) -> int:
 
 
 def _map(number: Callable[[Any], int], value: Any) -> Any:
-    """With each symbol made a number. `int` does so for good: it ties the graph to that value."""
+    """Apply `number` to each symbol in `value`. With `int`, the graph is tied to that value."""
     if isinstance(value, tuple):
         return tuple(_map(number, item) for item in value)
     return number(value) if isinstance(value, torch.SymInt) else value

@@ -1,7 +1,8 @@
 """The derivatives of any op, and of its gradient, as further calls on tensors.
 
-A gradient op is linear in `dy`, so its own derivative is the forward op's linear map: the op itself
-if its record says that it is `linear`, or else its `tangent`.
+A gradient op is linear in `dy`. So its own derivative is the linear map of the forward op, which
+takes small changes of the inputs to changes of the results. For an op whose record says `linear`,
+that map is the op itself. Otherwise it is the record's `tangent`.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -113,7 +114,7 @@ def _second(call: Call, forward: Op, known: Values, incoming: Values, attributes
     arrays = _detached(known)
     for name in forward.outputs:
         if not isinstance(arrays.get(name), Tensor):
-            arrays[name] = known.get(f"d{name}")  # which has its shape
+            arrays[name] = known.get(f"d{name}")  # the result's gradient has the same shape
     # The gradient that reaches `dx` plays the part of a change of `x`.
     arrays |= {name[1:]: change for name, change in _with_zeros(incoming, incoming, known).items()}
     pairs = zip(forward.outputs, _linearised(call, forward, arrays, attributes), strict=False)
@@ -125,7 +126,7 @@ def _detached(known: Values) -> Values:
 
 
 def _linearised(call: Call, op: Op, arrays: Values, attributes: Values) -> tuple[Any, ...]:
-    """The changes of the op's results. `arrays` has those of its inputs, as `dx` and so on."""
+    """The changes of the op's results, given those of its inputs in `arrays` as `dx` and so on."""
     _, given = bind(op, op.inputs, _unchecked(op, attributes))
     if not op.tangent:
         return as_tuple(_linear_map(call, op, arrays, given))
@@ -136,7 +137,10 @@ def _linearised(call: Call, op: Op, arrays: Values, attributes: Values) -> tuple
 
 
 def _linear_map(call: Call, op: Op, arrays: Values, attributes: Values) -> Any:
-    """The op on the changes of its inputs, less what its float inputs with no gradient add."""
+    """Apply a linear op to the changes of its inputs.
+
+    A float input that has no gradient adds a constant to the result, which is subtracted again.
+    """
     changes = {name: arrays[f"d{name}"] for name in differentiated(op)}
     some, fixed = next(iter(changes.values())), {}
     for name in (name for name in op.inputs if name not in changes):
@@ -156,7 +160,7 @@ def _linear_map(call: Call, op: Op, arrays: Values, attributes: Values) -> Any:
 
 
 def _unchecked(op: Op, attributes: Values) -> Values:
-    """Those that the op takes. The first call has checked its indices, or was told not to."""
+    """The op's own attributes, with index checks off: checking was the first call's job."""
     unchecked = (
         {"check_indices": False} if op.inputs_of("index") or op.inputs_of("coordinates") else {}
     )
@@ -164,7 +168,7 @@ def _unchecked(op: Op, attributes: Values) -> Values:
 
 
 def _with_zeros(incoming: Values, names: Sequence[str] | Values, known: Values) -> Values:
-    """Those of `names` among the incoming gradients, with zeros for a result that went unused."""
+    """The incoming gradients that are in `names`, with zeros for a result that went unused."""
     some = next(tensor for tensor in incoming.values() if tensor is not None)
     return {
         name: some.new_zeros(getattr(result, "shape", result)) if tensor is None else tensor

@@ -51,7 +51,8 @@ DECOMPOSITIONS, DYNAMO_GRAPHS = "torch._decomp.decompositions", "torch._dynamo.o
 
 _frames = _private("torch._C:_dynamo.eval_frame")
 
-_private("torch.autograd.forward_ad:_current_level")  # a variable, so it is read anew below
+# Only checks that the variable exists. Its value changes, so it is read on each call below.
+_private("torch.autograd.forward_ad:_current_level")
 
 
 def is_in_forward_mode() -> bool:
@@ -59,9 +60,10 @@ def is_in_forward_mode() -> bool:
 
 
 def below_autograd(operator: Any, keys: Any) -> Callable[..., Any]:
-    """The rest of a call that has reached an operator's autograd kernel.
+    """A function that continues a call from an operator's autograd kernel to the kernels below it.
 
-    A Function switches derivatives off as it runs, but outer levels of torch.func still need them.
+    An `autograd.Function` switches derivatives off while it runs. This switches them back to what
+    they were, because the outer levels of torch.func still need them.
     """
     backward, forward = torch.is_grad_enabled(), _is_forward_enabled()
 
@@ -84,7 +86,7 @@ def schema_of(operator: Any) -> Any:
 def never_compiled(function: F) -> F:
     """`torch.compiler.disable`, with no cost for a call and no import of the compiler.
 
-    After a graph break, Dynamo would else trace any Python that a kernel runs.
+    Without it, Dynamo would trace any Python that a kernel runs after a graph break.
     """
     skip = _frames._FrameAction.SKIP
     _frames.set_code_exec_strategy(function.__code__, _frames._FrameExecStrategy(skip, skip))
@@ -93,7 +95,10 @@ def never_compiled(function: F) -> F:
 
 @contextlib.contextmanager
 def traced_as(operator: Any, composite: Callable[..., Any] | None) -> Iterator[None]:
-    """A compiler takes some operators apart above autograd. It then uses `composite`, if any."""
+    """Inside the block, stop a compiler from decomposing the operator above autograd.
+
+    If `composite` is given, the compiler uses it as the decomposition instead.
+    """
     stock = dict(operator.py_kernels)
     for key in (DispatchKey.Autograd, DispatchKey.CompositeImplicitAutograd):
         operator.py_kernels.pop(key, None)
@@ -109,7 +114,7 @@ def traced_as(operator: Any, composite: Callable[..., Any] | None) -> Iterator[N
 
 
 def recompile_on_change(output_graph: Any, module: str, variable: str) -> None:
-    """Guard the graph that Dynamo is compiling by the present value of a module's flag."""
+    """Make the graph that Dynamo is compiling valid only while a module's flag keeps its value."""
     guards, attribute = map(_private, ("torch._dynamo.guards", "torch._dynamo.source:AttrSource"))
     source = attribute(output_graph.root_tx.import_source(module), variable)
     guards.install_guard(source.make_guard(guards.GuardBuilder.CONSTANT_MATCH))

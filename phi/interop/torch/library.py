@@ -40,14 +40,15 @@ class _Operator(NamedTuple):
 
     function: Any
     inputs: tuple[str, ...]
-    by_position: tuple[str, ...]  # the attributes that may follow them
-    roles: tuple[str, ...]  # of the inputs
+    by_position: tuple[str, ...]  # the attributes that may be passed by position, after the inputs
+    roles: tuple[str, ...]  # one for each input
     optional: tuple[str, ...]  # the results, if `wanted=` may choose among them
 
 
 _defined: dict[str, tuple[Op, Any]] = {}  # each with the library that holds its operator
 _operators: dict[str, _Operator] = {}
-_runners: PlanCache[tuple[Runner, list[bool]]] = PlanCache()  # each with what its derivative reads
+# Each runner comes with flags that say which tensors its derivative reads.
+_runners: PlanCache[tuple[Runner, list[bool]]] = PlanCache()
 
 
 def call(op: str, /, *args: Any, **attributes: Any) -> Any:
@@ -107,7 +108,7 @@ def _dispatch(
 
 
 def _tensor(name: str, value: Any, attributes: dict[str, Any]) -> Tensor | None:
-    """A shape that stands for an input travels among the attributes."""
+    """The input as a tensor or None. A shape given in its place is moved to `attributes`."""
     if value is None or isinstance(value, Tensor):
         if name in attributes:
             raise InvalidArgumentError(f"{name} is an input, so it goes by position, not by name")
@@ -119,7 +120,7 @@ def _tensor(name: str, value: Any, attributes: dict[str, Any]) -> Tensor | None:
 
 
 def _promoted(tensors: Sequence[Any], roles: Sequence[str]) -> list[Tensor | None]:
-    """Under autocast, data of several float types meet in the widest, as in PyTorch's scatters.
+    """Under autocast, convert all float data to the widest of its dtypes, as PyTorch's scatters do.
 
     Coordinates keep their dtype, unless it is a half type that the data does not have.
     """
@@ -150,7 +151,7 @@ def _is_plain(tensor: Tensor) -> bool:
 def _run(op: str, *arguments: Any, ctx: Any = None) -> Any:
     """With a `ctx`, it also saves there what the derivative needs."""
     *tensors, text, ints, floats = arguments
-    reals = floats and map(repr, floats)  # which tells 0.0 from -0.0, and finds a NaN again
+    reals = floats and map(repr, floats)  # as text, 0.0 differs from -0.0, and NaN equals NaN
     key = (op, text, *ints, *reals, *[t if t is None else fingerprint(t) for t in tensors])
     runners = _runners.current
     if (entry := runners.entries.get(key)) is None:
@@ -190,7 +191,7 @@ class _Differentiable(torch.autograd.Function):
     @staticmethod
     @internals.never_compiled
     def forward(ctx: Any, *arguments: Any) -> Any:
-        """`rest` goes on through PyTorch's dispatcher. It is None for a call that went round."""
+        """`rest` continues the call in PyTorch's dispatcher. It is None if that was bypassed."""
         *inputs, (rest, op, *packed) = arguments
         if rest is None:
             return _run(op, *inputs, *packed, ctx=ctx)
@@ -203,7 +204,7 @@ class _Differentiable(torch.autograd.Function):
         return *gradients.backward(call, ctx, *given), None
 
 
-# Function.apply, less its Python preamble, which is for torch.func.
+# Function.apply without its Python wrapper, which only torch.func needs.
 _record: Any = super(torch.autograd.Function, _Differentiable).apply
 
 
@@ -228,7 +229,10 @@ def _differentiate(op: str, operator: Any, keys: Any, *arguments: Any) -> Any:
 
 
 def _split_dual(tensor: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
-    """The level is named, since a compiled graph enters it without telling Python."""
+    """A tensor's value and its forward-mode tangent, if it has one.
+
+    The level is explicit, because a compiled graph enters forward mode without telling Python.
+    """
     if tensor is None or not tensor.is_floating_point():
         return tensor, None
     primal, tangent = forward_ad.unpack_dual(tensor, level=0)

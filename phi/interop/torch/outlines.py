@@ -18,7 +18,10 @@ def tensors_in(args: Sequence[Any]) -> list[Tensor]:
 def layouts_of(
     outline: Callable[..., Any], args: Sequence[Any], options: Mapping[str, Any]
 ) -> list[tuple[Shape, Shape] | None]:
-    """Each result's shape and strides. `outline` is the operator, or what stands for its rule."""
+    """Each result's shape and strides, found by calling `outline` on fake tensors.
+
+    `outline` is the operator itself, or a function that makes empty results like the operator's.
+    """
     with internals.FakeTensorMode():
         results = as_tuple(outline(*map(_fake, args), **options))
         return [None if each is None else (each.shape, each.stride()) for each in results]

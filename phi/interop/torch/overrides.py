@@ -23,7 +23,7 @@ SERVED_KEYS, OTHER_KEYS = ("CPU", "CUDA"), ("Meta", "MPS", "XPU")
 
 _switching = threading.RLock()
 _undo: contextlib.ExitStack | None = None
-_installed: set[int] = set()  # the places in FAMILIES
+_installed: set[int] = set()  # positions in FAMILIES
 _holders: set[object] = set()  # the `enabled` blocks under way, and None for `enable`
 
 
@@ -79,14 +79,14 @@ def _release(*holders: object) -> None:
 def _watch_imports() -> None:
     """torchvision and the compiler take seconds to import, so phi waits until someone does."""
     if internals.DYNAMO_GRAPHS in sys.modules:
-        internals.forget_compiled_code()  # which has no guard for the switch
+        internals.forget_compiled_code()  # code compiled so far would not notice `enable()`
     wrapt.register_post_import_hook(compiler.join, internals.DYNAMO_GRAPHS)
     for home in {family.home for family in FAMILIES}:
         wrapt.register_post_import_hook(lambda module: _install(), home)
 
 
 def _install() -> None:
-    """If phi is enabled, each family that can be served by now and is not yet."""
+    """If phi is enabled, install each family that is missing and whose module has been imported."""
     with _switching, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
         for place, family in enumerate(FAMILIES):
@@ -114,7 +114,7 @@ def _override_kernels(family: Family, library: Any) -> None:
 
 
 def out_forms(operator: Any) -> Iterator[tuple[Any, list[str]]]:
-    """The overloads that differ from an operator only by `out=`, with the names for that."""
+    """The overloads that differ from the operator only by `out=`, each with its outputs' names."""
     given = [argument.name for argument in internals.schema_of(operator).arguments]
     for overload in operator.overloadpacket.overloads():
         arguments = internals.schema_of(
@@ -139,7 +139,7 @@ def _count_other_devices(library: Any, operator: Any, name: str) -> None:
             counted = functools.partial(_count_meta, name, in_python)
             library.impl(operator, counted, key, allow_override=True)
         elif key == "Meta" and operator.namespace != "aten":
-            continue  # it is in Python too, but out of reach
+            continue  # its meta kernel is also in Python, but phi cannot get at it
         elif internals.has_kernel_for_key(operator.name(), key):
             stock = torch.library.get_kernel(operator, key).call_boxed
             counted = functools.partial(_count, name, stock)
@@ -154,9 +154,10 @@ def _count(name: str, stock: Any, keys: Any, *args: Any, **options: Any) -> Any:
 
 @internals.never_compiled
 def _count_meta(name: str, stock: Any, *args: Any, **options: Any) -> Any:
-    """PyTorch keeps one Python kernel for a key, and under a mode calls the latest for good.
+    """Count a call on the meta device, then call the Python kernel that this one replaced.
 
-    So this takes the same arguments as the one that it replaces, and calls that itself.
+    PyTorch keeps one Python kernel for each key, and under a dispatch mode it calls the latest one
+    even after `disable()`. So this takes the same arguments as the original, and calls it directly.
     """
     if _undo is not None:
         serving.note_device(name, args[0])

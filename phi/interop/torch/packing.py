@@ -1,6 +1,7 @@
 """A call's attributes in the terms of a torch.library schema: a text, and two lists of numbers.
 
-The text holds the structure. Numbers stay out of it, so that they may be a compiler's symbols.
+The text is a dict literal, with a placeholder for each number. The numbers themselves go in the
+lists, so that they may be a compiler's symbols.
 """
 
 import ast

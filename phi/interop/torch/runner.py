@@ -27,7 +27,7 @@ def dtype_name(tensor: Tensor) -> str:
 
 
 def spec_of(shape: Shape, strides: Shape, dtype: str) -> ArraySpec:
-    """With the memory order that phi would see in an array of these strides, in cells."""
+    """The spec of an array of this shape and these strides, which are counted in elements."""
     outline = types.SimpleNamespace(
         shape=shape, strides=strides, ndim=len(shape), dtype=np.dtype("u1")
     )
@@ -45,9 +45,9 @@ def fingerprint(tensor: Tensor) -> tuple[Any, ...]:
 
 
 class Runner:
-    """For inputs laid out as these are. If `unbatched`, they lack the plan's batch axis.
+    """Runs one plan on any tensors that have the same layouts as `inputs`.
 
-    `in_place` makes the first input the result.
+    With `unbatched`, they lack the plan's batch axis. With `in_place`, the first is the result.
     """
 
     def __init__(
@@ -127,7 +127,7 @@ def _no_view(address: int) -> None:
 
 
 def _viewer(gpu: int, shape: Shape, strides: Shape, name: str) -> Callable[[int], Any]:
-    """The function from an address to an array there, whose memory the caller keeps alive."""
+    """A function that views the memory at an address as an array. The caller keeps it alive."""
     dtype = numpy_dtype(name)
     strides = tuple(stride * dtype.itemsize for stride in strides)
     last = sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))

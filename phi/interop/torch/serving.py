@@ -1,6 +1,7 @@
 """What one of PyTorch's kernels does while phi is enabled: try phi, or pass the call on.
 
-An attempt takes the call's positional and keyword arguments. It raises before it has written.
+An *attempt* is a function that tries to serve a call, given its positional and keyword arguments.
+If it cannot, it raises before it has written anything, and PyTorch's own kernel runs instead.
 """
 
 from collections import Counter
@@ -66,7 +67,7 @@ def note_device(name: str, first: Tensor) -> None:
 
 
 def by_plan(name: str, translate: Translator, outline: Any, args: Arguments, _: Options) -> Any:
-    """The attempt by a translator, whose answer is kept."""
+    """The attempt that translates the call to a plan. The plan, or the refusal, is cached."""
     key: list[Any] = [name]
     for value in args:
         if isinstance(value, Tensor):
@@ -88,7 +89,7 @@ def by_plan(name: str, translate: Translator, outline: Any, args: Arguments, _: 
 
 
 def by_kernel(name: str, kernel: Callable[..., Any], args: Arguments, options: Options) -> Any:
-    """The attempt by one of a family's `kernels`."""
+    """The attempt that calls one of `Family.kernels`."""
     first, *others = tensors_in(args)
     _check_plain([first, *others])
     if name.endswith("_"):
@@ -97,7 +98,7 @@ def by_kernel(name: str, kernel: Callable[..., Any], args: Arguments, options: O
 
 
 def into(attempt: Attempt, names: Sequence[str], args: Arguments, options: Options) -> Any:
-    """Another attempt, with its results copied to the `out=` tensors of these names."""
+    """The attempt for an `out=` form: run `attempt`, and copy its results to the named tensors."""
     outs, (first, *others) = [options[name] for name in names], tensors_in(args)
     _check_plain(outs)
     for out in outs:
@@ -137,7 +138,8 @@ def _find_route(translate: Translator, args: Arguments) -> tuple[Runner, Transla
             return f"dtype {dtype_name(first)}"
         if not first.numel():
             return EMPTY
-        usable_device(first.device.type)  # with no CuPy, to go on would quietly lose repeatability
+        # Raises without CuPy, as passing on would lose repeatability.
+        usable_device(first.device.type)
         translation = translate(*args)
     except REFUSALS as reason:
         return str(reason)

@@ -70,9 +70,12 @@ def _pool(
     dy: Tensor | None = None,
     mask: Tensor | None = None,
 ) -> Translation:
-    """A gradient if there is `dy`. Of the arguments, it takes `dy` first and `mask` last."""
+    """Translate a forward call, or a gradient if `dy` is given.
+
+    PyTorch's gradient operators have `dy` as their first argument and `mask` as their last.
+    """
     last = result_order(x, rank) and name.removesuffix("_backward") not in ROW_MAJOR
-    if "adaptive_avg" in name and set(window["kernel_size"]) == {1}:  # as of PyTorch's mean
+    if "adaptive_avg" in name and set(window["kernel_size"]) == {1}:  # PyTorch would use `mean`
         last = result_order(x, rank) and dy is None
     finish = None
     if (window.get("divisor_override") or 0) < 0:
@@ -130,15 +133,21 @@ def _translators() -> dict[str, Translator]:
 
 
 def _max_pool1d(x: Tensor, *settings: Any) -> Any:
-    """On the CPU and with no gradient it has a kernel of its own, whose result is row-major."""
+    """Avoid the separate kernel that PyTorch uses on the CPU when no gradient is needed.
+
+    That kernel's result is row-major, so this one's is too.
+    """
     if x.is_cpu and not (x.requires_grad and torch.is_grad_enabled()):
-        with contextlib.suppress(RuntimeError):  # that kernel words its errors in its own way
+        with contextlib.suppress(RuntimeError):  # let PyTorch's kernel raise its own error
             return aten.max_pool1d_with_indices.default(x, *settings)[0].contiguous()
     return aten.max_pool1d.default.decompose(x, *settings)
 
 
 def _adaptive_average(rank: int, x: Tensor, size: list[int]) -> Any:
-    """To size 1 it takes a mean. That is left to a compiler, which fuses it in a fixed order."""
+    """Keep PyTorch from turning a pooling to size 1 into a `mean`.
+
+    Under a compiler it still does, because the compiler fuses the mean and sums in a fixed order.
+    """
     if type(x) in PLAIN_TYPES and size == [1] * rank and x.ndim - rank in (1, 2):
         return getattr(aten, f"_adaptive_avg_pool{rank}d").default(x, size)
     return getattr(aten, f"adaptive_avg_pool{rank}d").default.decompose(x, size)
@@ -147,7 +156,7 @@ def _adaptive_average(rank: int, x: Tensor, size: list[int]) -> Any:
 def _fractional_backward(
     rank: int, dy: Tensor, x: Tensor, kernel: Any, size: Sequence[int], indices: Tensor
 ) -> Tensor:
-    """Its windows are drawn at random, so it is a scatter into each plane, which phi serves."""
+    """Fractional pooling has random windows, so its gradient is a `scatter_add_` in each plane."""
     shape = (*x.shape[:-rank], *size)
     if not (x.ndim - rank in (1, 2) and dy.shape == indices.shape == shape and dy.dtype == x.dtype):
         raise Declined("a gradient of another shape or dtype")

@@ -47,11 +47,11 @@ ROW_MAJOR_GRADIENTS = {"upsample_bicubic2d", "upsample_nearest3d", "_upsample_ne
 
 @dataclass(frozen=True, kw_only=True)
 class NearestPlan(ResizePlan):
-    """`ratios` are NumPy scalars, of the type in which PyTorch's kernel finds its cells."""
+    """Picks the same cells as PyTorch. `ratios` have the float type that its kernel computes in."""
 
     ratios: tuple[Any, ...]
     centred: bool
-    via_centres: bool  # whether it steps half a cell back and forth, which rounds
+    via_centres: bool  # whether PyTorch subtracts half a cell and adds it back, which rounds
 
     def nearest_cells(self, number: int, outputs: Indices) -> Indices:
         ratio, places = self.ratios[number], outputs + 0.5 * self.centred
@@ -106,14 +106,15 @@ def _resize(
 def _filtered_plan(
     antialias: bool, corners: bool, on_cpu: bool, axes: Sequence[Stretch], fields: dict[str, Any]
 ) -> ResizePlan:
-    # Whatever the scale, an axis that keeps its size is mostly copied: on CUDA, only if all do.
+    # Most of PyTorch's kernels copy an axis that keeps its size, whatever the scale. On CUDA they
+    # do so only if every axis keeps its size.
     if on_cpu:
         copies = antialias or fields["mode"] != "cubic"
     else:
         copies = not antialias and all(size == count for size, count, _ in axes)
     resolved = []
     for size, count, scale in axes:
-        if corners and antialias:  # it takes the corners' ratio, but still aligns the cells' edges
+        if corners and antialias:  # PyTorch uses the corners' ratio, but still aligns cell edges
             ratio = Fraction(size - 1, count - 1) if count > 1 else Fraction(0)
         elif scale is None or (copies and size == count):
             ratio = Fraction(size, count)
@@ -126,7 +127,10 @@ def _filtered_plan(
 def _nearest_plan(
     centred: bool, x: Tensor, last: bool, axes: Sequence[Stretch], fields: dict[str, Any]
 ) -> NearestPlan:
-    """The CPU has a general kernel, and one for channels-last and small images."""
+    """Mimic the kernel that PyTorch would pick, since they round coordinates differently.
+
+    On the CPU it has a general kernel, and another for channels-last arrays and small images.
+    """
     is_small = len(axes) == 2 and sum(axis.new_size for axis in axes) <= 128
     is_general = x.is_cpu and not (is_small or (last and x.shape[1] > 3))
     real = np.float64 if is_general and dtype_name(x) == "float64" else np.float32

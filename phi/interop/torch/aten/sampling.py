@@ -21,7 +21,7 @@ CUDNN_SETTINGS = (0, 0, True)  # the mode, padding and alignment that cuDNN has
 
 
 def _explain(op: str, inputs: Sequence[Any], attributes: dict[str, Any]) -> Explanation:
-    """An input may be a shape."""
+    """Plan a call whose inputs are tensors or shapes. The last must be a tensor."""
     last = inputs[-1]
     if any(isinstance(each, Tensor) and each.dtype != last.dtype for each in inputs):
         raise Declined("tensors of several dtypes")
@@ -74,7 +74,7 @@ def _without_cudnn(x: Tensor, grid: Tensor, *settings: Any) -> Any:
 
 
 def _box_attributes(scale: float, height: int, width: int, ratio: int, aligned: bool) -> Any:
-    """torchvision does not check a box's sample. One that is stray gives zeros here."""
+    """torchvision does not check a box's batch index. Here one out of range gives zeros."""
     sampling = {"spatial_scale": scale, "sampling_ratio": ratio, "aligned": aligned}
     return {"output_size": (height, width), "check_indices": False, **sampling}
 
@@ -93,7 +93,7 @@ def _roi_align(*arguments: Any) -> Any:
 
 
 def _has_deterministic_form(stock: Callable[[str], bool], device_type: str) -> bool:
-    """torchvision asks this on the way to `_roi_align`. At the stock one, Dynamo would break."""
+    """torchvision asks this before it calls `_roi_align`. The original breaks Dynamo's graph."""
     return device_type in ("cpu", "cuda") or stock(device_type)
 
 

@@ -31,7 +31,10 @@ _runners: PlanCache[Runner] = PlanCache()
 def _run(
     op: str, tensors: tuple[Tensor, Tensor, Tensor], in_place: bool, from_end: bool, **given: Any
 ) -> Any:
-    """On a GPU a stray index fails an assertion, as in PyTorch's own kernels, and nothing waits."""
+    """Run one of phi's scatters on (x, index, updates), or raise Declined.
+
+    On a GPU a bad index fails a device assertion, as in PyTorch, so the host need not wait.
+    """
     x, index, _ = tensors
     key = op, in_place, from_end, *given.values(), *map(fingerprint, tensors)
     runners = _runners.current
@@ -45,7 +48,7 @@ def _run(
         # PyTorch's mean of integers wraps, where phi's is exact.
         if dtype_name(x) not in FLOATS + INTEGERS * (given["reduce"] != "mean"):
             raise Declined(f"dtype {dtype_name(x)}")
-        usable_device(x.device.type)  # with no CuPy, to go on would quietly lose repeatability
+        usable_device(x.device.type)  # raises without CuPy, as passing on would lose repeatability
         specs = [ArraySpec(tuple(tensor.shape), dtype_name(tensor)) for tensor in tensors]
         report = explain_specs(op, x.device.type, specs, given | {"check_indices": x.is_cpu})
         if not isinstance(report.plan, ScatterPlan):
@@ -59,7 +62,10 @@ def _run(
 
 
 def _is_nothing(x: Tensor, index: Tensor, updates: Tensor) -> bool:
-    """Deterministic mode would refuse even that, as in a batch with no edges or no objects."""
+    """Whether a valid call has an empty index, as in a batch with no edges or no objects.
+
+    Such calls are served, because deterministic mode would refuse even them.
+    """
     return (
         not index.numel()
         and x.dtype == updates.dtype
@@ -98,7 +104,7 @@ def _scatter(
     include_self: bool = True, was_scalar: bool,
 ) -> Any:  # fmt: skip
     """The index may be smaller than the other two, and then covers only their first cells."""
-    if not index.numel():  # which may then have any rank and dtype
+    if not index.numel():  # an empty index may have any rank and dtype
         raise Declined("an empty tensor")
     index, src = (tensor if tensor.ndim else tensor[None] for tensor in (index, src))
     if not x.ndim == index.ndim == src.ndim:
@@ -159,7 +165,8 @@ def _index_put(
         raise NotCovered
     by_axis = _positions(x, indices)
     axes, first = list(by_axis), min(by_axis)
-    # As in NumPy, the entries' axes stand in for neighbouring indexed axes, and else come first.
+    # As in NumPy: if the indexed axes are neighbours, the index's axes take their place in
+    # `values`. Otherwise the index's axes come first.
     before = first if axes[-1] - first < len(axes) else 0
     others = [size for axis, size in enumerate(x.shape) if axis not in by_axis]
     try:
@@ -210,7 +217,7 @@ def _put(x: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> 
     if x.is_contiguous():
         _along(True, x.view(-1), 0, index, source, from_end=True)
         return x
-    # The first coordinate takes whatever is left, so a stray index stays one.
+    # Unravel the flat index. The first coordinate is not wrapped, so a bad index stays bad.
     rest = index.where(index >= 0, index + x.numel())
     later: list[Tensor] = []
     for size in reversed(x.shape[1:]):

@@ -1,4 +1,8 @@
-"""Some of PyTorch's calls turn off before they reach a kernel. These are led back to it."""
+"""Closes shortcuts: paths on which PyTorch computes an operator without calling its kernel.
+
+For example, deterministic mode replaces some operators with slower Python code. Replacing the
+kernel would not serve such calls, so they are redirected to it.
+"""
 
 import contextlib
 import functools
@@ -28,7 +32,8 @@ def close_shortcuts(family: Family, library: Any, undo: contextlib.ExitStack) ->
         direct = family.composites[name]
         for key in ("AutogradCPU", "AutogradCUDA"):
             library.impl(operator, _if_servable(direct, operator.decompose), key)
-        # For inference mode. With a kernel for a device, export would not take the operator apart.
+        # Inference mode skips the autograd keys. The key here is BackendSelect, because export
+        # would not decompose an operator that has a kernel for a device.
         kernel = functools.partial(_below_autograd, direct, operator)
         library.impl(operator, kernel, "BackendSelect", with_keyset=True)
 

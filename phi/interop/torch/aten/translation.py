@@ -23,9 +23,10 @@ class NotCovered(Exception):
 
 
 class Translation(NamedTuple):
-    """`places` has, for each input of phi's op, where it is among PyTorch's arguments, or None.
+    """How to run one call of PyTorch's as a plan of phi's.
 
-    `finish` turns phi's results into PyTorch's, where they are not the same.
+    `places` gives, for each input of phi's op, its position among PyTorch's arguments, or None.
+    `finish` turns phi's results into PyTorch's, if they differ.
     """
 
     report: Explanation
@@ -40,19 +41,24 @@ NOTHING: Functions = MappingProxyType({})
 
 
 class Family(NamedTuple):
-    """`translators` serve the kernels of a `namespace` of operators, by name.
+    """What `enable()` replaces for one family of operators. Each table maps names to functions.
 
-    Some calls turn off before they reach a kernel, and two fields give what leads each back:
-    `decompositions` for the functions of the module `home` that deterministic mode takes, and
-    `composites` for aten's operators that choose among others. `wrappers` stand for functions of
-    `home` whatever the call, and get the stock one first.
-
-    `kernels` are for operators that take more than one plan on their tensors as they come. Each
-    does the whole call, or raises before it has written.
-
-    Three fields are for torch.compile. `conditions` say whether a call will be served, also for
-    operators that only lead to a served kernel. `outlines` make empty results, where PyTorch's own
-    rule is slow or takes no symbols. `traced` stand for composites that a compiler takes apart.
+    Attributes:
+        translators: Turn a call of an operator into a `Translation`.
+        decompositions: Replace the functions of `home` that deterministic mode calls instead of a
+            kernel.
+        composites: Replace aten's operators that choose among other operators.
+        wrappers: Replace functions of `home` for every call, and get the original as their first
+            argument.
+        kernels: Serve operators that need more than one plan on the tensors as given. Each does the
+            whole call, or raises before it has written.
+        conditions: For torch.compile, say whether a call will be served. They may also name
+            operators that only lead to a served kernel.
+        outlines: For torch.compile, make empty results where PyTorch's own shape rule is slow or
+            takes no symbolic sizes.
+        traced: For torch.compile, replace composite operators that it would decompose.
+        namespace: The part of `torch.ops` that has the operators.
+        home: The module that has the functions. The family is installed once that is imported.
     """
 
     translators: Mapping[str, Translator]
@@ -67,7 +73,7 @@ class Family(NamedTuple):
     home: str = DECOMPOSITIONS
 
     def operators(self, *tables: Functions) -> dict[str, Any]:
-        """Those that are named there, as "name" or "name.overload", and that this version has."""
+        """The operators that the tables name, as "name" or "name.overload", if PyTorch has them."""
         space = getattr(torch.ops, self.namespace)
         return {
             title: getattr(getattr(space, name), overload or "default")
