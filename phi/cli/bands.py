@@ -1,4 +1,7 @@
-"""What the bands of an image mean, and the sums that depend on it. Pixels are (N, C, H, W)."""
+"""What an image's bands (channels) mean, and the arithmetic that depends on it.
+
+Pixels have the shape (N, C, H, W).
+"""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -19,7 +22,7 @@ class Bands:
 
     @classmethod
     def usual(cls, count: int, profile: bytes | None = None, may_have_alpha: bool = True) -> Self:
-        """As in a PNG, whose count of bands says what they are."""
+        """Guess the meaning of the bands from their number, as PNG does."""
         alpha = count - 1 if may_have_alpha and count in (2, 4) else None
         return cls(3 if count in (3, 4) else 1, alpha, profile)
 
@@ -39,7 +42,7 @@ def exact_float(pixels: Array) -> str:
 
 
 def rounded(array: Array, dtype: np.dtype[Any]) -> Array:
-    """To the nearest value of the dtype. A cubic filter overshoots, and must not wrap round."""
+    """Round to the dtype. Integers are clipped, since a cubic filter can overshoot their range."""
     if dtype.kind in "iu" and array.dtype.kind == "f":
         if dtype.itemsize == 8 and _exceeds(array, 2**53):
             raise OverflowError("the result needs over 53 bits, so it would lose digits")

@@ -84,7 +84,7 @@ def _call(
 ) -> dict[str, Array]:
     """The wanted results, by name."""
     values = [phi.to_device(each, device) if is_array(each) else each for each in inputs.values()]
-    plan = phi.explain(op.name, *values, **attributes).plan  # which, unlike a call, takes no `out`
+    plan = phi.explain(op.name, *values, **attributes).plan  # unlike a call, this refuses `out=`
     names = [name for number, name in enumerate(op.outputs) if number not in plan.unwanted]
     if file_count > len(names):
         raise InvalidArgumentError(

@@ -45,7 +45,7 @@ def _options(
         typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version."),
     ] = False,
 ) -> None:
-    """Those that come before a command. Each acts through its callback."""
+    """The options that come before a command. Each acts through its callback."""
 
 
 def run(arguments: list[str] | None) -> None:

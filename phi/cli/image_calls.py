@@ -24,7 +24,10 @@ def call_on_images(
     device: str,
     call: Call,
 ) -> dict[str, Content]:
-    """`images` has the bands of the inputs that are images. Results take after the first."""
+    """Run an op on inputs of which some are images, whose bands are in `images`.
+
+    The results get the dtype and the bands of the first image.
+    """
     first, bands = next(iter(images.items()))
     source = inputs[first]
     selects = _selects(op, inputs, attributes, device)
@@ -49,7 +52,7 @@ def _call_in_floats(
     first, bands = next(iter(images.items()))
     source = inputs[first]
     dtype = np.result_type(*(exact_float(inputs[name]) for name in images))
-    # An op wants its floats alike, so arrays of float32 follow an image into float64.
+    # An op needs one float dtype, so float32 arrays are widened if an image needs float64.
     floats = {
         name: value.astype(dtype, copy=name in images)
         for name, value in inputs.items()
@@ -67,7 +70,7 @@ def _call_in_floats(
 
 
 def _selects(op: Op, inputs: Mapping[str, Any], attributes: Mapping[str, Any], device: str) -> bool:
-    """Whether the call only copies cells. One that can be made on booleans does no sums."""
+    """Whether the call only copies cells. The test: an op that accepts booleans does no sums."""
     specs = _specs(inputs)
     for name in op.inputs_of("data"):
         if spec := specs[name]:
@@ -104,7 +107,7 @@ def _keeps_bands(result: Array, source: Array) -> bool:
 
 
 def _bands_of(result: Array, source: Array, bands: Bands, is_picture: bool) -> Bands | None:
-    """A later result, such as a mask, has neither alpha nor a profile."""
+    """The bands of a result. Only the first is a picture: a mask has no alpha and no profile."""
     if result.ndim != source.ndim:
         return None
     if not is_picture:

@@ -1,7 +1,7 @@
 """Images as arrays of shape (1, C, H, W), in their own dtype.
 
-Pillow knows what colours a file stands for, but holds at most four bands, and colour in 8 bits.
-So tifffile gives the samples of a grey or RGB TIFF, and pypng those of a 16-bit PNG.
+Pillow decodes palettes and colour spaces, but holds at most four bands, and colour only in 8 bits.
+So grey and RGB TIFFs are read by tifffile, and 16-bit PNGs by pypng.
 """
 
 import contextlib
@@ -19,8 +19,8 @@ from phi.cli import pngs, tiffs
 from phi.cli.bands import Array, Bands
 
 MOST_VALUES = 2**33  # pixels times bands
-Image.MAX_IMAGE_PIXELS = MOST_VALUES  # Pillow's own limit refuses a slide
-PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # and a profile of over 1 MiB
+Image.MAX_IMAGE_PIXELS = MOST_VALUES  # Pillow's own limit refuses a microscope slide
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # allows profiles of over 1 MiB
 
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "WEBP")
 TIFF_SUFFIXES = (".tif", ".tiff")
@@ -70,8 +70,8 @@ def _read_coded_tiff(file: BinaryIO, page: TiffPage) -> tuple[Array, Bands]:
 
 
 def _read_other(file: BinaryIO, suffix: str) -> tuple[Array, Bands]:
-    # Pillow cuts the depth of some rarer formats, so they are read only where they pass for one of
-    # ours, as a download does. EPS is a program.
+    # Pillow loses bits in some rarer formats. So those are read only if the file has one of our
+    # suffixes, as a misnamed download may. EPS is never read, because it is a program.
     Image.init()
     formats = [
         name for name in Image.ID if name != "EPS" and (suffix in SUFFIXES or name in FORMATS)
@@ -111,7 +111,7 @@ def _check_size(values: int) -> None:
 
 
 def _upright(pixels: Array, orientation: object) -> Array:
-    """By the eight orientations of TIFF and EXIF."""
+    """Flip and transpose the pixels as the TIFF or EXIF orientation, 1 to 8, says."""
     if orientation in (5, 6, 7, 8):
         pixels = pixels.swapaxes(2, 3)
     down = -1 if orientation in (3, 4, 7, 8) else 1
@@ -138,9 +138,9 @@ def write_image(file: BinaryIO, suffix: str, array: Array, bands: Bands) -> None
 
 @contextlib.contextmanager
 def _quietly() -> Iterator[None]:
-    """Codecs warn, log, and write to the standard error from C. What matters, they raise."""
+    """Silence codecs, also what they print from C. They raise an error for anything serious."""
     with warnings.catch_warnings(action="ignore"), contextlib.ExitStack() as restore:
-        if sys.__stderr__:  # if it was closed, its number may now be the image's
+        if sys.__stderr__:  # if stderr was closed, descriptor 2 may now be the image file
             saved = os.dup(2)
             restore.callback(os.close, saved)
             restore.callback(os.dup2, saved, 2)

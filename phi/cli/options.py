@@ -24,7 +24,7 @@ _CONSTANTS |= {word: float(word) for word in ("inf", "-inf", "nan")}
 
 
 def known_dtypes() -> list[str]:
-    """phi's own in their usual order, and then those of plug-ins."""
+    """phi's own dtypes in their usual order, and then those of plug-ins."""
     return [*ALL_DTYPES, *sorted({kernel.dtype for kernel in list_kernels()} - set(ALL_DTYPES))]
 
 
@@ -53,7 +53,7 @@ def read_value(name: str, text: str) -> Any:
     text = text.strip()
     if re.fullmatch(r"[A-Za-z]\w*", text) or text.lower() in _CONSTANTS:
         return _CONSTANTS.get(text.lower(), text)
-    # First, because Python would read 0x2 as one number.
+    # Turn "x" and spaces into commas first, because Python would read 0x2 as one number.
     listed = re.sub(r"(?<=[\d.])(\s*[xX\N{MULTIPLICATION SIGN}]\s*|\s+)(?=[\d.])", ",", text)
     try:
         return ast.literal_eval(listed)

@@ -1,4 +1,7 @@
-"""The PNG files that Pillow gets wrong: it cuts 16 bits to 8, and misses a key of under 8."""
+"""The PNG files that Pillow gets wrong.
+
+It cuts 16 bits to 8, and it misses the transparent colour in a file of under 8 bits.
+"""
 
 import io
 import zlib
@@ -18,7 +21,7 @@ def depth_of(file: BinaryIO) -> int:
 
 
 def read_png(file: BinaryIO) -> Array:
-    """One with no palette, as (H, W, C) of 8 or 16 bits. A transparent colour becomes alpha."""
+    """Read a PNG with no palette, as (H, W, C) of 8 or 16 bits. Transparency becomes alpha."""
     file.seek(0)
     width, height, rows, info = png.Reader(file=file).read()
     dtype = "uint16" if info["bitdepth"] == 16 else "uint8"
@@ -37,6 +40,6 @@ def write_deep_png(file: BinaryIO, pixels: Array, profile: bytes | None) -> None
     draft = io.BytesIO()
     writer.write_packed(draft, (row.astype(">u2").tobytes() for row in pixels))
     file.write(draft.getbuffer()[:HEADER_END])
-    if profile:  # the writer takes none
+    if profile:  # png.Writer cannot write a profile
         png.write_chunk(file, b"iCCP", b"ICC Profile\0\0" + zlib.compress(profile))
     file.write(draft.getbuffer()[HEADER_END:])

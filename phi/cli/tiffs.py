@@ -34,12 +34,12 @@ def sole_image(tiff: TiffFile) -> TiffPage | None:
 def _pages(tiff: TiffFile) -> Iterator[TiffPage]:
     for page in (each.aspage() for each in tiff.pages):
         yield page
-        if page.is_reduced:  # the image itself may hang from its thumbnail
+        if page.is_reduced:  # the full image may be a sub-page of its thumbnail
             yield from (each.aspage() for each in page.pages or ())
 
 
 def check_whole(page: TiffPage) -> None:
-    """Decoders fill in what is missing without a word."""
+    """Raise if the file is cut short, since decoders silently fill in what is missing."""
     tiff, pieces = page.parent, list(zip(page.dataoffsets, page.databytecounts, strict=False))
     end = max((start + count for start, count in pieces), default=0)
     is_cut = page.compression != COMPRESSION.NONE and end > tiff.filehandle.size
@@ -66,7 +66,7 @@ def samples(page: TiffPage) -> Array:
 
 
 def read_levels(page: TiffPage) -> tuple[Array, Bands]:
-    """Not yet turned upright, and with straight alpha."""
+    """Read a grey or RGB page. Premultiplied alpha is undone, but the orientation is not."""
     pixels = samples(page)
     colours = 3 if page.photometric == PHOTOMETRIC.RGB else 1
     if pixels.shape[1] < colours:

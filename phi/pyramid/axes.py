@@ -28,7 +28,7 @@ _UNITS = {
 
 
 def unit_named(word: object) -> str | None:
-    """As OME-Zarr spells it. A word such as "pixel" names none."""
+    """The unit's name as OME-Zarr spells it, or None for a word such as "pixel"."""
     return _UNITS.get(str(word).strip().casefold())
 
 
@@ -49,7 +49,7 @@ class Axis:
 
 
 def measured(name: str, size: float | str | None, unit: str | None, origin: float = 0.0) -> Axis:
-    """An axis as a file gives it. Files say that they have no size with a zero or a NaN."""
+    """An axis from a file's metadata, where a size of zero or NaN means that it is unknown."""
     if size is not None and 0 < float(size) < math.inf:
         return Axis(name, float(size), unit, origin)
     return Axis(name, origin=origin)
@@ -64,7 +64,7 @@ class VoxelSize:
 def resolve(
     found: Sequence[Axis], shape: Sequence[int], names: str | None, voxel: VoxelSize | None
 ) -> list[Axis]:
-    """The file's axes in its own order, each with a name, and with a size if it is of space."""
+    """The file's axes in its own order. Each gets a name, and each spatial one a cell size."""
     axes = [
         replace(axis, name=name) if axis.name == UNKNOWN or _alike(axis.name, name) else Axis(name)
         for axis, name in zip(found, _names(found, shape, names), strict=True)
@@ -107,7 +107,7 @@ def _is_valid(names: str) -> bool:
 
 
 def _example(names: str) -> str:
-    """Valid names that keep as much as they can of those known."""
+    """A valid value for --axes that keeps as many of the known names as it can."""
     spare = [name for name in "xyzct" if name not in names]
     guess = "".join(spare.pop(0) if name == UNKNOWN else name for name in names[::-1])[::-1]
     return guess if _is_valid(guess) else "".join(KINDS)[-len(names) :]
@@ -127,7 +127,7 @@ def _resized(space: Sequence[Axis], voxel: VoxelSize) -> list[Axis]:
 
 
 def _completed(space: Sequence[Axis]) -> list[Axis]:
-    """A size of 1 beside sizes in a real unit would make up a shape for the voxel."""
+    """Give an axis with no size that of a known axis. A size of 1 could distort the voxel."""
     known = next((axis for axis in reversed(space) if axis.size), Axis("x", 1.0))
     missing = [axis.name for axis in space if not axis.size]
     if 0 < len(missing) < len(space):
@@ -142,5 +142,5 @@ def _completed(space: Sequence[Axis]) -> list[Axis]:
 
 
 def conversion(unit: str | None, to: str | None) -> float:
-    """What a length is multiplied by. Where a unit is not known, the two count as the same."""
+    """The factor that converts a length from `unit` to `to`. It is 1 if either is unknown."""
     return METERS[unit] / METERS[to] if unit in METERS and to in METERS else 1.0

@@ -1,4 +1,4 @@
-"""The whole job: all is planned and checked, and only then written."""
+"""Plans and checks a whole pyramid, and only then writes it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -76,7 +76,7 @@ def build(pyramid: Pyramid, workers: int | None, address: str | None, start_bar:
             try:
                 _fill(draft, pyramid, run, start_bar)
             except BaseException:
-                store.discard(draft)  # already now, since that is what ends the tasks under way
+                store.discard(draft)  # before the scheduler waits: this is what stops running tasks
                 raise
         store.publish(draft, pyramid.target, pyramid.attributes)
 

@@ -8,8 +8,9 @@ from phi.pyramid.axes import Axis, conversion
 from phi.pyramid.regions import Shape, shrunk
 from phi.registry import InvalidArgumentError
 
-SMALL_ENOUGH = 64  # cells along each axis of space, at which levels end by default
-# Past this ratio to the finest axis, a voxel comes nearer to a cube if the axis waits.
+SMALL_ENOUGH = 64  # by default, levels end once no spatial axis is longer than this
+# An axis is not halved while its cells are over this many times as large as the finest axis's. That
+# keeps voxels close to cubes.
 THICK = math.sqrt(2)
 
 

@@ -25,7 +25,7 @@ class Reader(Protocol):
 
     @property
     def grain(self) -> Shape:
-        """The box of which a part costs as much to read as the whole: a chunk, tile or strip."""
+        """The shape of a chunk, tile or strip. Reading part of one costs as much as the whole."""
 
     def read(self, region: Region) -> Array: ...
 
@@ -36,7 +36,7 @@ def read_raw(file: IO[bytes], at: int, shape: Shape, dtype: np.dtype[Any], regio
 
 @dataclass(frozen=True)
 class Raw:
-    """Uncompressed cells in row-major order. They are not mapped, as that counts as memory."""
+    """Uncompressed cells in row-major order. They are read, since mapped pages count as memory."""
 
     path: Path
     offset: int
@@ -56,7 +56,7 @@ class Raw:
             return read_raw(file, self.offset, self.shape, self.dtype, region)
 
     def complete(self) -> "Raw":
-        """Itself, if the file is long enough."""
+        """Return this reader, or raise if the file is too short for it."""
         if self.path.stat().st_size < self.offset + math.prod(self.shape) * self.dtype.itemsize:
             raise ValueError("the file is cut short")
         return self
@@ -78,7 +78,7 @@ class Chunked:
         self._call("r+", lambda array: array.setitem(region, cells))
 
     def _call(self, mode: str, action: Callable[[Any], Awaitable[Any]]) -> Any:
-        """On a loop of its own. On Zarr's, the other chunks go on after one has failed."""
+        """Use a new event loop. On Zarr's own, other chunks would go on after one has failed."""
 
         async def call() -> Any:
             return await action(await open_array(store=self.path, mode=mode))

@@ -30,7 +30,7 @@ def box(corner: Sequence[int], shape: Sequence[int]) -> Region:
 
 
 def overlap(one: Region, other: Region) -> Region:
-    """Empty along an axis where they do not meet."""
+    """The intersection. It is empty along an axis where the two do not meet."""
     starts = [max(a.start, b.start) for a, b in zip(one, other, strict=True)]
     stops = [min(a.stop, b.stop) for a, b in zip(one, other, strict=True)]
     return tuple(slice(start, max(start, stop)) for start, stop in zip(starts, stops, strict=True))
@@ -43,7 +43,7 @@ def within(part: Region, region: Region) -> Region:
 
 
 def cut(region: Region, shape: Shape, grain: Shape) -> Iterator[Region]:
-    """Into boxes of at most `shape`, a multiple of `grain`, so that no cut runs through a grain."""
+    """Cut a region into boxes of at most `shape`, a multiple of `grain`, splitting no grain."""
     starts = (
         range(span.start - span.start % unit, span.stop, length)
         for span, length, unit in zip(region, shape, grain, strict=True)

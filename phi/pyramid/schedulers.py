@@ -29,7 +29,7 @@ Run = Callable[[Step, Advance], None]
 
 @contextlib.contextmanager
 def scheduler(workers: int | None, address: str | None) -> Iterator[Run]:
-    """Leaving it waits for the tasks that are under way on this machine."""
+    """Yield a function that runs a step. On exit, wait for local tasks that are still running."""
     if not workers and address is None:
         _share_one_heap()
         with ThreadPoolExecutor(MOST_THREADS) as pool:
@@ -64,7 +64,7 @@ def scheduler(workers: int | None, address: str | None) -> Iterator[Run]:
 
 
 def _share_one_heap() -> None:
-    """glibc keeps freed memory for each thread, which adds up to 200 MiB here."""
+    """Make all threads use one heap. glibc's heap for each thread would add up to 200 MiB."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
 

@@ -18,5 +18,6 @@ class Source:
     axes: Sequence[Axis]
     holds_labels: bool = False
     display: Mapping[str, Any] = field(default_factory=dict)  # OME-Zarr's colours and names
-    # A stream can only be read in order. This copies it to a scratch file, and reads from that.
+    # For a compressed stream, which can only be read in order: copies it to a scratch file, and
+    # returns a reader of that.
     unpack: Callable[[Path, StartBar], Reader] | None = None

@@ -1,4 +1,4 @@
-"""The making of one level, a block to a task.
+"""A step makes one level of the pyramid, with one task for each block.
 
 A task reads and writes for itself, so no cells pass through Dask. It writes whole chunks that no
 other task touches, so it needs no lock, and can be run again when its worker is lost.
@@ -29,7 +29,7 @@ Graph = dict[Any, Any]
 @dataclass(frozen=True)
 class Step:
     source: Reader
-    origin: Path  # what to blame if it cannot be read
+    origin: Path  # the path that a read error names
     target: Chunked
     factors: Shape
     method: str
@@ -37,11 +37,11 @@ class Step:
 
     @property
     def counts(self) -> Shape:
-        """Of blocks along each axis."""
+        """The number of blocks along each axis."""
         return regions.shrunk(self.source.shape, self.blocking.block)
 
     def graph(self) -> tuple[Graph, list[Any]]:
-        """And its tasks' keys. The step itself is one node, so a worker is sent it once."""
+        """The Dask graph and its tasks' keys. The step is one node, so a worker gets it once."""
         name = uuid.uuid4().hex
         step = TaskRef(f"step-{name}")
         keys = [(f"pyramid-{name}", number) for number in range(math.prod(self.counts))]
@@ -73,7 +73,7 @@ class Step:
         self.target.write(regions.box(corner, cells.shape), cells)
 
     def _check_target(self) -> None:
-        """Which also ends a task once the run is given up."""
+        """Raise if the level is missing. This also stops a task once a run has been abandoned."""
         if not (self.target.path / "zarr.json").exists():
             raise ValueError("it is not there; every worker must see the same files")
 

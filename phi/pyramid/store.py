@@ -85,4 +85,4 @@ def publish(draft: Path, target: Path, attributes: dict[str, Any]) -> None:
         stray.unlink()
     zarr.create_group(draft, zarr_format=3, attributes=attributes)
     check_free(target)
-    draft.rename(target)  # which fails if anything but an empty folder has just come there
+    draft.rename(target)  # fails if another process just made the target, unless it is empty

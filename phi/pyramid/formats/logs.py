@@ -1,4 +1,4 @@
-"""Decoders log what is wrong with a file, in the file's own words, straight to the terminal."""
+"""Catches what decoders log about a file, which would print its text raw on the terminal."""
 
 import contextlib
 import logging

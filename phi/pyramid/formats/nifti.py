@@ -62,7 +62,7 @@ def open_nifti(path: Path) -> Source:
 
     space, time = map(unit_named, header.get_xyzt_units())
     units = dict.fromkeys("xyz", space) | {"t": time}
-    # Through text, a float32 0.7 stays 0.7.
+    # By way of `str`, a float32 0.7 becomes 0.7 and not 0.699999988.
     axes = [
         measured(name, str(size) if name in units else None, units.get(name))
         for name, size in zip(NAMES, header.get_zooms(), strict=False)
@@ -74,7 +74,7 @@ def open_nifti(path: Path) -> Source:
 
 
 def _gunzip(raw: Raw, scratch: Path, start_bar: StartBar) -> None:
-    """To the stream's end, where its checksum is."""
+    """Decompress to the very end of the stream, so that its checksum is verified."""
     advance = start_bar("unpacking", raw.offset + math.prod(raw.shape) * raw.dtype.itemsize)
     with gzip.open(raw.path) as stream, scratch.open("wb") as file:
         while True:

@@ -24,9 +24,13 @@ PAGE_RANK = 5  # to tifffile, a page is (separate samples, depth, length, width,
 
 @dataclass(frozen=True)
 class Pages:
-    """The pages' axes and a page's five make the full shape; `shape` differs only by ones."""
+    """Reads a series of pages.
 
-    places: Sequence[tuple[Path, int] | Raw]  # where each page's header is, or its plain cells
+    `full_shape` is the axes along which the pages are stacked, followed by a page's five axes.
+    `shape` is the same but for axes of length 1.
+    """
+
+    places: Sequence[tuple[Path, int] | Raw]  # each page's header offset, or a Raw if uncompressed
     shape: Shape
     dtype: np.dtype[Any]
     full_shape: Shape
@@ -50,7 +54,7 @@ class Pages:
                     file = opened(place[0])
                     file.filehandle.seek(place[1])
                     _decode(tifffile.TiffPage(file, index=int(number)), inner, target)
-            complaints.clear()  # they were given when the file was first opened
+            complaints.clear()  # already shown when the file was first opened
         return cells.reshape(shape_of(region))
 
 
@@ -80,7 +84,7 @@ def _place(page: Any) -> tuple[Path, int] | Raw:
 
 
 def _moved(values: Sequence[Any], shape: Shape, to: Shape, filler: Any) -> tuple[Any, ...]:
-    """A value for each axis, from one shape to another that differs only by axes of length 1."""
+    """Map a value for each axis of `shape` to the axes of `to`. Axes of length 1 get `filler`."""
     kept = (value for value, length in zip(values, shape, strict=True) if length > 1)
     return tuple(next(kept) if length > 1 else filler for length in to)
 

@@ -69,7 +69,7 @@ def _open_image(path: Path, ome: Mapping[str, Any]) -> Source:
         for axis, size, origin in zip(image.axes, sizes.tolist(), origins.tolist(), strict=True)
     ]
     display = {"omero": ome["omero"]} if "omero" in ome else {}
-    if "image-label" in ome:  # whose `source` is a path from the old place
+    if "image-label" in ome:  # its `source` is dropped: that path is relative to the old place
         kept = {key: ome["image-label"].get(key) for key in ("colors", "properties")}
         display["image-label"] = {key: value for key, value in kept.items() if value}
     holds_labels = "image-label" in ome or path.parent.name == "labels"
