@@ -1,4 +1,4 @@
-"""A call with its right outcome, and the judging of a device by it."""
+"""A case is a call with its right outcome. This checks a device's results against one."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -33,7 +33,7 @@ class Case(NamedTuple):
         return phi.call(self.op, *inputs, **self.attributes)
 
     def plan(self) -> Plan:
-        """The call validated, which takes no kernel."""
+        """Validate the call and return its plan. This needs no kernel."""
         op = get_op(self.op)
         return plan_call(op, *describe_call(op, self.inputs, self.attributes)[1:])
 
@@ -58,7 +58,7 @@ class Case(NamedTuple):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """That by which its kernel is looked up."""
+        """The dtype by which its kernel is looked up."""
         return numpy_dtype(self.plan().dtype)
 
     @property
@@ -154,9 +154,10 @@ def assert_close(found: Array, right: Array, note: str = "") -> None:
 
 
 def tolerances(dtype: np.dtype[Any], values: Array) -> tuple[float, float]:
-    """Relative and absolute: one rounding in the dtype, and those of a sum in float32 or float64.
+    """The relative and the absolute tolerance for a result.
 
-    A sum's error follows the size of its terms, which the largest result stands for.
+    They allow for one rounding to the dtype, and for the roundings of a sum in float32 or float64.
+    A sum's error grows with the size of its terms, which is estimated by the largest result.
     """
     stored = ml_dtypes.finfo(dtype)
     summing = 16 * float(np.finfo(np.float64 if dtype == np.float64 else np.float32).eps)

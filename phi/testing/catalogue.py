@@ -14,11 +14,14 @@ from phi.registry.lookup import forward_of, get_op
 from phi.testing.case import Case, ErrorCase, refused
 from phi.testing.kit import kit_of
 
-QUICK_SAMPLES = 2  # for each dtype but float32, since every new form costs a compile
+QUICK_SAMPLES = 2  # for each dtype but float32, since each sample may need a compile
 
 
 class Recipe(NamedTuple):
-    """A case of `op`, as a sample and the arguments of its `cases`, so that it can be shrunk."""
+    """How to make a case of `op`: a sample, and the arguments for its `cases` method.
+
+    Unlike a case, a recipe can be shrunk, to find the smallest call that fails.
+    """
 
     op: str
     sample: Any
@@ -54,7 +57,7 @@ def worked_cases(op: str, dtype: str) -> list[Case]:
 
 
 def error_cases(op: str, dtype: str) -> list[ErrorCase]:
-    """Those that the planner refuses serve every dtype."""
+    """The calls that must raise. One that the planner refuses counts for every dtype."""
     cases = (case for case in kit_of(op).errors if case.call.op == op)
     return [case for case in cases if not case.is_stray or case.call.dtype.name == dtype]
 
@@ -74,7 +77,10 @@ def spoiled(case: Case) -> list[ErrorCase]:
 
 
 def recipes(op: str, dtype: str, exhaustive: bool) -> Iterator[Recipe]:
-    """Every sample in every variant. Unless `exhaustive`, the flags take turns."""
+    """A recipe for each variant of each sample.
+
+    The flags `last` and `strays` take turns, or with `exhaustive` are tried in all combinations.
+    """
     forward = forward_of(get_op(op))
     if forward and dtype not in FLOATS:
         return

@@ -1,4 +1,4 @@
-"""Runs the kit's cases on one key of the registry, and says how it went."""
+"""Runs the kit's cases on one kernel, named by its key (op, device, dtype), and reports."""
 
 import functools
 from collections.abc import Callable, Iterable
@@ -22,7 +22,7 @@ STATUSES = ("passed", "failed", "declined", "missing", "unchecked")
 
 
 class Outcome(NamedTuple):
-    """What became of one key.
+    """The result of checking one kernel.
 
     `status` is "passed", "failed", "declined" if the kernel's limits refused every case, or
     "missing" if there is no kernel. `phi check` also has "unchecked", for a kernel with no cases.
@@ -46,7 +46,7 @@ class _Trial(NamedTuple):
     case: Case
     run: Callable[[str], None]
     recipe: Recipe | None = None
-    counts: bool = True  # whether to pass it says that the kernel gives right values
+    counts: bool = True  # whether passing it shows that the kernel's values are right
 
     @property
     def size(self) -> int:
@@ -56,7 +56,8 @@ class _Trial(NamedTuple):
 def keys(device: str, op: str | None = None, dtype: Any = None) -> list[Key]:
     """The (op, device, dtype) that the kit can check, for any device.
 
-    They are those that `cpu` has, or for an op that `cpu` lacks, the device's own.
+    These are the ops and dtypes that `cpu` serves. For an op that `cpu` lacks, they are the dtypes
+    that the device itself serves.
     """
     names = catalogue.ops() if op is None else [_op_with_cases(op)]
     dtypes = ALL_DTYPES if dtype is None else [dtype_name(dtype)]
@@ -76,10 +77,12 @@ def check(
     """Judge one kernel.
 
     It must give the right values, also from strided inputs and in place, leave its inputs alone,
-    write every cell, give the same bits twice, and refuse stray indices. A gradient must also be
-    that of its forward op. `exhaustive` runs every case in every dtype and memory order. `cases`
-    replaces the kit's own; for a gradient they may be calls of the forward op. With no case that
-    could show a fault, it raises NotFoundError.
+    write every cell, give the same bits twice, and refuse indices that are out of range. A gradient
+    must also agree with its forward op.
+
+    `exhaustive` runs every case in every dtype and memory order. `cases` replaces the kit's own;
+    for a gradient they may be calls of the forward op. Raises NotFoundError if no case could show a
+    fault.
 
     >>> phi.testing.check("gather_nd", "cpu", "int32").status
     'passed'
@@ -117,12 +120,13 @@ def _op_with_cases(op: str) -> str:
 def _trials(key: Key, exhaustive: bool) -> list[_Trial]:
     op, _, dtype = key
     recipes = list(catalogue.recipes(_op_with_cases(op), dtype, exhaustive))
-    # Other data for a plan that has run, which finds a kernel that keeps something of a call.
+    # Run a few plans again on other data, to catch a kernel that keeps state between calls.
     recipes += [recipe._replace(options=recipe.options | {"seed": 1}) for recipe in recipes[:3]]
     worked = catalogue.worked_cases(op, dtype)
     if forward := forward_of(get_op(op)):
         forwards = [recipe._replace(op=forward.name) for recipe in recipes]
-        if op in kit_of(op).references:  # which judges every sample, so a few show that both agree
+        # The gradient's reference judges every sample, so check only one against the forward op.
+        if op in kit_of(op).references:
             recipes += (recipe for recipe in forwards if recipe.sample is recipes[0].sample)
         else:
             recipes, worked = forwards, worked + catalogue.worked_cases(forward.name, dtype)
@@ -133,7 +137,7 @@ def _trials(key: Key, exhaustive: bool) -> list[_Trial]:
 
 
 def _trial(key: Key, case: Case, recipe: Recipe | None = None) -> _Trial:
-    """A call of the forward op, where the gradient is on trial, becomes a call of the gradient."""
+    """The trial of a case. To check a gradient, a forward call is turned into a gradient call."""
     op, device, _ = key
     has_reference = case.op in kit_of(case.op).references
     if get_op(case.op).grad == op:
@@ -142,7 +146,7 @@ def _trial(key: Key, case: Case, recipe: Recipe | None = None) -> _Trial:
         except TooCoarse:
             return _Trial(case, lambda device: None, counts=False)
         case, judge = transpose.case, transpose.judge
-    elif case.expected is None and not has_reference:  # all but its values can still be tried
+    elif case.expected is None and not has_reference:  # check everything but the values
         return _Trial(case, functools.partial(try_case, case, lambda results: None), recipe, False)
     else:
         judge = case.judge
@@ -166,7 +170,7 @@ def _shrunk(key: Key, trial: _Trial, error: Exception) -> tuple[Case, Exception]
     for recipe, case in trial.recipe.smaller() if trial.recipe else ():
         try:
             smaller = _trial(key, case, recipe)
-        except Exception:  # its planner took shapes that its forward op cannot
+        except Exception:  # the planner accepted a shape on which the forward op fails
             continue
         if (found := _error_of(smaller, key[1])) and type(found) is type(error):
             return _shrunk(key, smaller, found)

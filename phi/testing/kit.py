@@ -1,4 +1,4 @@
-"""What a family brings to be checked and timed. An op's record says where its kit is."""
+"""A kit holds what is needed to check and time a family of ops. An op's record names its kit."""
 
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
@@ -38,7 +38,7 @@ class Kit:
 
 
 def kit_of(op: str) -> Kit:
-    """An empty one if the op has none."""
+    """The op's kit, or an empty one if it has none."""
     if (name := fact_of(get_op(op), "kit")) is None:
         return Kit()
     try:
@@ -51,7 +51,7 @@ def kit_of(op: str) -> Kit:
 
 
 def all_kits() -> list[Kit]:
-    """Each once, in the order of their names."""
+    """Every kit once, sorted by name."""
     by_name = {get_op(op).kit: op for op in list_ops()}
     return [kit_of(by_name[name]) for name in sorted(filter(None, by_name))]
 

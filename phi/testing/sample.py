@@ -1,4 +1,4 @@
-"""A problem with no data, and the cases that seeded data make of it."""
+"""A sample is a call's shapes and attributes. Filling it with seeded data makes cases."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -16,8 +16,8 @@ from phi.testing.data import is_float, values
 class Sample(NamedTuple):
     """A forward op, the shape of its first input, and its attributes.
 
-    Each of the `others` inputs is a shape to fill likewise, or an array to pass as it is. Floats
-    are normally distributed, or evenly between the `bounds` if the op takes only some.
+    `others` are the remaining inputs: each is a shape to fill with data, or an array to pass as it
+    is. Floats are normally distributed, or uniform between `bounds` if the op's domain is limited.
     """
 
     title: str
@@ -28,7 +28,7 @@ class Sample(NamedTuple):
     bounds: tuple[float, float] | None = None
 
     def variants(self, op: str, dtype: str) -> list[dict[str, Any]]:
-        """The further arguments of `cases` with which it makes calls of this forward op."""
+        """Sets of extra arguments for `cases`, one for each call to make of this forward op."""
         return [{}] if op == self.op else []
 
     def cases(self, dtype: Any, last: bool = False, seed: int = 0) -> Iterator[Case]:
@@ -42,7 +42,7 @@ class Sample(NamedTuple):
         given = self.shape, *self.others
         inputs = tuple(filled(each) if isinstance(each, tuple) else each for each in given)
         case = Case(self.title, self.op, inputs, self.attributes)
-        if case.selects and is_float(dtype):  # a copy keeps these as they are
+        if case.selects and is_float(dtype):  # an op that only copies must preserve these
             inputs[0].flat[:3] = -0.0, np.nan, -np.inf
         return with_gradient(case, rng, last)
 
@@ -52,7 +52,7 @@ def arranged(array: Array, last: bool) -> Array:
 
 
 def with_gradient(case: Case, rng: np.random.Generator, last: bool) -> Iterator[Case]:
-    """A forward call, and if it is on floats and has a gradient, that on seeded data."""
+    """Yield a forward case, and for floats also a case of its gradient, if the op has one."""
     yield case
     op = get_op(case.op)
     if op.grad and is_float(case.dtype):

@@ -1,10 +1,12 @@
-"""Judges a gradient by its forward op, with no reference of its own.
+"""Checks a gradient against its forward op, so that it needs no reference of its own.
 
-If the inputs change along `v`, and the results then change along `J v`, a right gradient `dx` of
-any `dy` has `sum(dx * v) == sum(dy * J v)`. A linear op gives `J v` itself, and any other a finite
-difference. The first `v` moves all cells, each by a function of its value, so that cells that tie
-stay tied. That would hide a fault in a few, so each further `v` moves one cell: at an edge, at a
-zero, or anywhere.
+Move the inputs in a direction `v`. The results then move by `J v`, where `J` is the op's Jacobian.
+For any `dy`, a right gradient `dx` has `sum(dx * v) == sum(dy * J v)`. A linear op gives `J v`
+directly. For any other op it is estimated by finite differences.
+
+Each direction that is tried is a *probe*. The first moves all cells, each by a function of its
+value, so that equal cells stay equal. A fault in a few cells would be lost in that sum, so each
+further probe moves one cell: at an edge, at a zero, or at random.
 """
 
 import contextlib
@@ -36,7 +38,10 @@ class TooCoarse(Exception):
 
 
 class Change(NamedTuple):
-    """How the inputs were moved; and for each float result, its slopes and two kinds of doubt."""
+    """How the inputs were moved, and how each float result changed.
+
+    `slopes` is `J v`. `bends` and `roundings` bound its error, from curvature and from rounding.
+    """
 
     directions: Sequence[Array]
     slopes: Sequence[Array]
@@ -54,9 +59,10 @@ class Probe(NamedTuple):
 
 
 class Transpose(NamedTuple):
-    """A gradient's call. If the forward call `has_nan`, so may the gradient.
+    """A call of a gradient, with the probes that judge it.
 
-    One that `reads_results` gets them rounded, which it may magnify.
+    `has_nan` says that the forward results hold NaN, so the gradient may too. `reads_results` says
+    that the gradient reads the forward results. Those are rounded, so it gets more tolerance.
     """
 
     case: Case
@@ -90,7 +96,10 @@ class Transpose(NamedTuple):
 
 
 class _Forward:
-    """The most exact form of a forward call that there is, as a function of some float inputs."""
+    """A forward call as a function of some of its float inputs, computed as exactly as possible.
+
+    That is by the reference, or else by the kernel with the widest dtype.
+    """
 
     def __init__(self, case: Case, places: Sequence[int], device: str) -> None:
         self.case, self.places, self.op = case, places, get_op(case.op)
@@ -135,7 +144,7 @@ class _Forward:
         return Change(directions, [end - start for end, start in pairs], zeros, roundings)
 
     def _by_differences(self, directions: Sequence[Array]) -> Change:
-        """Four points show by how much the op bends, between them or at the middle."""
+        """Central differences. Two points on each side also measure how much the op curves."""
         step, pairs = self.eps**0.4, list(zip(self.middle, directions, strict=True))
         points = [
             [_wide((x + turn * step * v).astype(self.dtype)) for x, v in pairs]

@@ -40,7 +40,7 @@ def try_case(case: Case, judge: Callable[[Sequence[Array]], None], device: str) 
         _same_bits([result], call(wanted=[name]), f"{name} was different when wanted alone")
 
     plan = phi.explain(case.op, *inputs, **case.attributes).plan
-    if not plan.channels_last:  # which would run another kernel than its strided copy does
+    if not plan.channels_last:  # a strided copy of a channels-last input would run another kernel
         spread = [_spread_out(value, device) for value in case.inputs]
         _same_bits(results, call(spread), "strided inputs gave another result")
     if plan.in_place:

@@ -1,4 +1,4 @@
-"""A call that is timed. A family's subclass says how to fill it, and how its peers spell it."""
+"""A call to time. A family's subclass makes its inputs, and gives the call in other libraries."""
 
 import math
 from collections.abc import Callable
@@ -18,7 +18,7 @@ Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
 
 class Supply(NamedTuple):
-    """What makes arrays on the device that is timed."""
+    """The functions with which a workload makes arrays on the device that is timed."""
 
     random: Function  # (shape, offset=0), in the dtype and the memory order of this run
     put: Function  # (a NumPy array)
@@ -50,7 +50,8 @@ class Workload:
     offset: int = 0
 
     has_channels: ClassVar[bool] = True  # so that it is also timed channels-last
-    has_deterministic_form: ClassVar[bool] = False  # in PyTorch, beside the one that races
+    # Whether PyTorch has one, besides its usual form.
+    has_deterministic_form: ClassVar[bool] = False
 
     @property
     def label(self) -> str:
@@ -78,7 +79,7 @@ class Workload:
         return (supply.random(self.shape, offset=self.offset),), self.attributes
 
     def torch_forms(self, torch: Any) -> list[Function]:
-        """Functions of the inputs that do this work. The first judges, and the fastest counts."""
+        """Ways to do this in PyTorch. The first checks the values, and the fastest is reported."""
         return []
 
     def onnx_node(self) -> OnnxNode | None:

@@ -1,8 +1,8 @@
 """The operators and the built-in functions that a kernel may use.
 
-Integers are widened to 64 bits, and are unsigned only if both are. Floats promote as in NumPy, with
-a Python float as a float64. Division never raises. A vector keeps its kind, which a number on its
-other side takes too.
+Integers are widened to 64 bits, and the result is unsigned only if both operands are. Floats
+promote as in NumPy, with a Python float as a float64. Division never raises. Between a vector and a
+number, the number is converted to the vector's kind.
 """
 
 import ast
@@ -116,7 +116,7 @@ def truth(builder: Any, thing: Any) -> Any:
 
 
 def divide(builder: Any, left: Any, right: Any) -> tuple[Any, Any]:
-    """`divmod` of integers. Both are 0 where the divisor is."""
+    """`divmod` of integers. Both results are 0 if the divisor is 0."""
     if (kind := _working_kind(left, right)) not in ("int64", "uint64"):
         raise TypeError(f"a kernel has no // or % of {kind}")
     x, y = cast(builder, left, kind), cast(builder, right, kind)
@@ -147,7 +147,7 @@ def converted(kind: Any, builder: Any, number: Any) -> Value:
 
 
 def _is_plain(thing: Any) -> bool:
-    """Whether Python's own arithmetic on it is that of a kernel."""
+    """Whether it is a Python number, on which Python's arithmetic matches a kernel's."""
     return type(thing) in (bool, int, float)
 
 

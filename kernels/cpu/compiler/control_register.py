@@ -16,7 +16,7 @@ _DEFAULT_FPCR = 0
 
 @contextlib.contextmanager
 def in_default_mode(builder: Any) -> Iterator[None]:
-    """The code that is written meanwhile runs in IEEE's default mode, on x86-64 and on ARM64."""
+    """Code written inside the block runs in IEEE's default mode, on x86-64 and on ARM64."""
     if machine.processor().is_x86:
         callers, default = on_stack(builder, I32), on_stack(builder, I32)
         builder.store(I32(_DEFAULT_MXCSR), default)

@@ -34,7 +34,8 @@ def module_of(function: Any, kinds: tuple[Any, ...], constants: Mapping[str, Any
     """LLVM's IR for a kernel that returns an integer or nothing, and for its wrapper."""
     module = ir.Module()
     signature = ir.FunctionType(BIT, [I64.as_pointer(), *register_types(kinds)])
-    kernel = ir.Function(module, signature, f"phi.{function.__name__}")  # false if it left an array
+    # It returns false if a bounds check failed.
+    kernel = ir.Function(module, signature, f"phi.{function.__name__}")
     kernel.linkage = "internal"
     kernel.attributes.add("noinline")  # so that no arithmetic moves out of the float mode
     builder = ir.IRBuilder(kernel.append_basic_block())
@@ -50,7 +51,11 @@ def module_of(function: Any, kinds: tuple[Any, ...], constants: Mapping[str, Any
 
 
 class _Wrapper:
-    """Its `self` is the type `np.ndarray`. It returns 0 for a kernel that returns nothing."""
+    """Writes the C function that Python calls, which unpacks the arguments and runs the kernel.
+
+    That function gets the type `np.ndarray` as its `self`, and returns 0 if the kernel returns
+    nothing.
+    """
 
     def __init__(self, module: Any) -> None:
         function = ir.Function(module, ir.FunctionType(ADDRESS, [ADDRESS, ADDRESS]), SYMBOL)
@@ -128,13 +133,13 @@ class _MethodDef(ctypes.Structure):
     )
 
 
-_definitions: list[_MethodDef] = []  # a function points at its own for good
+_definitions: list[_MethodDef] = []  # kept alive, since each function points at its definition
 _NEW_FUNCTION = ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
 _new_function = ctypes.PYFUNCTYPE(*_NEW_FUNCTION)(("PyCFunction_NewEx", ctypes.pythonapi))
 
 
 def function_at(address: int, name: str) -> Callable[..., int]:
-    """The Python function whose wrapper was loaded there."""
+    """Make a Python function of the wrapper that was loaded at `address`."""
     _definitions.append(definition := _MethodDef(name.encode(), address, _TAKES_A_TUPLE, None))
     function: Callable[..., int] = _new_function(ctypes.addressof(definition), np.ndarray, None)
     return function

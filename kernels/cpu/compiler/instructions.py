@@ -41,20 +41,20 @@ def convert(builder: Any, code: Any, target: Any, signed: bool = True) -> Any:
 
 
 def shuffle(builder: Any, vector: Any, picks: Sequence[int], other: Any = None) -> Any:
-    """These lanes of a vector, which the `other` one's follow."""
+    """Pick lanes by number. The lanes of `other` are numbered after those of `vector`."""
     lanes = ir.VectorType(I32, len(picks))(list(picks))
     return builder.shuffle_vector(vector, vector if other is None else other, lanes)
 
 
 def on_stack(builder: Any, element: Any, count: int = 1) -> Any:
-    """The address of room for so many elements, which is made once, also in a loop."""
+    """The address of stack space for `count` elements. It is reserved once, even in a loop."""
     with builder.goto_entry_block():
         return builder.alloca(element, count)
 
 
 @contextlib.contextmanager
 def counting(builder: Any, stop: Any) -> Iterator[Any]:
-    """The code that is written meanwhile runs for each number from 0 to before `stop`."""
+    """Code written inside the block runs once for each number in `range(stop)`."""
     origin = builder.block
     head, body, end = (builder.append_basic_block() for _ in range(3))
     builder.branch(head)

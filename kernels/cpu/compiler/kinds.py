@@ -50,7 +50,7 @@ def is_signed(kind: Any) -> bool:
 
 
 def bits_of(kind: Any) -> int:
-    """Those of a number, or of one lane."""
+    """The width in bits of a number, or of one lane."""
     return 8 * numpy_dtype(element_of(kind)).itemsize
 
 

@@ -55,7 +55,7 @@ def load(code: bytes, symbol: str) -> int:
 
 
 def _machine() -> Any:
-    """A new one each time, since an engine takes it for its own."""
+    """A new target machine each time, because an engine takes ownership of it."""
     triple, name, features = processor()
     target = llvm.Target.from_triple(triple)
     relocation = {"x86": "static", "ppc": "pic"}.get(target.name[:3], "default")

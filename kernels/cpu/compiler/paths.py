@@ -12,14 +12,17 @@ Names = dict[str, Any]
 
 
 class Path(NamedTuple):
-    """A block that has no end yet, and what the names stand for there."""
+    """A basic block that is still being written, and the values of the variables in it."""
 
     block: Any
     names: Names
 
 
 def join(builder: Any, paths: Sequence[Path]) -> Names | None:
-    """Go on where the paths meet, if there are any. A name lives on if one kind holds it on all."""
+    """Continue in a block where the paths meet, and return its variables. None if there is no path.
+
+    A variable survives only if every path sets it, and one kind can hold all its values.
+    """
     if not paths:
         return None
     if len(paths) == 1:
@@ -48,7 +51,7 @@ def _merged(builder: Any, blocks: Sequence[Any], things: Sequence[Any]) -> Any:
 
 
 class Meeting:
-    """A thing whose value depends on the block from which the kernel comes."""
+    """A value that depends on which block ran before. It is made of LLVM's phi nodes."""
 
     def __init__(self, builder: Any, kind: Any) -> None:
         self.kind, self.registers = kind, list(map(builder.phi, register_types(kind)))

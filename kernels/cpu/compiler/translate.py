@@ -24,7 +24,7 @@ from phi.kernels.cpu.compiler.values import Value, is_constant, kind_of
 
 FunctionT = TypeVar("FunctionT", bound=Callable[..., Any])
 
-names_read: set[str] = set()  # by all kernel functions, outside themselves
+names_read: set[str] = set()  # the global names that any kernel function reads
 _functions: set[Callable[..., Any]] = set()
 _intrinsics: set[Callable[..., Any]] = set()
 _RESULT, _COUNTER = "the result", "the counter"  # names that no variable can have
@@ -44,17 +44,17 @@ def compiled(function: FunctionT) -> FunctionT:
 
 
 def intrinsic(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Mark a function that writes the code of its own calls. It gets the builder first."""
+    """Mark a function that writes LLVM's IR for each call of it. It gets the builder first."""
     _intrinsics.add(function)
     return function
 
 
 def keep_loops_rolled() -> None:
-    """For a function with short loops: LLVM's unrolled copies cost more to enter than to run."""
+    """Call this in a function with short loops, where LLVM's unrolling costs more than it saves."""
 
 
 def compile_for_size() -> None:
-    """For an entry with many nested short loops, which then have less to set up."""
+    """Call this in a kernel with many nested short loops, to cut the code that sets each one up."""
 
 
 def translate(builder: Any, function: Any, constants: Mapping[str, Any], *arguments: Any) -> Any:
@@ -82,14 +82,14 @@ class _Range(NamedTuple):
 
 @dataclass
 class _Turn:
-    """The paths out of one turn of a loop."""
+    """The paths out of one iteration of a loop: `onward` to the next, and `out` by a break."""
 
     onward: list[Path] = field(default_factory=list)
     out: list[Path] = field(default_factory=list)
 
 
 class _Call:
-    """One call of the last of the `callers`, each of which was called by the one before."""
+    """Translates one call. `callers` is the stack of kernel functions, with this one last."""
 
     def __init__(self, builder: Any, constants: Mapping[str, Any], callers: tuple[Any, ...]):
         self.builder, self.constants = builder, constants
@@ -129,7 +129,7 @@ class _Call:
         return names[_RESULT]
 
     def fork(self, condition: Any) -> list[Path | None]:
-        """The path on which the condition holds and that on which it fails, if there can be one."""
+        """The paths on which a condition holds and fails. One that a constant rules out is None."""
         condition = arithmetic.truth(self.builder, condition)
         if isinstance(condition, bool):
             here = Path(self.builder.block, self.names)
@@ -255,7 +255,7 @@ class _Call:
         return turn.out
 
     def loop(self, node: ast.For | ast.While, goes_on: Callable[[], Any], step: Any = None) -> None:
-        """If a turn widens the kind of a variable, the loop is written anew with that kind."""
+        """Write a loop. If its body widens a variable's kind, write it again with that kind."""
         builder, entry, before = self.builder, self.builder.block, self.names
         changing = _assigned(node) + [_COUNTER] * (step is not None)
         kinds = {name: kind_of(before[name]) for name in changing if name in before}
@@ -288,7 +288,7 @@ class _Call:
         self.resume(out)
 
     def widened(self, kinds: Mapping[str, Any]) -> dict[str, Any]:
-        """The kinds that hold the variables after a turn too. One that has none is dropped."""
+        """Widen each kind to hold its variable after the body too. If none can, drop the name."""
         wider = {}
         for name, kind in kinds.items():
             with contextlib.suppress(TypeError, KeyError):

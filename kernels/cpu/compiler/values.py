@@ -25,7 +25,7 @@ from phi.kernels.cpu.compiler.kinds import (
 
 @dataclass(frozen=True, eq=False)
 class Value:
-    """A number, a truth or a vector."""
+    """A number, a boolean or a vector."""
 
     kind: Any
     code: Any
@@ -53,7 +53,7 @@ def is_constant(thing: Any) -> bool:
 
 
 def kind_of(thing: Any) -> Any:
-    """Also of what the host passes to a kernel: numbers, NumPy's arrays, and tuples of those."""
+    """The kind of a thing, or of a kernel's argument: a number, an array or a tuple of those."""
     match thing:
         case Value() | Array() | Record():
             return thing.kind
@@ -107,7 +107,7 @@ def take_apart(builder: Any, thing: Any, kind: Any) -> list[Any]:
 
 
 def assemble(kind: Any, registers: Iterator[Any]) -> Any:
-    """The thing that such registers hold."""
+    """The inverse of `take_apart`: rebuild a thing of this kind from its registers."""
     if isinstance(kind, tuple):
         return tuple_like(kind, [assemble(field, registers) for field in kind])
     if isinstance(kind, FlatArray):

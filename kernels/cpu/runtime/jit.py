@@ -49,7 +49,7 @@ def specialise(entry: Any, kinds: tuple[Any, ...], **constants: Any) -> Callable
     return _loaded[name]
 
 
-@uninterrupted()  # LLVM's objects and lock must be left in order
+@uninterrupted()  # Ctrl-C could leave LLVM's objects or its lock in a broken state
 @default_float_mode()
 def _load(name: str, entry: Any, kinds: tuple[Any, ...], constants: Mapping[str, Any]) -> Any:
     if not (code := cache.read(name)):
@@ -62,7 +62,10 @@ def _compile(entry: Any, kinds: tuple[Any, ...], constants: Mapping[str, Any]) -
 
 
 def _spelled(value: Any) -> Any:
-    """The same in every process, which a function's `repr` is not, until its folder is edited."""
+    """A constant as it goes into the cache key.
+
+    A function's `repr` differs between processes, so this uses its name and a hash of its folder.
+    """
     if not isinstance(value, FunctionType):
         return value
     return f"{value.__module__}.{value.__qualname__} {_sources(value.__globals__['__package__'])}"

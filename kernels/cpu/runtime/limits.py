@@ -11,7 +11,7 @@ OWN_CGROUPS, CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def _read_openmp_count() -> int | None:
-    """A list has a count for each level of nesting. Junk is ignored, as OpenMP ignores it."""
+    """OMP_NUM_THREADS, or its first entry if it is a list. Junk is ignored, as in OpenMP."""
     outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return int(outermost) if outermost.isdecimal() else None
 
@@ -35,7 +35,7 @@ def allowed_threads() -> int:
 
 
 def _data_loaders_count() -> int | None:
-    """PyTorch's count in a worker of its DataLoader, which lowers that and sets no variable."""
+    """PyTorch's count, in a DataLoader worker only. A worker lowers it and sets no variable."""
     worker_info = getattr(sys.modules.get("torch.utils.data"), "get_worker_info", None)
     return sys.modules["torch"].get_num_threads() if worker_info and worker_info() else None
 

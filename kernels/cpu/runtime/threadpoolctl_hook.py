@@ -4,7 +4,7 @@ import contextlib
 
 from phi.kernels.cpu.runtime import threads
 
-# phi does not need threadpoolctl, and before 3.2 that took no controllers from others.
+# threadpoolctl is optional, and before 3.2 it had no `register`.
 with contextlib.suppress(ImportError):
     from threadpoolctl import LibController, register
 

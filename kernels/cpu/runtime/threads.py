@@ -1,6 +1,7 @@
 """The pool of threads on which kernels run with the GIL released.
 
-It starts afresh after a fork, and the caller works too, so a call never waits for a busy pool.
+A call's work is cut into *shares*, which threads claim one at a time. The calling thread claims
+them too, so a call never waits for a busy pool. The pool starts afresh after a fork.
 """
 
 import contextlib
@@ -62,11 +63,11 @@ def get_num_threads() -> int:
 
 
 class _Default(int):
-    """A count that nobody chose. Handed back, it lets phi follow the limits again."""
+    """Marks a saved count that was only the default, so that restoring it restores the default."""
 
 
 def save_count() -> int:
-    """The thread count, in a form from which `restore_count` also knows if it was chosen."""
+    """The thread count, for `restore_count`. Its type records whether it was set explicitly."""
     return _thread_count or _Default(get_num_threads())
 
 
@@ -77,7 +78,7 @@ def restore_count(count: int) -> None:
 
 
 def is_inline(cost: int) -> bool:
-    """Whether `cost` bytes are too few to wake a thread for, however many there are."""
+    """Whether moving `cost` bytes is too little work for a second thread, whatever the count."""
     return cost < 2 * BYTES_PER_SHARE
 
 
@@ -155,7 +156,7 @@ class _Pool:
         self.size = 0
 
     def invite(self, job: _Job, helpers: int) -> None:
-        if sys.is_finalizing():  # other threads no longer run, and a new one would be awaited
+        if sys.is_finalizing():  # other threads have stopped, and starting one would hang
             return
         # No thread starts at exit, or past the system's limit. The caller then does more.
         with self.growing, contextlib.suppress(RuntimeError):

@@ -100,7 +100,7 @@ def _mean(cells: Array, divisor: int) -> Array:
 
 
 def _norm(cells: Array, p: float) -> tuple[Array, Array]:
-    """The norm, and its slope by each cell. At p = inf, equal magnitudes share the slope evenly."""
+    """The norm, and its derivative by each cell. At p = inf, equal magnitudes share it evenly."""
     sizes = abs(cells)
     largest = sizes.max(-1, keepdims=True) if p != 1 else np.float64(1)
     ratios = np.where(sizes == largest, 1, sizes / largest)
@@ -110,7 +110,7 @@ def _norm(cells: Array, p: float) -> tuple[Array, Array]:
 
 
 def _exact_mean(cells: Array, divisor: int) -> Array:
-    """In Python's integers. `round` takes a half to the even side."""
+    """The mean, in Python's unbounded integers. A half rounds to the even side."""
     limits, sums = np.iinfo(cells.dtype), cells.astype(object).sum(-1)
     means = [min(max(round(Fraction(s, divisor)), limits.min), limits.max) for s in sums.flat]
     return np.array(means, cells.dtype).reshape(sums.shape)

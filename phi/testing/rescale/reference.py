@@ -41,13 +41,13 @@ def unrounded(
 
 
 def _sum(terms: list[Any]) -> Any:
-    """By halves, which keeps the error of a long one small."""
+    """Add the two halves recursively, which keeps the error of a long sum small."""
     half = len(terms) // 2
     return _sum(terms[:half]) + _sum(terms[half:]) if half else terms[0]
 
 
 def _weights(j: int, n: int, ratio: Fraction, method: str, antialias: bool) -> dict[int, Fraction]:
-    """Those that are not 0, by cell. Cell i lies between i and i + 1."""
+    """The nonzero weights of output j, by input cell. Cell i lies between i and i + 1."""
     centre = (j + HALF) * ratio
     if method == "nearest":
         return {math.floor(centre): Fraction(1)}

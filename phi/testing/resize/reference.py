@@ -23,7 +23,8 @@ def _resize(op: str, *inputs: Any, **given: Any) -> Any:
         source = np.moveaxis(array, axis + 2, 0)
         # A sum starts at -0, which leaves a lone cell as it is, whatever its sign.
         target = np.full((n if op.endswith("_grad") else len(rows), *source.shape[1:]), -0.0)
-        lost = np.zeros_like(target)  # to rounding, which in a long sum is more than a kernel's
+        # What rounding loses; a long plain sum would be worse than a kernel's.
+        lost = np.zeros_like(target)
         for j, row in enumerate(rows):
             for i, weight in row.items():
                 to, origin = (i, j) if op.endswith("_grad") else (j, i)

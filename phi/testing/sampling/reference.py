@@ -1,4 +1,4 @@
-"""Sampling as matrices: along one axis, what each position takes of each cell."""
+"""Sampling as matrices: along each axis, the weight of every cell for every position."""
 
 import functools
 import itertools
@@ -14,7 +14,8 @@ Array = NDArray[Any]
 
 _T = Polynomial([0, 1])
 _NEAR, _FAR = Polynomial([1, 0, -2.25, 1.25]), Polynomial([3, -6, 3.75, -0.75])  # by distance
-# By mode: for each cell, counted from the one at or before a position, its weight by the fraction.
+# For each mode, the weights of the cells near a position, as polynomials in its fractional part.
+# The keys count cells from the one at or before the position.
 _WEIGHTS = {
     "nearest": {0: Polynomial([1])},
     "bilinear": {0: 1 - _T, 1: _T},
@@ -28,7 +29,7 @@ def _wide(array: Any) -> Array:
 
 
 def _padded(position: float, size: int, padding_mode: str, align: bool) -> tuple[float, float]:
-    """Where a position ends up, and how fast that moves with it."""
+    """The position after padding, and its derivative by the position before."""
     slope = 1.0
     if padding_mode == "reflection":
         low, span = (0, size - 1) if align else (-0.5, size)
@@ -61,7 +62,7 @@ def _rows(coordinate: float, size: int, mode: str, padding_mode: str, align: boo
 
 
 class _Point:
-    """One position in a plane. `weights(*axes)` is their derivative by those coordinates."""
+    """One position in a plane. `weights(*axes)` differentiates its weights by those axes."""
 
     def __init__(self, position: Array, sizes: Sequence[int], *how: Any) -> None:
         self.rows = [_rows(c, n, *how) for c, n in zip(position.tolist(), sizes[::-1], strict=True)]
@@ -166,7 +167,7 @@ def deformable_attention_grad(
 
 
 def _bins(low: float, high: float, bins: int, size: int, ratio: int, aligned: bool) -> Array:
-    """What each bin takes of each cell."""
+    """The weight of each cell in each bin, along one axis."""
     extent = high - low if aligned else max(high - low, 1)
     matrix = np.zeros((bins, size))
     if not math.isfinite(extent + low):
@@ -184,7 +185,10 @@ def _boxes(
     shape: Sequence[int], boxes: Array, output_size: Any, spatial_scale: float = 1,
     sampling_ratio: int = 0, aligned: bool = True, **_: Any,
 ) -> Iterator[tuple[int, int, Array | None, Array | None]]:  # fmt: skip
-    """Each box that names a sample, with that sample and its two matrices, or none for NaN."""
+    """Each box with a valid batch index: its number, that index, and a matrix for each axis.
+
+    The matrices are None if a corner is NaN.
+    """
     bins = np.broadcast_to(output_size, 2)
     for number, (sample, *corners) in enumerate(_wide(boxes).tolist()):
         left, top, right, bottom = (corner * spatial_scale - aligned / 2 for corner in corners)

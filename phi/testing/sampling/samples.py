@@ -17,7 +17,7 @@ from phi.testing.sample import arranged, gradient_case, with_gradient
 
 
 def _coordinates(drawn: Array, dtype: Any, seed: int, steps: int = 64) -> Array:
-    """Beside half data, they have that dtype and float32 by turns."""
+    """Round coordinates to 1 / `steps`. With 16-bit data, odd seeds store them as float32."""
     own = np.dtype(dtype) if is_float(dtype) else np.dtype("float32")
     stored = np.dtype("float32") if own.itemsize < 4 and seed % 2 else own
     return np.asarray(np.round(drawn * steps) / steps, stored)

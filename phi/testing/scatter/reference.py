@@ -18,7 +18,7 @@ GATHERS = ("gather_nd", "index_select", "take_along_axis")
 
 
 class Naming(NamedTuple):
-    """The shape of the updates; and in their order, each cell of x with the place that names it."""
+    """The shape of the updates, and in their order, pairs of (cell of x, position in updates)."""
 
     shape: Position
     links: list[tuple[Position, Position]]

@@ -27,13 +27,13 @@ def _drawn(
 
 
 def _reductions(dtype: str, number: int) -> list[dict[str, Any]]:
-    """Each reduction, of which every other leaves out the cell of x; by `number`, odd or even."""
+    """Each reduction, with `include_self` alternating. The parity of `number` picks the start."""
     names = BOOL_REDUCTIONS if dtype == "bool" else REDUCTIONS
     return [{"kind": n, "include_self": turn % 2 == 0} for turn, n in enumerate(names, number)]
 
 
 def _attributes(kind: str, strays: bool, include_self: bool) -> dict[str, Any]:
-    """Those that are not at their defaults, and `reduce`."""
+    """The attributes that are not at their defaults, and `reduce`."""
     flags = {"check_indices": not strays, "include_self": include_self}
     given = {name: value for name, value in flags.items() if not value}
     return given | ({"reduce": kind} if kind in REDUCTIONS + BOOL_REDUCTIONS else {})
@@ -113,7 +113,7 @@ class Along(NamedTuple):
         self, kind: str, dtype: Any, last: bool = False, strays: bool = False, seed: int = 0,
         include_self: bool = True,
     ) -> Iterator[Case]:  # fmt: skip
-        """As those of `Sample`, with "index_add" for "scatter_nd_add"."""
+        """Like `Sample.cases`, with "index_add" in place of "scatter_nd_add"."""
         rng, is_slices = np.random.default_rng(seed), len(self.index_shape) < len(self.shape)
         x, index = arranged(values(rng, self.shape, dtype, kind), last), self.entries(rng, strays)
         named = list(self.shape)
