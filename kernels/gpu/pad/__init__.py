@@ -33,7 +33,7 @@ class Copy(NamedTuple):
         widest = WIDEST_ACCESS // numpy_dtype(dtype).itemsize
         group = math.gcd(channels, widest)
         groups, row = lowered.cells("count") // group, axes[-1].count * channels // group
-        in_pack = min(widest // group, 1 << row.bit_length() - 1)  # so it meets two rows at most
+        in_pack = min(widest // group, 1 << row.bit_length() - 1)  # so a pack spans at most 2 rows
         constants = {
             "MODE": MODES.index(axes[0].mode), "RANK": len(axes), "GROUPS": in_pack, "GROUP": group,
             "HAS_CHANNELS": channels > group, "WHOLE": row % in_pack == 0,
@@ -53,7 +53,7 @@ class Copy(NamedTuple):
         return cls(-(-groups // in_pack), index, constants, sizes)
 
     def launch(self, name: str, constants: dict[str, Any], **more: Any) -> Launch:
-        """Of a kernel that includes copy.h. `more` are its other sizes."""
+        """The launch of a kernel that includes copy.h. `more` are its other sizes."""
         return Launch.of(
             f"pad/{name}",
             self.constants | constants,
@@ -92,7 +92,8 @@ def pad_grad(device: GpuDevice, plan: PadPlan, dtype: str) -> Run:
 
 def _folding(lowered: Lowered[Fold], dtype: str, source: str, target: str) -> Launch:
     planes, folds, channels = lowered
-    # The crop may read any cell for an edge, which is then overwritten. To clamp costs least.
+    # The crop may read any cell for a position at an edge, because a sum then overwrites it.
+    # "replicate" is the cheapest mode that stays inside the array.
     crop = tuple(PadAxis(fold.count, fold.size, -fold.shift, "replicate") for fold in folds)
     copy = Copy.of(Lowered(planes, crop, channels), target)
     structs, inner = [], copy.sizes["position"]

@@ -1,9 +1,10 @@
 // Copies cells to an array of another size. Both are (planes, RANK axes, channels).
 //
-// A padded row seldom starts on a 16-byte boundary. So a thread makes one aligned pack of the flat
-// target, which lies in one row or else runs on into the next. A pack is GROUPS groups, and a group
-// is GROUP channels that lie together in the source too. Each group finds its own source, with no
-// branch. Those loads may be narrow, but a warp's share their cache lines.
+// A padded row seldom starts on a 16-byte boundary. So a thread writes one aligned pack (up to 16
+// bytes) of the flat target, which lies in one row or runs on into the next. A pack is GROUPS
+// groups, and a group is GROUP channels that are side by side in the source too. Each group finds
+// its own source, with no branch. Those loads may be narrow, but the loads of a warp share cache
+// lines.
 //
 // Constants: MODE, RANK, GROUPS, GROUP, HAS_CHANNELS (a position has several groups), WHOLE (a row
 // has only whole packs), and those of passes.h.
@@ -20,7 +21,8 @@ DEFINE_PACK(Pack, target_t, PACK_SIZE)
 
 enum { CONSTANT, REPLICATE, REFLECT, CIRCULAR };
 
-// Position j of `count` reads position j + shift of `size`. With a period, the shift is positive.
+// Position j of the target's `count` reads position j + shift of the source's `size`. In the modes
+// that repeat with a `period`, the shift is not negative.
 typedef struct {
   Divisor count, period;
   idx size, shift;
@@ -28,12 +30,12 @@ typedef struct {
 
 typedef struct {
   idx groups, rows;       // in the whole target
-  Divisor row, position;  // the groups in one of each
+  Divisor row, position;  // the number of groups in a row, and at one position
   idx fill[2];            // the low and the high 32 bits
   Axis axes[RANK];        // the fastest first
 } Copy;
 
-// Negative where the target takes the fill.
+// The source position that position j reads. It is negative where the target takes the fill value.
 INLINE idx source_of(Axis axis, idx j) {
   const idx position = j + axis.shift;
   if (MODE == CONSTANT) return position < axis.size ? position : -1;
@@ -57,7 +59,7 @@ INLINE idx source_row(Copy copy, idx row) {
   return is_there ? start + row * pitch : -1;
 }
 
-// A number past the end gives the last pack again.
+// The target's pack of this number. A number past the end gives the last pack again.
 INLINE Pack copied_pack(GLOBAL const source_t* source, Copy copy, idx number) {
   const source_t fill = (source_t)((u64)(u32)copy.fill[1] << 32 | (u32)copy.fill[0]);
   idx row = smaller(number, (copy.groups - 1) / GROUPS) * GROUPS;

@@ -1,4 +1,5 @@
-// Padding is the copy of copy.h, on bits. A thread has AT_ONCE packs in flight.
+// Padding: the copy in copy.h, which moves bits and so serves every dtype. A thread loads AT_ONCE
+// packs before it stores any.
 
 #include "pad/copy.h"
 

@@ -1,17 +1,18 @@
-// The gradient of padding. Most cells of dx are just their own cell of dy, so a block first crops a
-// tile of dy into shared memory. Only cells near an edge are sums. Those of the tile are numbered,
-// axis by axis, and dealt out evenly, so that no warp waits for one thread at the end of each row.
+// The gradient of padding. Most cells of dx are *plain*: a copy of one cell of dy. So a block first
+// crops a tile of dy into shared memory. Only the cells near an edge are sums. The block numbers
+// those of its tile, axis by axis, and deals them out evenly to its threads. Otherwise a warp would
+// wait for one thread at the end of each row.
 //
 // Constants: AT_ONCE (a thread's packs), PERIODIC, MIRRORS, and those of copy.h.
 
 #include "pad/copy.h"
 
 #define TILE_GROUPS (BLOCK * AT_ONCE * GROUPS)
-#define GROUP_PITCH (sizeof(Pack) / sizeof(target_t) / GROUPS)  // a pack of one half takes a word
+#define GROUP_PITCH (sizeof(Pack) / sizeof(target_t) / GROUPS)  // a lone half takes a word
 #define EACH_AXIS UNROLL for (int a = 0; a < RANK; a++)
 #define IN_FLIGHT (PERIODIC ? 2 : 4)  // the terms that are loaded at once
 
-// `Fold` of plans/pad.py. With a period, the shift is below it and not negative.
+// `Fold` of plans/pad.py. If there is a period, 0 <= shift < period.
 typedef struct {
   idx shift, period, left, left_end, right, right_start;
   idx plain_start, plain_length;
@@ -24,7 +25,8 @@ typedef struct {
   Fold folds[RANK];
 } Sizes;
 
-// A cell's terms along one axis: `first`, `second`, and from each on by `step`, until `end`.
+// The positions of a cell's terms along one axis. They are two interleaved series, which start at
+// `first` and `second`, advance by `step`, and stop before `end`.
 typedef struct {
   idx first, second, step, end;
 } Terms;
@@ -62,7 +64,7 @@ INLINE idx edges_before(Sizes s, int a, idx group) {
   return edges * f.inner.value + (is_plain(f, i) ? 0 : inner);
 }
 
-// The inverse of that.
+// The inverse of edges_before: the group that has this number among those at an edge.
 INLINE idx edge_group(Sizes s, int a, idx number) {
   const Fold f = s.folds[a];
   const idx inner = peel(&number, f.inner), edge = peel(&number, f.edges);
@@ -82,8 +84,8 @@ INLINE void add_line(real* totals, GLOBAL const source_t* line, idx pitch, Terms
   EACH_CHANNEL totals[c] += sums[c];
 }
 
-// Sums a group at an edge of axis `along`, unless it is at one of a faster axis too. The other
-// axes seldom have a second term, so they make the outer loops.
+// Sums a group that is at an edge of axis `along`. If it is also at an edge of a faster axis, it is
+// left to that axis. The other axes seldom have a second term, so they make the outer loops.
 INLINE void sum_edge(IN_SHARED target_t* sum, GLOBAL const source_t* dy, Sizes s, int along,
                      idx group) {
   const Terms single = {0, 1, 2, 1};
@@ -120,7 +122,7 @@ KERNEL void pad_grad(ARRAY(const source_t, dy), ARRAY(target_t, dx), Sizes sizes
   const idx start = (idx)BLOCK_IN_GRID * TILE_GROUPS;
   const idx stop = smaller(start + TILE_GROUPS, sizes.copy.groups);
   EACH_AXIS {
-    // Each axis starts with another warp, since a few threads are often enough.
+    // Each axis starts at a different warp, since it often has work for only a few threads.
     const idx own = (THREAD_IN_BLOCK + 32 * a) % BLOCK, end = edges_before(sizes, a, stop);
     NO_UNROLL for (idx edge = edges_before(sizes, a, start) + own; edge < end; edge += BLOCK) {
       const idx group = edge_group(sizes, a, edge);

@@ -1,4 +1,4 @@
-"""The kernels of `cuda` and `opencl` along any axes."""
+"""The `cuda` and `opencl` kernels of `resize_nd` and `downsample_nd`."""
 
 import functools
 

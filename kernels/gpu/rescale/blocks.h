@@ -7,7 +7,7 @@ typedef struct {
   idx size, stride;
 } Axis;
 
-// A block at an edge is short of a whole one.
+// A block at an edge of the array may be smaller than the others.
 typedef struct {
   idx start, cells, extents[RANK];
 } Block;

@@ -1,17 +1,20 @@
-// Filters, means, minima and maxima along up to three axes, a tile at a time (see kernels/rescale.py).
+// Filters, means, minima and maxima along up to three axes, a tile at a time. kernels/rescale.py
+// explains tiles and passes.
 //
-// A block makes one tile, in a pass for each axis. The first reads the source, the last writes the
-// result, and what lies between is in shared memory. Threads follow the order of memory. Each takes
-// SHARING cells that have the same taps, for several outputs, to spread the cost of finding them.
+// A block makes one tile, with a pass for each axis. The first pass reads the source, the last
+// writes the result, and the values between them stay in shared memory. Neighbouring threads take
+// neighbouring cells. Each thread takes SHARING cells that have the same taps, and several outputs
+// along the axis, to spread the cost of finding its taps and cells.
 //
-// Constants: those of values.h; RANK, PASSES, and their axes FIRST, SECOND and THIRD, or -1; HELD, the
-// values in shared memory; IS_LONG, if a sum may be longer than a SECTION. Where a problem takes
-// several launches, READS_CELLS and WRITES_CELLS say that this is the first and the last.
+// Constants: those of values.h; RANK; PASSES, and their axes FIRST, SECOND and THIRD (or -1); HELD,
+// the number of values in shared memory; IS_LONG, if a sum may be longer than a SECTION. Where a
+// call takes several launches, READS_CELLS marks the first and WRITES_CELLS the last.
 
 #include "rescale/values.h"
 
 #define SLOTS (SHARING * PARTS)
-// Rounded weights do not add up to 1. Short integers have digits to spare, and round to flat.
+// Rounded weights do not add up to exactly 1, so where all taps are equal, their value is copied.
+// Short integers do not need that, because rounding the result restores the value.
 #define KEEPS_FLAT (KIND == FILTER && (OF_FLOATS || IN_HALVES))
 
 #if READS_CELLS
@@ -35,8 +38,9 @@ typedef struct {
   idx size, count, tile, factor, spans, weights;
 } Axis;
 
-// `shape` is the box that a pass makes, but for two axes, which are cut short. A thread's outputs lie
-// so far apart along the pass's own axis. Its cells lie `jump` apart along the one that `is_shared`.
+// `shape` is the box that a pass makes, shortened along the two axes on which a thread takes
+// several cells. Along the pass's own axis, a thread's outputs are that axis's `shape` apart. Along
+// the axis that `is_shared`, its SHARING cells are `jump` apart.
 typedef struct {
   Divisor shape[RANK];
   idx is_shared[RANK], from_strides[RANK], to_strides[RANK];
@@ -52,14 +56,14 @@ typedef struct {
   Value at[SHARING];
 } Values;
 
-// A pass reads the one or the other.
+// The first pass reads `x`, and later ones read `held`.
 typedef struct {
   bool is_first;
   GLOBAL const Source* x;
   IN_SHARED const Value* held;
 } Reader;
 
-// The cells at `from + jumps[k]`, each with those that follow `stride` apart, as one.
+// For each k, combines the `count` cells that start at `from + jumps[k]` and lie `stride` apart.
 INLINE Values combine(Reader reader, idx from, const idx* jumps, idx stride, idx count,
                       GLOBAL const real* weights, idx weight_stride) {
 #define TERM(slot) \

@@ -1,4 +1,4 @@
-"""The launches of passes.cl. Only an extreme ratio, or over three axes, take more than one."""
+"""The launches of passes.cl. A call needs several only for an extreme ratio, or over three axes."""
 
 import itertools
 import math
@@ -18,7 +18,7 @@ SHARED_BYTES = 24 << 10
 BLOCK_SIZE, SHARING, TAPS_AT_ONCE = 256, 4, 2
 WARP, ROW_COST, ROWS = 32, 16, 8
 MOST_PASSES = 3
-STEEP = 32  # an axis that shrinks so much leaves little, and gets a launch of its own
+STEEP = 32  # an axis that shrinks by this factor gets its own launch, as little data is left
 ENOUGH_TILES, ENOUGH_THREADS = 1024, 1 << 17
 
 
@@ -42,7 +42,7 @@ def by_tiles(device: GpuDevice, plan: RescalePlan) -> Run:
 
 
 def _stages(lowered: Lowered, method: str, appetite: Appetite) -> Iterator[Passes]:
-    """Each has as many passes as leave room for a tile."""
+    """Split the passes into launches, each with as many as leave shared memory for a tile."""
     done = 0
     while done < len(lowered.order):
         is_steep = lowered.axes[lowered.order[done]].step >= STEEP
@@ -59,7 +59,8 @@ def _prepare(
     is_first: bool, is_last: bool,
 ) -> tuple[Launch, Tables]:  # fmt: skip
     sizes, counts = [axis.size for axis in stage.axes], [axis.count for axis in stage.axes]
-    # A few long sums wait for memory, so each gets a thread of its own and many loads in flight.
+    # With few but long sums, memory latency is the limit. So each sum gets a thread of its own,
+    # which keeps many loads in flight.
     is_sparse = stage.axes[stage.order[0]].step >= STEEP and math.prod(counts) < ENOUGH_THREADS
     sharing, taps_at_once = (1, SECTION) if is_sparse else (SHARING, TAPS_AT_ONCE)
     most_made = min(max(math.prod(counts) // ENOUGH_TILES, BLOCK_SIZE), 2 * room)
@@ -105,7 +106,7 @@ def _pass(along: int, sharing: int, box: Box, source: Box, target: Box) -> dict[
     from_strides, to_strides = (dense_strides(s, 1, range(len(s))) for s in (source, target))
 
     def waste(number: int) -> float:
-        """Idle threads, and runs that get too short for a warp."""
+        """The cost of sharing along this axis: idle threads, and runs too short for a warp."""
         jump = -(-box[number] // sharing)
         return jump * sharing / box[number] * (1 + ROW_COST / (jump * math.prod(box[number + 1 :])))
 
@@ -114,7 +115,7 @@ def _pass(along: int, sharing: int, box: Box, source: Box, target: Box) -> dict[
     others = math.prod(shape) // box[along]
 
     def turns(side_by_side: int) -> int:
-        """Those of a thread, where finding its cells counts as one."""
+        """The steps that a thread takes. Finding its cells counts as one."""
         return -(-others * side_by_side // BLOCK_SIZE) * (1 - box[along] // -side_by_side)
 
     fewest = min(-(-WARP // math.prod(shape[along + 1 :])), box[along])

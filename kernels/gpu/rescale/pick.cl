@@ -1,5 +1,6 @@
-// The nearest cells along any axes. A thread makes one aligned pack of the flat result, wherever rows
-// begin. Tables say where the source of each row starts, and of each pixel in a row.
+// Nearest resizing along any axes. A thread writes one aligned pack of the flat result, which may
+// cross rows. The table `rows` gives where each row's source starts, and `columns` where each
+// pixel's source lies in that row.
 //
 // Constants: those of cells.h, PACK_SIZE, and WHOLE_PACKS if a pixel is made of such packs.
 

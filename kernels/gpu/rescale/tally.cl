@@ -1,11 +1,12 @@
 // Counts the values of large blocks, each in a hash table of its own, for winner.cl.
 //
-// A slot is claimed with the offset of a cell, plus 1, and stands for that cell's value. So no
-// atomic is wider than an index. Labels come in runs, and a thread counts a run before it adds it.
+// A slot does not hold a value. It holds 1 plus the offset of a cell that has the value, so no
+// atomic is wider than an index. Equal labels are often neighbours, so a thread counts a run of
+// them and then adds it with one atomic.
 
 #include "rescale/blocks.h"
 
-// `shares` threads take a block. A launch takes `blocks` of them, from `first` on.
+// `shares` threads work on each block of cells. A launch takes `blocks` blocks, from `first` on.
 typedef struct {
   Axis axes[RANK];
   Divisor shares;

@@ -1,8 +1,11 @@
-// What a pass makes of the cells along its axis, and what is stored after the last pass.
+// How a pass combines the cells along its axis, and how the result is stored after the last pass.
 //
-// Constants: those of cells.h, where integers are filtered as floats; KIND, SKIPS_NAN, and IS_MASK
-// for bool. IN_HALVES keeps the high and low 32 bits of a cell apart. A value has PARTS: those
-// halves; or a sum, the count of its terms, and the sum times SHRUNK for when it overflows.
+// A Value is what is kept between passes, and has PARTS numbers. With IN_HALVES, they are the high
+// and the low 32 bits of a 64-bit cell. For a mean, they are the sum, the count of its terms, and
+// the sum times SHRUNK, which is used if the plain sum overflows.
+//
+// Other constants: KIND, SKIPS_NAN, IS_MASK (for bool), and those of cells.h, which are set so that
+// integers are filtered as floats.
 
 #include "runtime/cells.h"
 
@@ -57,7 +60,7 @@ INLINE cell cell_of(Value value) {
 #endif
 }
 
-// The terms so far, and one more.
+// Combines one more term with the result so far.
 INLINE real fold(real so_far, real term, real weight) {
 #if KIND == FILTER
   return OF_FLOATS && weight == 0 ? so_far : fma(term, weight, so_far);  // never 0 * inf
@@ -68,7 +71,7 @@ INLINE real fold(real so_far, real term, real weight) {
 #endif
 }
 
-// A long sum is added in sections, and keeps what their rounding loses.
+// A long sum is added in sections. `lost` collects the rounding errors of adding them.
 typedef struct {
   real total, lost;
 } LongSum;

@@ -1,8 +1,9 @@
-// The most frequent value of each small block, and the smallest of a tie.
+// The most frequent value of each small block of cells. Of tied values, the smallest wins.
 //
-// A thread takes a block. If its first value has no majority, it counts one value after another,
-// smallest first, until the rest cannot win. Labels have few values in a block, so that ends soon.
-// Up to HELD cells stay in registers. With HELD of 0, each round reads them again.
+// A thread takes one block. Unless the block's first value has a majority, the thread counts one
+// value after another, smallest first, until the rest cannot win. A block of labels has few
+// distinct values, so that ends soon. Up to HELD cells stay in registers. If HELD is 0, each round
+// reads them again.
 
 #include "rescale/blocks.h"
 

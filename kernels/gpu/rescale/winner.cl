@@ -1,5 +1,5 @@
-// The most frequent value in each table of tally.cl, and the smallest of a tie. A block of threads
-// takes a table, and leaves it empty for the next launch.
+// The most frequent value in each table of tally.cl. Of tied values, the smallest wins. A block of
+// threads takes a table, and leaves it empty for the next launch.
 
 #include "runtime/cells.h"
 

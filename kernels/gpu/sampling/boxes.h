@@ -1,4 +1,5 @@
-// The bins and samples of a box, along each axis. Axis 0 is the last.
+// The geometry of a box of roi_align. Along each axis a box is cut into bins, and each bin is the
+// mean of evenly spaced samples. Axis 0 is the array's last axis.
 //
 // A box may be any size, so a loop visits only those bins and samples that can reach the plane.
 
@@ -11,17 +12,17 @@ typedef struct {
 } Boxes;
 
 typedef struct {
-  real low, length, samples;  // of the box, and of each bin
+  real low, length, samples;  // the box's start; a bin's length, and its number of samples
 } Side;
 
-// `sample` is -1 for a stray box.
+// `sample` is the box's index in the batch, or -1 if that is out of range.
 typedef struct {
   idx sample;
   Side sides[2];
   bool is_undefined;
 } Box;
 
-// So many whole numbers, from the `first` on.
+// `count` whole numbers, from `first` on.
 typedef struct {
   real first;
   idx count;
@@ -55,7 +56,8 @@ INLINE Box box_at(Boxes b, GLOBAL const u8* boxes, idx number) {
   return box;
 }
 
-// Of `count` steps from `start`, those that may reach from `from` to `to`; but at most `most`.
+// Which of `count` steps from `start` may overlap the range from `from` to `to`. It returns at most
+// `most` of them.
 INLINE Span reaching(real start, real step, real count, real from, real to, idx most) {
   const real one = (from - start) / step, other = (to - start) / step;
   const real first = step == 0 ? 0 : fmax(floor(fmin(one, other) - 0.01f), (real)0);
@@ -72,14 +74,14 @@ INLINE Span samples_of(Boxes b, Side side, idx bin, real from, real to) {
   return reaching(start, side.length / side.samples, side.samples, from, to, most);
 }
 
-// Clamped to the plane, or -1 for a sample that is outside.
+// A sample's position, clamped to the plane, or -1 if the sample is outside.
 INLINE real position_of(Side side, idx bin, real sample, idx size) {
   const real within_bin = over_count((sample + 0.5f) * side.length, side.samples);
   const real position = side.low + bin * side.length + within_bin;
   return position >= -1 && position <= size ? fmin(fmax(position, (real)0), (real)(size - 1)) : -1;
 }
 
-// Of one cell along an axis, in a bin's mean.
+// The weight of cell `own` in a bin's mean, along one axis.
 INLINE real weight_of(Boxes b, Side side, idx size, idx bin, idx own) {
   const Span span = samples_of(b, side, bin, (real)own - 1, (real)own + 1);
   real weight = 0;

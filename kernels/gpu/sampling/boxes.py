@@ -12,9 +12,9 @@ from phi.plans.sampling import BoxesPlan
 BLOCK, SIDE = 256, 16
 READ_PACK, SPREAD_PACK = Pack(4, 8), Pack(8, 8)
 SUMS = 32  # the most that a thread keeps for the gradient
-ITEMS = 4 * BLOCK  # about so many bins and packs make the work of a block
-LEAST_PACKS = 16  # of a block, where they lie side by side
-SMALL_PANE, LARGE_PANE = 8, 16  # bins a side
+ITEMS = 4 * BLOCK  # a block takes about this many pairs of a bin and a pack
+LEAST_PACKS = 16  # for one block, if the channels lie side by side
+SMALL_PANE, LARGE_PANE = 8, 16  # bins a side; a pane is a part of a box's bins
 
 
 def finding(plan: BoxesPlan) -> Launch:

@@ -12,7 +12,11 @@ from phi.plans.sampling import SamplingPlan
 
 
 class Pack(NamedTuple):
-    """The most channels of a thread: where they lie apart, and side by side, in so many loads."""
+    """Limits on a pack, the channels that one thread takes.
+
+    It has at most `apart` channels where they lie apart in memory. Where they lie side by side, it
+    has at most `wide`, which must fit in `loads` loads.
+    """
 
     apart: int
     wide: int
@@ -20,7 +24,7 @@ class Pack(NamedTuple):
 
 
 def pack_of(plan: SamplingPlan, interleaved: bool, most: Pack) -> tuple[int, bool]:
-    """The channels of a thread's pack, and whether they move as one."""
+    """The number of channels in a thread's pack, and whether they are loaded as one vector."""
     widest = widest_pack(plan.dtype)
     wide = math.gcd(plan.channels, widest * most.loads, most.wide) if interleaved else 1
     if wide >= min(4, widest, plan.channels):

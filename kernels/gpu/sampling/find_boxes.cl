@@ -1,7 +1,9 @@
-// Finds the range of each sample's boxes, and raises the flag for a box that names no sample.
+// Finds the first and the last box of each sample of the batch, and sets a flag if a box's batch
+// index is out of range.
 //
-// `ranges` starts as zeros: the flag, and for each sample how many boxes there are from its first
-// on, and up to its last.
+// `ranges` starts as zeros. Its first word is the flag. Then each sample has two words: the number
+// of boxes from its first box to the end, and from the start through its last box. In that form, an
+// atomic maximum finds both.
 
 #include "sampling/boxes.h"
 

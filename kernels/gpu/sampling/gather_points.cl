@@ -1,11 +1,13 @@
-// The data's gradient, as a gather. A thread owns a pack of one cell's channels. The points over it
-// are a run for each corner, and it takes them in their sorted order.
+// The data's gradient, as a gather. A thread owns a pack of one cell's channels. The points that
+// read the cell form one run (see runs.h) for each corner, and the thread adds them in sorted
+// order.
 //
-// A long run is a tree, so that no thread has much to add. Launches that make `NODES` first sum
-// each whole section of a run, for all its corners, and then each whole 32 nodes of the tier below.
-// A cell takes the highest nodes, and the points that are left over. So the digits of a run's
-// length say what is added. A node that starts at point `n` and spans `m` is number `n / m` of its
-// tier.
+// A long run is summed as a tree, so that no thread has much to add. Earlier launches, with NODES,
+// make the tree one tier at a time. A node of the first tier sums a whole section of a run, for all
+// corners. A node of a higher tier sums 32 nodes of the tier below. A cell then adds the nodes that
+// no higher node covers, and the points that are left over. The digits of the run's length say how
+// many there are of each. A node that starts at point `n` and spans `m` points is number `n / m` in
+// its tier.
 //
 // Constants: NODES, AT_ONCE.
 
@@ -20,12 +22,12 @@ typedef struct {
   Sampling sampling;
 } Sizes;
 
-// The arrays, of which `nodes` is moved on to this thread's pack.
+// The arrays. `nodes` already points at this thread's pack.
 typedef struct {
   GLOBAL const u32* records;
   GLOBAL const cell* dy;
   GLOBAL real* nodes;
-  idx in_y, left, row;  // the last two are channels: from this pack on, and of a node's corner
+  idx in_y, left, row;  // `left`: the channels from this pack on; `row`: all channels
 } Work;
 
 DEFINE_PACK(Sums, real, PACK_SIZE)
@@ -42,7 +44,8 @@ INLINE Record record_at(Work w, idx place) {
 }
 
 #if NODES
-// Any node of this number covers the last of the points that the number stands for.
+// Makes the node of this number, if there is one. It must cover point (number + 1) * span - 1, so
+// that point's key says which run it belongs to.
 INLINE void make_node(Work w, Sizes sizes, GLOBAL const idx* keys, GLOBAL const idx* runs,
                       idx number) {
   const Sampling s = sizes.sampling;
@@ -107,7 +110,8 @@ INLINE Run run_of(GLOBAL const idx* runs, const idx* steps, int corner) {
   return Run_load(runs);
 }
 
-// The points that are left over make one series, so that a loop's turns are not spent on few.
+// The left-over points of all corners are taken as one series, so that each turn of the loop has a
+// full AT_ONCE of them.
 INLINE Sums sums_over(Work w, Sizes sizes, GLOBAL const idx* runs, const idx* steps) {
   idx ends[CORNERS], skips[CORNERS], total = 0, longest = 0;
   UNROLL for (int corner = 0; corner < CORNERS; corner++) {

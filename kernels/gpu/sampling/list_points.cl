@@ -1,8 +1,10 @@
-// Counts the records of each tile, or if it PLACES, writes them. A thread takes one strip of
-// queries, and ends a run wherever the tiles that a point touches change.
+// Builds each tile's list of records (see tiles.h). It runs twice: first to count the records, and
+// then, with PLACES, to write them. A thread takes a strip of RUN queries, and starts a new record
+// wherever the tiles that a point touches change.
 //
-// Atomics on one word of global memory take turns, so a block counts in shared memory for a WINDOW
-// of tiles round its first point's. Points that are strewn farther than that seldom meet.
+// Atomics on one word of global memory run one at a time. So a block counts in shared memory, for a
+// WINDOW of tiles around its first point's tile. Points that are scattered farther than that seldom
+// hit the same word.
 //
 // Constants: PLACES, WINDOW.
 
@@ -10,16 +12,16 @@
 
 #define NONE (-1)
 
-// Threads run through the points, the columns of queries and their strips.
+// Threads are numbered by point, then by column of queries, then by strip.
 typedef struct {
-  Divisor blocks, columns;  // the former, of a sample and head
+  Divisor blocks, columns;  // `blocks` is the number for each sample and head
   Tiling tiling;
   Sampling sampling;
 } Sizes;
 
 typedef struct {
   Level level;
-  idx first_list, window;  // of this sample and head; the first tile that is counted here
+  idx first_list, window;  // this sample and head's first list; the window's first tile
   unsigned_idx first_record, step;
   int touched[RUN];
 } Strip;

@@ -1,5 +1,5 @@
-// Threads take a grid's queries in patches, so that a block reads a compact part of the plane,
-// however the grid is turned. A band of rows is a row of patches.
+// Threads take a grid's queries in rectangular patches, and not row by row. So a block reads a
+// compact part of the plane, however the grid is rotated. A band is one row of patches.
 //
 // Constants: PATCH_WIDTH, or 0 for none; PATCH_HEIGHT.
 

@@ -1,4 +1,4 @@
-"""The launches that read the data at points: for the result, and for the slopes."""
+"""The launches of read_points.cl, for the result, and slopes.cl, for the coordinates' gradient."""
 
 import functools
 import math
@@ -15,7 +15,8 @@ READ_PACK, SLOPES_PACK = Pack(8, 8), Pack(4, 8, loads=2)
 MOST_LANES = 8
 PATCH_HEIGHT, PATCH_WIDTH, CUBIC_PATCH = 8, 32, 16
 THREADS_WANTED, MOST_TURNS = 1 << 20, 8
-REGROUPED_CHANNELS, REGROUPED_READS = 4, 8  # the least; the latter, for each cell
+# The least channels, and the least queries for each cell, at which a channels-last copy pays.
+REGROUPED_CHANNELS, REGROUPED_READS = 4, 8
 
 
 def regroups(plan: PointsPlan) -> bool:
@@ -25,7 +26,10 @@ def regroups(plan: PointsPlan) -> bool:
 
 
 def _patches(plan: PointsPlan, lanes: int) -> tuple[dict[str, Constant], dict[str, int]]:
-    """The constants and the struct of patches.h. Where lanes share a point, they fill a line."""
+    """The constants and the struct of patches.h.
+
+    Patches are not used where several threads share a point, since those already fill a cache line.
+    """
     width, band = CUBIC_PATCH if plan.mode == "bicubic" else PATCH_WIDTH, PATCH_HEIGHT * plan.row
     helps = lanes == 1 and plan.rank == 2 and plan.row > width and band <= plan.queries
     fields = {"queries": plan.queries // band * band, "row": plan.row, "band": band}
@@ -68,7 +72,8 @@ def _sloping(
     lanes = lanes_of(plan, plan.interleaves or regrouped, SLOPES_PACK, MOST_LANES)
     blocks, turns = -(-plan.queries * lanes // block), sum(plan.points)
     if not plan.weight_dtype:
-        # A block takes several turns of a large grid, so that fewer meet at their sample's peak.
+        # In a large grid a block takes several turns of queries, so that fewer blocks compete for
+        # the atomic maximum that finds their sample's scale.
         most = max(min(plan.count * lanes // THREADS_WANTED, MOST_TURNS), 1)
         in_all, blocks = blocks, -(-blocks // most)
         turns = -(-in_all // blocks)

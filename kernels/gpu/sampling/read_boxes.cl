@@ -1,6 +1,9 @@
-// A block takes some channels of a pane of one box's bins, and a thread one bin of a pack of them.
-// A box is separable, so the block first lists each bin's taps along each axis: two for each
-// sample, or where that is fewer, one for each cell under the bin.
+// roi_align. A box's bins are cut into rectangles, called panes. A block takes some channels of one
+// pane, and a thread takes one bin for a pack of channels.
+//
+// A cell's weight is a product of one weight for each axis. So the block first lists each bin's
+// taps (cells with their weights) along each axis: two for each sample, or one for each cell under
+// the bin if that is fewer.
 //
 // Where a bin has many taps, several threads take its rows in turn, and their sums are then added
 // in a fixed order. So a box of any size is quick.
@@ -10,14 +13,14 @@
 #include "sampling/boxes.h"
 
 #define FEW_TAPS 256  // for one thread
-#define LISTED 1024   // the most taps; each thread works out those of an axis that has no room
+#define LISTED 1024   // the most taps in the list; an axis that does not fit is worked out anew
 #define TOGETHER 4    // taps, whose loads are in flight at once
 
-// Blocks run through the panes, the boxes and only then the channels. So those at work read few
-// planes, which stay in the cache.
+// Blocks are numbered by pane, then by box, and only then by channel. So the blocks that run
+// together read few planes, which stay in the cache.
 typedef struct {
-  Divisor panes[2], pane[2], area;  // of a box; the bins of a pane, along each axis and in all
-  Divisor count, packs_each;        // of boxes; in a block
+  Divisor panes[2], pane[2], area;  // a box's panes; a pane's bins, by axis and in all
+  Divisor count, packs_each;        // the boxes; the packs of a block
   Boxes boxes;
 } Sizes;
 
@@ -26,7 +29,7 @@ typedef struct {
   real weight;
 } Tap;
 
-// Every bin has so many taps. If they are cells, the first is at `lead` from the bin's start.
+// Every bin has `count` taps. If they `are_cells`, the first is at `lead` from the bin's start.
 typedef struct {
   Side side;
   idx size, stride, count;
@@ -66,12 +69,12 @@ INLINE Tap tap_of(Boxes b, Axis axis, idx bin, idx turn) {
   return tap;
 }
 
-// The taps of so many bins, or 0 if there is no room for all.
+// The number of taps of `bins` bins, or 0 if they do not all fit in `room`.
 INLINE int listed_of(Axis axis, idx bins, int room) {
   return axis.count <= room && axis.count * bins <= room ? (int)(axis.count * bins) : 0;
 }
 
-// Most bins of a huge box are not.
+// Whether a bin may touch the plane. Most bins of a huge box do not.
 INLINE bool is_near(Boxes b, Axis axis, idx bin) {
   return samples_of(b, axis.side, bin, -1, (real)axis.size).count > 0;
 }

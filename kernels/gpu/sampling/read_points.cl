@@ -1,15 +1,17 @@
-// A thread sums the points of one query and head, for a pack of channels.
+// The forward pass of grid_sample and deformable_attention. A thread sums the points of one query
+// and head, for a pack of channels.
 //
-// With one tap it copies, and so serves every dtype. `missing` then has the bits of an undefined
-// point's result.
+// With one tap (nearest) it only copies, and so serves every dtype. `missing` then has the bits of
+// the result at a NaN position.
 //
 // Constants: INTERLEAVED, if the channels lie side by side in x.
 
 #include "sampling/patches.h"
 #include "sampling/taps.h"
 
-// Threads run through the inner packs, the queries, the heads and the outer packs. Neighbouring
-// queries of one head read the same cells, so they share a block's cache.
+// Threads are numbered by query and then by head. The packs of channels come before both if
+// INTERLEAVED, and otherwise after. Neighbouring queries of one head read the same cells, so they
+// share a block's cache.
 typedef struct {
   idx threads, missing[2];
   Divisor packs;

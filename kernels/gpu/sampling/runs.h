@@ -1,7 +1,9 @@
-// The points of the data's gradient, sorted by their first cell. Those that share one are a run.
+// For the data's gradient, points are sorted by their first cell: the lowest corner that they read.
+// The points that share a first cell are a *run*.
 //
-// A key numbers that cell among all samples, heads and levels. Each axis has room for the first
-// cells that lie just before the plane. Points that touch no cell have the count of `keys`.
+// The sort key numbers that cell among all samples, heads and levels. Each axis has extra room for
+// first cells that lie just before the plane. A point that touches no cell gets the key `keys`,
+// which is past all others.
 
 #include "sampling/taps.h"
 

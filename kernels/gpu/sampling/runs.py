@@ -12,13 +12,17 @@ from phi.plans.sampling import TAPS, PointsPlan
 
 BLOCK = 128
 PACK, NODE_PACK = Pack(8, 8, loads=2), Pack(4, 4)
-AT_ONCE, SPARSE_AT_ONCE = 4, 2  # points; the latter, where a cell has fewer than four of its own
+# Points that a thread loads at once. The second is for fewer than four points for each cell.
+AT_ONCE, SPARSE_AT_ONCE = 4, 2
 LEAST_CHANNELS = 32  # with fewer, to sort a point costs more than to add its terms by atomics
 LEAST_SECTION, TIER_BITS = 32, 5
 
 
 def is_sorted(plan: PointsPlan, directed: bool) -> bool:
-    """Or else it goes by tiles. The batch has no say, since the two give different bits."""
+    """Whether the data's gradient goes by a sort, and not by tiles.
+
+    The two give different bits, so the choice must not depend on the batch size.
+    """
     is_wide = plan.interleaves and plan.channels >= LEAST_CHANNELS
     return is_wide and TAPS[plan.mode] <= 2 and not directed
 
@@ -71,7 +75,7 @@ class Gathering:
         )
 
     def _gathering(self, items: int, span_bits: int = 0, start: int = 0, lower: int = 0) -> Launch:
-        """For so many cells, or with a span, nodes."""
+        """The launch that makes `items` cells of dx, or with `span_bits`, that many nodes."""
         plan = self.plan
         constants = point_constants(plan, False, NODE_PACK if span_bits else PACK)
         packs = -(-plan.channels // int(constants["PACK_SIZE"]))

@@ -1,12 +1,13 @@
-// The gradients of the coordinates and the weights, from each corner's cell times dy. On the way it
-// finds the scale of each sample for spread_points.cl: the peak of dy times what it is spread by.
+// The gradients of the coordinates and of the weights, from the product of dy with each corner's
+// cell. It also finds each sample's *peak*, a bound on the terms that spread_points.cl will add,
+// which sets the scale of that kernel's fixed-point sums.
 //
-// LANES threads share a point's channels, and take several points in turn: those of one query and
-// head in an attention, or else those of several queries. Each turn's parts are added in a fixed
-// order by the next lane, so that all have a result to write at once.
+// LANES threads share a point's channels. They take several points in turn: those of one query and
+// head in an attention, or else those of several queries. Their partial sums are added in a fixed
+// order. A different lane keeps each turn's total, so that all lanes can then store at once.
 //
-// Constants: LANES; ONE_PACK, if a lane has no more; SLOPES and PEAKS, for the two things that it
-// may be asked for.
+// Constants: LANES; ONE_PACK, if each lane has just one pack; SLOPES, to make the gradients; and
+// PEAKS, to find the peaks.
 
 #include "primitives/fixed_point.h"
 #include "sampling/patches.h"
@@ -24,7 +25,7 @@ typedef struct {
 } Sizes;
 
 typedef struct {
-  real dots[1 + DIRECTED][CORNERS], largest;  // the latter, of the finite dy
+  real dots[1 + DIRECTED][CORNERS], largest;  // `largest` is the largest finite |dy|
   bool is_finite;
 } Products;
 
@@ -64,7 +65,7 @@ INLINE Products products_of(Sampling s, const Taps* taps, Level level, GLOBAL co
   return found;
 }
 
-// By the coordinate of an axis, or after those, by the weight.
+// The gradient by the coordinate of axis `result`, or by the weight if `result` is RANK.
 INLINE real slope_of(const Taps* taps, const Products* found, int result) {
   const int axis = result < RANK ? result : NO_AXIS;
   real total = taps->is_undefined ? NAN : 0;

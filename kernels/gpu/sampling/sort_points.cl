@@ -1,7 +1,8 @@
-// Before the sort, gives each point its key. After it, if it RECORDS, writes the points' records in
-// their new order, and where each run starts and stops.
+// Runs before and after the sort of points (see runs.h). Before it, this gives each point its key.
+// After it, with RECORDS, this writes the points' records in their new order, and where each run
+// starts and stops.
 //
-// Points go into the sort as their coordinates lie, so a run is in the order of its queries.
+// Points enter the sort in memory order, so a run is in the order of its queries.
 //
 // Constants: RECORDS, AT_ONCE.
 

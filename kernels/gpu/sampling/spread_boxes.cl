@@ -1,10 +1,10 @@
-// The gradient of roi_align, as a gather. A block is a square of cells, and takes the boxes over it
-// in order. A thread owns a pack of channels of ROWS cells, one below another.
+// The gradient of roi_align, as a gather. A block makes a square of cells of dx, and takes the
+// boxes that cover it in order. A thread owns a pack of channels of ROWS cells, one below another.
 //
-// A box is taken in panes of up to PANE bins a side. The block looks at a pane for each thread at a
-// time, and lists those that reach it. For a few of them at once it then works out each bin's
-// weight in each of its rows and columns. A box is separable, so a thread sums a row of bins just
-// once.
+// A box is cut into panes of up to PANE bins a side. Each thread tests one pane, and the block
+// lists those that reach its square. Then, for a few panes at a time, it works out each bin's
+// weight in each row and column of the square. A weight is a product of one for each axis, so a
+// thread sums a row of bins only once for all its cells.
 //
 // Constants: ROWS, PANE, and INTERLEAVED, if the channels lie side by side.
 
@@ -16,7 +16,7 @@
 #define MARKS (BLOCK / 32)
 #define WEIGHED (BLOCK / (2 * SIDE))  // panes at once, with a thread for each row and column
 
-// Blocks run through the bundles of channels, the columns and rows of squares, and the samples.
+// Blocks are numbered by bundle of channels, then by column and row of squares, then by sample.
 typedef struct {
   Divisor bundles, across, down, panes[2];
   Boxes boxes;
@@ -43,7 +43,7 @@ INLINE Pane pane_of(Sizes s, idx number) {
   return pane;
 }
 
-// Of a pane that starts at bin `start`, the bins that may touch these cells, counted from there.
+// The bins of a pane that may touch the cells `first` to `last`, counted from the pane's `start`.
 INLINE Span bins_over(Side side, idx bins, idx start, idx first, idx last) {
   const real count = side.samples > 0 ? (real)bins : 0;
   const Span all = reaching(side.low, side.length, count, (real)first - 1, (real)last + 1, bins);
@@ -79,7 +79,7 @@ INLINE void weigh(IN_SHARED Weighed* weighed, Boxes b, Box box, Pane pane, const
     weighed->origin = pane.box * b.y.batch + (pane.first[1] * b.bins[0] + start) * b.y.position;
 }
 
-// A bin that counts for nothing is left out, as it may be infinite.
+// A bin with a weight of 0 is left out, because its dy may be infinite.
 INLINE void add_pane(real sums[ROWS][PACK_SIZE], Boxes b, IN_SHARED const Weighed* weighed,
                      GLOBAL const cell* dy, idx channel, int column, int top) {
   const idx left = b.channels - channel;

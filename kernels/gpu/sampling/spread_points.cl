@@ -1,21 +1,24 @@
-// The data's gradient, by tiles. A block keeps a tile of a bundle of channels in shared memory, and
-// adds its points in fixed point, at its sample's scale. So their order cannot matter.
+// The data's gradient, by tiles. A block keeps one tile in shared memory, for a bundle of channels.
+// It adds the tile's points as fixed-point integers, at a scale that slopes.cl found for the
+// sample. So the order of the points cannot change the result.
 //
-// The points are those of the tile's list, or unless LISTED, all that its plane has. LANES threads
-// take a record, each with a pack of the bundle. A hot list takes a second launch, which `finishes`
-// it from its slot. If a sample has terms that are not finite, a second pass counts those, and
-// overwrites the cells that they reach.
+// If LISTED, the points are those of the tile's list. Otherwise they are all points of its plane.
+// LANES threads take a record, each with one pack of the bundle. A very long list is shared among
+// blocks, which add into a slot of global memory (see lists.h). A second launch then `finishes`
+// that tile from its slot. If a sample has terms that are not finite, a second pass counts those,
+// and overwrites the cells that they reach.
 //
 // Constants: LISTED; LANES; FIXED_WORDS; and TILE, the most sums of a block.
 
 #include "primitives/fixed_point.h"
 #include "sampling/tiles.h"
 
-// Bits beyond the count of points: a cubic's weights add up to more than 1, as may slopes.
+// Spare bits besides those for the count of points. A cubic's weights add up to more than 1, and so
+// may their derivatives.
 #define HEADROOM (DIRECTED ? 3 : 1)
-#define SHARING_BITS (TAPS == 4 && CLAMPS ? 4 : 0)  // for the corners that may be one cell
+#define SHARING_BITS (TAPS == 4 && CLAMPS ? 4 : 0)  // padding may put many corners on one cell
 
-// Blocks run through the bundles, and then through the stints.
+// Blocks are numbered by bundle, and then by stint: a list, or a section of a long one.
 typedef struct {
   idx finishes, cells;  // of a tile
   Divisor bundles;
@@ -28,7 +31,8 @@ typedef struct {
   Level level;
   u32 peak;
   int spare;
-  bool is_coarse;  // so few points that their fractions of a unit cannot add up to 2^-32 of a peak
+  // So few points that dropping their fractions of a unit loses under 2^-32 of the peak.
+  bool is_coarse;
 } Tile;
 
 INLINE Tile tile_of(Sizes sizes, idx list, idx bundle, u32 points) {
@@ -92,7 +96,7 @@ INLINE void add_run(IN_SHARED u32* words, Sizes sizes, const Tile* tile, unsigne
   NO_UNROLL for (int more = record % RUN; more >= 0; more--) {
     const Point this_point = point;
     const Cells this_dy = given;
-    if (more) {  // the next is on its way while this one is added
+    if (more) {  // load the next point while this one is added
       number = point_number(s, tile->batch, query += sizes.tiling.stride, tile->head, own);
       point = point_at(coordinates, extra, number);
       given = dy_at(s, dy, tile->in_y, query, left);

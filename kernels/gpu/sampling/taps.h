@@ -1,18 +1,20 @@
 // From a point's coordinates to the cells that it reads, and their weights.
 //
-// Each axis has its own cells and weights, with the derivatives of those by the coordinate. A
-// corner takes one cell of each axis, and its weight is the product of theirs. Axis 0 is the last.
+// Along each axis a point reads TAPS cells. Each has a weight, and the derivatives of that weight
+// by the coordinate. A *corner* is a choice of one cell on each axis, and its weight is the product
+// of theirs. Axis 0 is the array's last axis. A point is *undefined* if its position is NaN.
 //
-// Constants: RANK, TAPS (along an axis), LEVELS; CLAMPS and REFLECTS, which goes with it; ALIGNS;
-// WEIGHTED or DIRECTED, for what `extra` holds, and EXTRA, its kind.
+// Constants: RANK, TAPS, LEVELS; CLAMPS, unless the padding is zeros; REFLECTS, which implies
+// CLAMPS; ALIGNS, for align_corners. The array `extra` holds an attention's weights if WEIGHTED, or
+// the change of the coordinates if DIRECTED (see kernels/sampling.py). EXTRA is its KIND_.
 
 #include "sampling/channels.h"
 
 #define CORNERS (TAPS * TAPS * (RANK == 3 ? TAPS : 1))
 #define FAR_OUTSIDE (-8)  // a first cell from which no tap reaches the plane
 #define NO_AXIS (-1)
-#define FARTHEST 0x1p60f  // a finite coordinate gives a finite position
-#define LAST_PLACE 2147483520.0f  // that a float and an int both hold
+#define FARTHEST 0x1p60f  // a clamp, so that a finite coordinate gives a finite position
+#define LAST_PLACE 2147483520.0f  // the largest number that both a float and an int hold
 #define CUBIC (-0.75f)
 
 // The data's gradient sorts a level's points into a grid of `groups`: tiles, or first cells.
@@ -23,12 +25,12 @@ typedef struct {
 
 typedef struct {
   idx channels;
-  Divisor queries, heads, points, groups;  // the last, of all levels
+  Divisor queries, heads, points, groups;  // `groups` counts those of all levels
   Strides x, y;
   Level levels[LEVELS];
 } Sampling;
 
-// As it is given. `steps` are the change of the coordinates, if DIRECTED.
+// A point as the caller gave it. `steps` are the change of the coordinates, if DIRECTED.
 typedef struct {
   place_t coordinates[RANK], steps[RANK], weight;
 } Point;
@@ -48,13 +50,13 @@ typedef struct {
 DEFINE_PACK(Pair, place_t, 2)
 #define HAS_PAIRS (RANK == 2 && COORDINATES == KIND_float32)
 
-// Points are numbered as their coordinates lie.
+// Points are numbered in the order of their coordinates in memory.
 INLINE idx point_number(Sampling s, idx batch, idx query, idx head, idx point) {
   const idx own = batch * s.queries.value + query;
   return WEIGHTED ? (own * s.heads.value + head) * s.points.value + point : own;
 }
 
-// Only where it lies.
+// A point with only its coordinates filled in.
 INLINE Point coordinates_at(GLOBAL const u8* coordinates, idx number) {
   Point point = {{0}, {0}, 1};
   Pair pair;
@@ -73,7 +75,8 @@ INLINE Point point_at(GLOBAL const u8* coordinates, GLOBAL const u8* extra, idx 
   return point;
 }
 
-// Selected and not indexed, so that the levels stay among the launch's constants.
+// The level is picked by comparisons, not by an index, so that the array of levels can stay in the
+// launch's constant memory.
 INLINE Level level_of(Sampling s, idx point) {
   Level level = s.levels[0];
   UNROLL for (int other = 1; other < LEVELS; other++)
@@ -81,7 +84,7 @@ INLINE Level level_of(Sampling s, idx point) {
   return level;
 }
 
-// Takes a level's first group off a number among the groups of all levels.
+// Finds the level of a group that is numbered across all levels, and renumbers it within the level.
 INLINE Level peel_level(Sampling s, idx* group) {
   Level level = s.levels[0];
   UNROLL for (int other = 1; other < LEVELS; other++)
@@ -95,7 +98,7 @@ INLINE place_t clamped(place_t value, place_t low, place_t high) {
   return value < low ? low : value > high ? high : value;
 }
 
-// Where a position ends up. `slope` is how fast it moves with its coordinate.
+// The position after padding. `slope`, its derivative by the coordinate, is updated to match.
 INLINE place_t padded(place_t position, place_t cells, place_t inverse, place_t* slope) {
   if (REFLECTS) {
     const place_t period = 2 * (cells - ALIGNS), low = ALIGNS ? 0 : -0.5f;
@@ -109,7 +112,7 @@ INLINE place_t padded(place_t position, place_t cells, place_t inverse, place_t*
   return clamped(position, 0, cells - 1);
 }
 
-// For a cubic, which pads each of its cells. None is far beyond one reflection.
+// Cubic sampling pads each cell, not the position. No cell lies far beyond one reflection.
 INLINE int padded_cell(int own, int last) {
   if (REFLECTS) {
     own = own < 0 ? -own - !ALIGNS : own;
@@ -175,7 +178,7 @@ INLINE int tap_of(int corner, int axis) {
   return corner / (axis == 0 ? 1 : axis == 1 ? TAPS : TAPS * TAPS) % TAPS;
 }
 
-// Numbered in a block of cells that starts at `origin`.
+// A corner's number within the box of cells that starts at `origin` and has this `size`.
 INLINE Corner corner_in(const Taps* taps, int corner, const idx* origin, const idx* size) {
   unsigned_idx number = 0;
   bool is_inside = true;
@@ -192,7 +195,8 @@ INLINE Corner corner_of(const Taps* taps, int corner, Level level) {
   return corner_in(taps, corner, origin, level.size);
 }
 
-// A corner outside reads some other cell, which must not count. That is quicker than a branch.
+// For a corner outside, this reads some other cell, which the caller must ignore. That is quicker
+// than a branch.
 INLINE Cells cells_of(Sampling s, GLOBAL const cell* x, idx origin, Level level, Corner corner,
                       idx left) {
   const idx first = origin + level.start * s.x.position, own = corner.is_inside ? corner.number : 0;
@@ -203,7 +207,7 @@ INLINE Cells dy_at(Sampling s, GLOBAL const cell* dy, idx origin, idx query, idx
   return channels_at(dy, origin + query * s.y.position, s.y, left, WIDE_Y);
 }
 
-// Its derivative by the coordinates of two axes, of which either may be NO_AXIS.
+// A corner's weight, differentiated by the coordinates of up to two axes. NO_AXIS stands for none.
 INLINE place_t corner_weight(const Taps* taps, int corner, int first, int second) {
   place_t weight = 1;
   UNROLL for (int axis = 0; axis < RANK; axis++)
@@ -211,7 +215,7 @@ INLINE place_t corner_weight(const Taps* taps, int corner, int first, int second
   return weight;
 }
 
-// What a corner's cell of `x` counts for: if DIRECTED, how its weight changes along the steps.
+// The factor of a corner's cell of `x`. If DIRECTED, it is how the weight changes along `steps`.
 INLINE place_t corner_factor(const Taps* taps, int corner, int axis) {
   if (!DIRECTED) return corner_weight(taps, corner, axis, NO_AXIS) * taps->point.weight;
   place_t change = 0;

@@ -8,7 +8,7 @@ from phi.kernels.gpu.runtime.sources import Constant
 from phi.kernels.gpu.sampling.channels import Pack, channel_constants, pack_of
 from phi.plans.sampling import TAPS, PointsPlan, Strides
 
-MARGIN = 8  # channels, since a last pack is counted whole
+MARGIN = 8  # spare channels, since the last pack may reach past the real ones
 
 
 def point_constants(
@@ -27,7 +27,7 @@ def point_constants(
 def sampling_of(
     plan: PointsPlan, groups: Sequence[Sequence[int]] = (), regrouped: bool = False
 ) -> dict[str, Any]:
-    """`groups` counts those of each level along its axes, last first."""
+    """The struct `Sampling`. `groups` has each level's number of groups by axis, last first."""
     levels, first_group = [], 0
     for number, (level, start) in enumerate(zip(plan.levels, plan.level_starts, strict=True)):
         counts = groups[number] if groups else [1] * plan.rank
@@ -49,6 +49,6 @@ def lanes_of(plan: PointsPlan, interleaved: bool, pack: Pack, most: int) -> int:
 
 
 def reaches_of(plan: PointsPlan) -> tuple[int, ...]:
-    """What every kernel's indices count up to."""
+    """The sizes that the index type of every sampling kernel must hold."""
     positions = max(plan.cells, plan.queries) * plan.batch * plan.heads
     return positions * (plan.channels + MARGIN), plan.count * plan.rank

@@ -1,8 +1,9 @@
-// The tiles of the data's gradient, and the records that list the points that touch each.
+// The data's gradient is made in tiles. Each tile has a list of records, which name the points that
+// touch it.
 //
-// A record is a run of one point of up to RUN queries, each `stride` after the last: in a grid,
-// down a column. So a smooth field needs few records, and neighbouring threads take neighbouring
-// cells.
+// A record names a run: the same point of up to RUN queries that lie `stride` apart. In a grid, a
+// run goes down a column. So a smooth field needs few records, and neighbouring threads take
+// neighbouring cells.
 //
 // Constants: RUN.
 

@@ -13,21 +13,22 @@ from phi.plans.sampling import TAPS, PointsPlan
 BLOCK, LIST_BLOCK = 256, 256
 PACK, MOST_LANES = Pack(4, 4), 8
 LEAST_TILE = 64  # cells; so a point touches at most two tiles along an axis
-LONGEST_RUN, FEW_QUERIES = 4, 4096  # with fewer, runs would leave too few threads at work
+LONGEST_RUN, FEW_QUERIES = 4, 4096  # with fewer queries, runs would leave too few threads busy
 SECTION = 4096  # records, for each bundle, which bounds the slots' memory
-WINDOW = 4096  # tiles; some layers of those of a large volume
-FEW_POINTS, FEW_VISITS = 512, 4096  # in a plane, which need no lists; the latter, times its tiles
+WINDOW = 4096  # the tiles that a block counts in shared memory; a few layers of a large volume's
+# A plane needs no lists if it has at most FEW_POINTS points, or FEW_VISITS points times tiles.
+FEW_POINTS, FEW_VISITS = 512, 4096
 FIXED_WORDS = 3  # with two, many small terms beside a large one in their sample would be lost
 MOST_RECORDS = 2**32 - 1
 
 
 class Tiles(NamedTuple):
-    """Axes come last first."""
+    """How dx is cut into tiles. `extent` is a tile's size along each axis, last axis first."""
 
     extent: list[int]
     lanes: int
     bundles: int
-    sums: int  # the most of a block
+    sums: int  # the most sums that a block keeps
 
     def counts(self, level: tuple[int, ...]) -> list[int]:
         return [-(-size // own) for size, own in zip(level[::-1], self.extent, strict=True)]
@@ -60,7 +61,8 @@ class Spreading:
             2 * tiles.bundles * FIXED_WORDS * sums,
         )
         constants["RUN"] = run = LONGEST_RUN if listed and plan.queries >= FEW_QUERIES else 1
-        # Runs go down the columns of a wide grid. Other queries are taken as rows of a warp.
+        # Runs go down the columns of a wide grid. Any other queries are treated as rows of 32, a
+        # warp.
         stride = (
             1 if plan.weight_dtype else plan.row if 32 <= plan.row <= plan.queries // run else 32
         )

@@ -26,8 +26,8 @@ from phi.plans.windows import Pooling
 from phi.registry import register_kernel
 from phi.registry.records import Run
 
-ROAMS, STRAYS = 1, 2  # the flag's bits
-MOST_WINDOWS = 27  # over one cell; past that, looking at them all is slower than claiming
+ROAMS, STRAYS = 1, 2  # the flag's bits: an index is outside its window, or outside its plane
+MOST_WINDOWS = 27  # over one cell; with more, the stages CLAIM and PLACE are faster
 CLAIMING_THREADS = 1 << 19  # enough to fill a GPU, and few enough to return at once
 AT_ONCE = 8
 
@@ -36,7 +36,7 @@ def unpool(device: GpuDevice, plan: UnpoolPlan, dtype: str, gradient: bool = Fal
     (check, collect, by_windows, *by_claims), scratch = launches_for(plan, gradient)
 
     def faults_after(launch: Launch, indices: Any, flag: Any, *arrays: Any) -> int:
-        """Where the host does not wait for the flag, the kernels read it."""
+        """Launch, and return the flag. If unchecked, assume ROAMS: the kernels read the flag."""
         device.run(launch, (indices, flag, *arrays, None))
         faults = device.read_flag(flag) if plan.check_indices else ROAMS
         if faults & STRAYS:
@@ -58,7 +58,7 @@ def unpool(device: GpuDevice, plan: UnpoolPlan, dtype: str, gradient: bool = Fal
 
 
 def launches_for(plan: UnpoolPlan, gradient: bool) -> tuple[list[Launch], tuple[int, str]]:
-    """A launch for each stage, and the size and dtype of the board."""
+    """A launch for each stage of unpool.cl, and the size and dtype of winners.h's table."""
     pooling = plan.lower()
     planes, _, _, width, channels = pooling
     entries, size = (planes * each * channels for each in (pooling.windows, pooling.cells))
@@ -112,7 +112,7 @@ def launches_for(plan: UnpoolPlan, gradient: bool) -> tuple[list[Launch], tuple[
 
 
 def _rivals(pooling: Pooling, over_a_cell: list[int]) -> list[int]:
-    """How many entries on are the later windows that may share a cell with one."""
+    """The distances, in entries, from a window to the later windows that may overlap it."""
     counts = [axis.count for axis in pooling.axes]
     strides = dense_strides(counts, pooling.channels, range(len(counts)))
     near = itertools.product(*(range(1 - over, over) for over in over_a_cell))

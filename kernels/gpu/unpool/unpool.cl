@@ -1,12 +1,13 @@
-// Unpooling and its gradient, on the bits of cells.
+// Unpooling and its gradient. They only move bits, and run in stages of one launch each.
 //
-// An index nearly always points into its own window, as a mask does. Then each cell of the result
-// need only look at the windows that cover it, and is written once. CHECK finds out whether that
-// holds, and so does COLLECT, which makes the gradient as if it did. If it does not, the last of
-// duplicates is found by CLAIM and PLACE, which else return at once.
+// An index nearly always points into its own window, as those of max pooling do. Then each cell of
+// the result need only look at the windows that cover it, and is written once (BY_WINDOWS). CHECK
+// finds out whether that holds. So does COLLECT, which also makes the gradient as if it held. If it
+// does not, CLAIM finds the last entry that names each cell, and PLACE copies those. Otherwise
+// these two return at once.
 //
-// Constants: ENTRY (the indices' type), RANK, CHANNELS_LAST, GRADIENT, RIVALS, AT_ONCE, and of what
-// a thread writes, PACK_SIZE (channels), TW (cells of a row) and WHOLE (whether TW divides it).
+// Constants: ENTRY (the indices' type), RANK, CHANNELS_LAST, GRADIENT, RIVALS and AT_ONCE. A thread
+// writes PACK_SIZE channels of TW cells of a row, and WHOLE says that TW divides the row's length.
 
 #include "runtime/cells.h"
 #include "primitives/winners.h"
@@ -24,7 +25,7 @@ typedef struct {
   Divisor channels, packs, strips, per_plane;
   Axis axes[3];  // width, height, depth
   Board board;
-  idx rivals[RIVALS + 1];  // how far on the later windows that overlap one are; one to spare
+  idx rivals[RIVALS + 1];  // distances to the later windows that overlap one; never empty
 } Sizes;
 
 typedef struct {
@@ -52,7 +53,7 @@ INLINE Span covering(Axis axis, idx first, idx last) {
   return span;
 }
 
-// The windows that cover `columns` cells from this offset in a plane on.
+// The windows that cover `columns` cells of a row, starting at this offset in a plane.
 INLINE void windows_over(Sizes s, idx offset, idx columns, Span* spans) {
   UNROLL for (int a = 0; a < 3; a++) {
     const idx place = a < RANK - 1 ? peel(&offset, s.axes[a].size) : offset;
@@ -115,7 +116,7 @@ INLINE void spread(GLOBAL const ENTRY* indices, GLOBAL const cell* x, GLOBAL cel
   }
 }
 
-// Of entries that lie in their windows, only those of overlapping windows can be duplicates.
+// If every index lies in its window, only overlapping windows (rivals) can name the same cell.
 INLINE int collect(GLOBAL const ENTRY* indices, GLOBAL const cell* dy, GLOBAL cell* dx, Sizes s) {
   ENTRY given[AT_ONCE];
   cell found[AT_ONCE];
