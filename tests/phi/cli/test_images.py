@@ -1,12 +1,10 @@
 """Each way to misread an image, across formats and depths.
 
-Files are put together and taken apart here, byte by byte, or by a library that phi does not use
-for them. What a file means is tested with no op, which would only compile a kernel for each dtype.
+Files are made and read byte by byte, or by a library that phi does not use for them. What a file
+means is tested with no op, which would only compile a kernel for each dtype.
 """
 
-import io
 import os
-import struct
 import zlib
 from pathlib import Path
 
@@ -14,22 +12,37 @@ import numpy as np
 import pytest
 import tifffile
 from numpy.testing import assert_array_equal
-from PIL import Image, ImageCms
-from PIL.TiffImagePlugin import ImageFileDirectory_v2
+from PIL import Image
 
 from phi.cli import files
-from phi.cli.bands import rounded
 from phi.registry import InvalidArgumentError
 from tests.helpers import python
+from tests.phi.cli.image_files import (
+    ALPHA,
+    CMYK,
+    COLOUR_MAP,
+    DATA,
+    DTYPES,
+    EXTRAS,
+    GREY,
+    HALVE,
+    HEIGHT,
+    INTEGERS,
+    ORIENTATION,
+    PALETTE,
+    PHOTOMETRIC,
+    PREMULTIPLIED,
+    PROFILE,
+    RGB,
+    SRGB,
+    WIDTH,
+    chunk,
+    load_tiff,
+    noise,
+    save_png,
+    save_tiff,
+)
 
-INTEGERS = [f"{sign}int{bits}" for sign in ("u", "") for bits in (8, 16, 32, 64)]
-DTYPES = [*INTEGERS, "float16", "float32", "float64"]
-HALVE = "kernel_size=2 pooling_type=avg"
-GREY, RGB, PALETTE, CMYK = 1, 2, 3, 5
-DATA, PREMULTIPLIED, ALPHA = 0, 1, 2
-WIDTH, HEIGHT, BITS, PHOTOMETRIC, STRIPS, ORIENTATION, BANDS = 256, 257, 258, 262, 273, 274, 277
-COLOUR_MAP, EXTRAS, SAMPLE_FORMAT, PROFILE = 320, 338, 339, 34675
-SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 UPRIGHT = {
     1: lambda a: a, 2: np.fliplr, 3: lambda a: np.rot90(a, 2), 4: np.flipud,
     5: lambda a: a.swapaxes(0, 1), 6: lambda a: np.rot90(a, -1),
@@ -40,13 +53,6 @@ UPRIGHT = {
 @pytest.fixture(autouse=True)
 def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def noise(count, dtype="uint8", shape=(4, 6)):
-    random = np.random.default_rng(0)
-    if dtype not in INTEGERS:
-        return random.random((*shape, count)).astype(dtype)
-    return random.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, (*shape, count), dtype, True)
 
 
 def opaque(dtype):
@@ -69,52 +75,6 @@ def exif(orientation):
     tags = Image.Exif()
     tags[ORIENTATION] = orientation
     return tags
-
-
-def save_tiff(name, pixels, photometric=RGB, tags=None):
-    """One plain strip. A tag is a list of numbers, or bytes."""
-    height, width, count = pixels.shape
-    kind = " uif".index(pixels.dtype.kind)
-    tags = {
-        WIDTH: [width], HEIGHT: [height], BITS: [8 * pixels.itemsize] * count, STRIPS: [8],
-        PHOTOMETRIC: [photometric], BANDS: [count], 279: [pixels.nbytes],
-        SAMPLE_FORMAT: [kind] * count, **(tags or {}),
-    }  # fmt: skip
-    body, entries = pixels.tobytes(), b""
-    for code, value in sorted(tags.items()):
-        is_bytes = isinstance(value, bytes)
-        data = value if is_bytes else np.array(value, "<u2").tobytes()
-        if len(data) > 4:
-            data, body = struct.pack("<I", 8 + len(body)), body + data
-        entries += struct.pack("<HHI4s", code, 7 if is_bytes else 3, len(value), data)
-    directory = struct.pack("<H", len(tags)) + entries + bytes(4)
-    Path(name).write_bytes(b"II*\0" + struct.pack("<I", 8 + len(body)) + body + directory)
-
-
-def load_tiff(name):
-    """The pixels and the tags of an uncompressed file."""
-    file = io.BytesIO(content := Path(name).read_bytes())
-    tags = ImageFileDirectory_v2(file.read(8))
-    file.seek(tags.next)
-    tags.load(file)
-    dtype = f"<{' uif'[tags.get(SAMPLE_FORMAT, [1])[0]]}{tags[BITS][0] // 8}"
-    return np.ndarray(
-        (tags[HEIGHT], tags[WIDTH], tags[BANDS]), dtype, content, tags[STRIPS][0]
-    ), tags
-
-
-def chunk(kind, data):
-    return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
-
-
-def save_png(name, pixels, depth=None, before=b"", after=b"", size=None):
-    height, width, count = pixels.shape
-    depth = depth or 8 * pixels.itemsize
-    bits = pixels[..., None] >> np.arange(depth)[::-1] & 1
-    rows = b"".join(b"\0" + np.packbits(row).tobytes() for row in bits)
-    header = struct.pack(">IIBB3x", *size or (width, height), depth, [0, 4, 2, 6][count - 1])
-    parts = chunk(b"IHDR", header), before, chunk(b"IDAT", zlib.compress(rows)), after
-    Path(name).write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(parts) + chunk(b"IEND", b""))
 
 
 @pytest.mark.parametrize("orientation", UPRIGHT)
@@ -275,85 +235,6 @@ def test_a_slide_is_read():
     save_png("a.png", noise(1), size=(19_000, 10_000))
     with pytest.raises(InvalidArgumentError, match="truncated"):
         read("a.png")
-
-
-FILL = 2**31 - 9
-SELECTIONS = {
-    "nearest_interp a.tif scale_factor=2": lambda a: a.repeat(2, 0).repeat(2, 1),
-    "pool2d a.tif kernel_size=2": lambda a: a.reshape(2, 2, 3, 2, 2).max((1, 3)),
-    f"pad a.tif paddings=1 value={FILL}": lambda a: np.pad(
-        a, [(1, 1), (1, 1), (0, 0)], constant_values=FILL
-    ),
-    "index_select a.tif index.npy axis=2": lambda a: a[[2, 0]],
-}
-
-
-@pytest.mark.slice(1)
-@pytest.mark.parametrize("dtype", ["uint32", "int32", "uint64", "int64"])
-@pytest.mark.parametrize("line", SELECTIONS)
-def test_a_selection_keeps_every_digit_and_invisible_pixels(line, dtype, cli):
-    pixels = noise(2, dtype)
-    pixels[::2, :, 1] = 0
-    save_tiff("a.tif", pixels, GREY, {EXTRAS: [ALPHA]})
-    np.save("index.npy", [2, 0])
-    cli(f"run {line} -o b.tif")
-    assert_array_equal(load_tiff("b.tif")[0], SELECTIONS[line](pixels), strict=True)
-
-
-def test_a_fill_that_the_dtype_lacks_is_clipped_and_weighs_nothing(cli):
-    save_png("a.png", np.uint8([[[50, 0], [60, 9]]]))
-    cli("run pad a.png paddings=0,0,0,1 value=300.5 -o b.png")
-    assert np.asarray(Image.open("b.png")).tolist() == [[[50, 0], [60, 9], [255, 255]]]
-
-
-@pytest.mark.parametrize("dtype", ["uint32", "int32", "uint64", "int64"])
-def test_a_mean_of_wide_integers_is_exact(dtype, cli):
-    base = 2**31 - 99
-    save_tiff("a.tif", base + np.tile(np.array([[[0], [1]], [[2], [9]]], dtype), (1, 2, 3)))
-    cli(f"run pool2d a.tif {HALVE} -o b.tif")
-    assert_array_equal(load_tiff("b.tif")[0], np.array([[[base + 3] * 3] * 2], dtype), strict=True)
-
-
-def test_a_result_that_has_lost_digits_is_refused():
-    assert rounded(np.array([2.0**53 - 1]), np.dtype("int64")).tolist() == [2**53 - 1]
-    with pytest.raises(OverflowError, match="would lose digits"):
-        rounded(np.array([-(2.0**53)]), np.dtype("int64"))
-
-
-def test_coordinates_follow_a_wide_image_into_float64(cli):
-    save_tiff("a.tif", np.uint32([[[20_000_001], [20_000_005]]]), GREY)
-    np.save("grid.npy", np.zeros((1, 1, 1, 2), "float32"))
-    cli("run grid_sample a.tif grid.npy -o b.tif")
-    assert load_tiff("b.tif")[0].tolist() == [[[20_000_003]]]
-
-
-@pytest.mark.parametrize("dtype", ["uint8", "uint16", "int16", "uint32", "float32", "float64"])
-def test_colour_is_weighted_by_alpha_and_data_is_not(dtype, cli):
-    hidden = 99 if dtype in INTEGERS else np.nan
-    seen = [[[10, 60, 8], [50, 20, 4]], [[hidden, 0, 0], [hidden, 0, 100]]]
-    pixels = np.hstack([seen, np.full((2, 2, 3), [hidden, 0, 6])]).astype(dtype)
-    save_tiff("a.tif", pixels, GREY, {EXTRAS: [ALPHA, DATA]})
-    cli(f"run pool2d a.tif {HALVE} -o b.tif")
-    assert load_tiff("b.tif")[0].tolist() == [[[20, 20, 28], [0, 0, 6]]]
-
-
-def test_a_filter_that_overshoots_keeps_a_flat_colour_and_the_profile(cli):
-    pixels = np.uint8([[[0, 0, 90, 0]] * 2 + [[200, 100, 0, 255]] * 2])
-    Image.fromarray(pixels).save("a.webp", lossless=True, exact=True, icc_profile=SRGB)
-    cli("run bicubic_interp a.webp size=1x16 -o b.png")
-    with Image.open("b.png") as image:
-        row = np.asarray(image)[0]
-        assert image.info["icc_profile"] == SRGB
-    assert np.unique(row[row[:, 3] > 0, :3], axis=0).tolist() == [[200, 100, 0]]
-
-
-def test_bands_that_are_picked_from_data_are_not_alpha(cli):
-    save_tiff("a.tif", pixels := noise(6, "uint64"), GREY, {EXTRAS: [DATA] * 5})
-    np.save("index.npy", [5, 0, 1, 2])
-    cli("run index_select a.tif index.npy axis=1 -o b.tif")
-    picked, tags = load_tiff("b.tif")
-    assert_array_equal(picked, pixels[..., [5, 0, 1, 2]])
-    assert tags[EXTRAS] == (DATA,)
 
 
 def save_bad_files():
