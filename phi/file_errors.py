@@ -9,6 +9,7 @@ from phi.registry import InvalidArgumentError, PhiError
 
 @contextlib.contextmanager
 def blaming(action: str, path: Path) -> Iterator[None]:
+    """Turn another library's error in the block into "cannot <action> <path>: <reason>"."""
     try:
         yield
     except PhiError:

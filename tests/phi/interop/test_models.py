@@ -39,10 +39,11 @@ def outcome(torch, job, autocast=False):
 
 
 def judge_of(torch, job, autocast):
-    """It takes an outcome that is about as near to stock PyTorch's in float32 as rounding allows.
+    """A function that asserts that an outcome is stock PyTorch's in float32, but for rounding.
 
-    The measure is how far its own moves with halves, or with weights off by their last bits. With
-    halves a detector picks other queries, so there it is the loss that tells.
+    The tolerance is how far PyTorch's own outcome moves in half precision, or when the last bits of
+    the weights change. In half precision a detector picks other queries, so only its loss is a
+    sharp test.
     """
     right, nudged = outcome(torch, copy.deepcopy(job)), copy.deepcopy(job)
     for weights in nudged.model.parameters():
@@ -62,7 +63,7 @@ def judge_of(torch, job, autocast):
 
 
 def train(torch, bridge, job, autocast, **compiling):
-    """Twice from the same weights, in deterministic mode.
+    """Take a step twice from the same weights, in deterministic mode.
 
     A compiled step is taken once more before that. Where one function meets several shapes, Dynamo
     begins with a graph for the first shape, and later uses one for all, which may round otherwise.

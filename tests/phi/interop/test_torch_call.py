@@ -246,7 +246,7 @@ def test_docstring_example(bridge):
 
 
 def busy_work(torch, bridge):
-    """Both ways in, with tables and scratch."""
+    """A step that uses both `call` and `enable()`, with kernels that need tables and scratch."""
     index = torch.randint(64, (5000, 1), device="cuda")
 
     def function(x):

@@ -65,7 +65,7 @@ def test_a_compiled_function_follows_the_switch(image, torch, bridge):
 @pytest.mark.by_turns
 @pytest.mark.usefixtures("torch")
 def test_inductors_cache_keeps_served_and_stock_graphs_apart(place, tmp_path):
-    """Each of the last two is found on disk. The first is compiled before phi is imported."""
+    """The stock graph is compiled before phi is imported. Both are later found on disk."""
     code = f"""
 import torch
 from torch._dynamo.utils import counters

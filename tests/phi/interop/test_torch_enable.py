@@ -256,7 +256,7 @@ def test_the_gradient_of_nothing_is_not_refused(place, torch, bridge):
 
 
 def test_a_mean_over_more_pixels_than_float16_counts_is_nan(place, torch, bridge):
-    """Its gradient is then zero, as in stock PyTorch, and so its loss must not look sound."""
+    """The gradient is then zero, as in stock PyTorch. A finite loss would hide that."""
     bridge.enable()
     x = torch.zeros(2, 2, 200, 200, dtype=torch.float16, device=place)
     one, two = (torch.nn.functional.cross_entropy(x[:n], x[:n, 0].long()).item() for n in (1, 2))

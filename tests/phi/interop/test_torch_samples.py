@@ -50,7 +50,7 @@ def draw(pytestconfig):
 
 
 def served_samples(info, place, dtype):
-    """But for a plain assignment and a loss of vectors, which are PyTorch's own."""
+    """The samples, except plain assignments and losses of vectors, which are left to PyTorch."""
 
     def is_served(sample):
         if info.name in ("index_put", "put"):
@@ -98,7 +98,7 @@ def outcomes(torch, info, sample, widen=None, last=False, function=None):
 
 
 def assert_agree(torch, ours, stock, dtype, length=0):
-    """A position on an axis of this `length` rounds too, in PyTorch's kernel or in phi's."""
+    """Compare results. The tolerance grows with an axis's `length`, since positions round too."""
     rounding = 4 * torch.finfo(dtype).eps if dtype.is_floating_point else 1e-6
     rounding += 4 * length * torch.finfo(torch.promote_types(dtype, torch.float32)).eps
     for found, right in zip(ours, stock, strict=True):
@@ -115,7 +115,7 @@ def compare(torch, bridge, info, sample, dtype, last=False, deterministic=True):
         # differ in which side of that a position rounds to.
         sample.args[0].data = (sample.args[0].double() * 4096).round().div(4096).to(dtype)
     right = stock = outcomes(torch, info, sample, wide, last)
-    if ".avg_pool" in info.name and last:  # in which order 2.11's padded gradient is wrong on CUDA
+    if ".avg_pool" in info.name and last:  # on CUDA, 2.11's padded gradient is wrong in that order
         right = outcomes(torch, info, sample, wide)
     with bridge.enabled():
         torch.use_deterministic_algorithms(deterministic)

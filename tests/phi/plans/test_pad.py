@@ -1,4 +1,4 @@
-"""The folds of a gradient, and the pieces of an axis, say what the forward map does."""
+"""A gradient's folds, and an axis's pieces, must agree with the forward padding."""
 
 import itertools
 

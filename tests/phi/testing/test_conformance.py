@@ -262,7 +262,7 @@ GRADIENTS = [op for op in testing.ops() if forward_of(get_op(op))]
 @pytest.mark.slice(3)
 @pytest.mark.parametrize("op", GRADIENTS)
 def test_each_reference_gradient_is_that_of_its_forward_op(op):
-    """In every variant, and a slight error would show."""
+    """For every variant of the first sample. A gradient that is off by 0.1% must fail."""
     recipes = list(catalogue.recipes(forward_of(get_op(op)).name, "float64", exhaustive=False))
     for recipe in (recipe for recipe in recipes if recipe.sample is recipes[0].sample):
         transpose = transpose_of(recipe.case(), "cpu")

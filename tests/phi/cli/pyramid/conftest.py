@@ -10,7 +10,7 @@ def zarr(need):
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    """So that a small volume has many chunks and tasks, and a plane is a large grain."""
+    """Shrink the limits, so that a small volume has many tasks and a plane is a large read."""
     from phi.pyramid import blocks
 
     for name, size in {"CHUNK": 4096, "PIECE": 4096, "BLOCK": 8192, "HELD": 12288}.items():

@@ -47,7 +47,7 @@ def test_a_thick_axis_waits(cli):
 
 def test_levels_end_when_they_are_small(cli):
     np.save("in.npy", volume := noise(1, 3, 260))
-    cli(f"pyramid in.npy {OUT} --axes zyx --voxel-size 0.1,1,1")  # a lone plane holds nothing up
+    cli(f"pyramid in.npy {OUT} --axes zyx --voxel-size 0.1,1,1")  # z has one cell: it is ignored
     Result().check(volume, *[(1, 2, 2)] * 3)
 
 
