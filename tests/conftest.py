@@ -29,7 +29,9 @@ def pytest_addoption(parser):
     )
     parser.addoption("--slice", help="any word that seeds the slice; by default the commit's hash")
     parser.addoption(
-        "--huge", action="store_true", help="also arrays of over 2**31 elements; it needs 16 GiB"
+        "--huge",
+        action="store_true",
+        help="also arrays of over 2**31 elements; it needs 8 GiB or more",
     )
 
 

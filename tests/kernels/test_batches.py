@@ -32,6 +32,8 @@ CALLS = {
     "avg, adaptive": ("pool2d", (3, 31, 45), (), window(6, adaptive=True, **AVG)),
     "avg, moving": ("pool1d", (2, 5000), (), window(333, 1, 100, **AVG)),
     "max, moving": ("pool2d", (2, 50, 50), (), window(21, 1, 10)),
+    "avg, stacked planes": ("pool2d", (17, 7, 7), (), window(3, 2, 1, **AVG)),
+    "lp, stacked planes": ("pool2d", (17, 7, 7), (), window(3, 2, 1, **LP)),
     "lp": ("pool3d", (2, 6, 7, 8), (), window(3, 2, 1, **LP)),
     "bilinear": ("bilinear_interp", (1, 33, 20), (), {"size": (50, 44)}),
     "bicubic, thumbnail": ("bicubic_interp", (3, 90, 200), (), {"size": 7, "antialias": True}),

@@ -15,7 +15,7 @@ from phi.registry.records import Run
 def pad(plan: PadPlan, dtype: str) -> Run:
     from phi.kernels.cpu.pad.passes import padder
 
-    return padder(plan.lower(), dtype, plan.fill)
+    return padder(plan.lower(), plan.outputs[0], plan.fill)
 
 
 @register_kernel("pad_grad", "cpu", FLOATS)
@@ -24,7 +24,8 @@ def pad_grad(plan: PadPlan, dtype: str) -> Run:
 
     passes, real = plan.lower_gradient(), sum_dtype(dtype)
     dtypes = [dtype, *[real] * (len(passes) - 1), dtype]
-    *earlier, last = (folder(each, *dtypes[n : n + 2]) for n, each in enumerate(passes))
+    result = plan.outputs[0]
+    *earlier, last = (folder(each, result, *dtypes[n : n + 2]) for n, each in enumerate(passes))
 
     def run(x: Any, dy: NDArray[Any], dx: NDArray[Any]) -> None:
         for fold, each in zip(earlier, passes, strict=False):

@@ -1,23 +1,19 @@
 """The tables of one padding pass, and the form of the kernel that serves it."""
 
-import functools
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from phi.kernels.cpu.pad.rows import Tables, gather_rows
+from phi.kernels.cpu.pad.rows import Arrays, Tables, gather_rows
 from phi.kernels.cpu.primitives import passes
-from phi.kernels.cpu.primitives.frozen import freeze
-from phi.kernels.cpu.primitives.passes import RANGE, Pass
-from phi.kernels.cpu.runtime.jit import kind_of, specialise
-from phi.kernels.cpu.runtime.threads import is_inline, share_out
-from phi.kernels.cpu.simd.memory import Flat, flat_array
+from phi.kernels.cpu.primitives.passes import Pass, Stacks
 from phi.kernels.cpu.simd.vectors import Vector
 from phi.plans.axis import Indices
 from phi.plans.dtypes import bits_dtype, numpy_dtype, sum_dtype
 from phi.plans.pad import Fold, Lowered, PadAxis
+from phi.registry import ArraySpec
 
 VECTOR_BYTES = 64
 FEW_CHANNELS = 4
@@ -35,7 +31,7 @@ class Side(NamedTuple):
     terms: Indices
 
 
-def padder(lowered: Lowered[PadAxis], dtype: str, fill: int) -> Pass:
+def padder(lowered: Lowered[PadAxis], result: ArraySpec, fill: int) -> Pass:
     sides = []
     for number, axis in enumerate(lowered.axes, start=1):
         inside = range(max(axis.begin, 0), min(axis.begin + axis.size, axis.count))
@@ -45,11 +41,11 @@ def padder(lowered: Lowered[PadAxis], dtype: str, fill: int) -> Pass:
         sources = axis.sources(_listed(plain, axis.count, period))
         starts, terms = np.cumsum(np.append(0, sources >= 0)), sources[sources >= 0]
         sides.append(Side(axis.count, axis.size, plain, period, -axis.begin, starts, terms))
-    bits = bits_dtype(dtype)
-    return _pass(lowered.planes, sides, lowered.channels, (bits, bits, bits), fill)
+    bits = bits_dtype(result.dtype)
+    return _pass(lowered, sides, result, (bits, bits, bits), fill)
 
 
-def folder(lowered: Lowered[Fold], source: str, target: str) -> Pass:
+def folder(lowered: Lowered[Fold], result: ArraySpec, source: str, target: str) -> Pass:
     sides = []
     for number, fold in enumerate(lowered.axes, start=1):
         plain = fold.plain if number == len(lowered.axes) else range(0)
@@ -63,7 +59,7 @@ def folder(lowered: Lowered[Fold], source: str, target: str) -> Pass:
         terms = firsts.repeat(counts) + turns * steps.repeat(counts)
         starts = starts[:: len(series)].copy()
         sides.append(Side(fold.size, fold.count, plain, fold.size, fold.shift, starts, terms))
-    return _pass(lowered.planes, sides, lowered.channels, (source, target, sum_dtype(source)), 0)
+    return _pass(lowered, sides, result, (source, target, sum_dtype(source)), 0)
 
 
 def _listed(plain: range, size: int, period: int) -> Indices:
@@ -72,47 +68,32 @@ def _listed(plain: range, size: int, period: int) -> Indices:
 
 
 def _pass(
-    planes: int, sides: Sequence[Side], channels: int, dtypes: tuple[str, str, str], fill: int
-) -> Pass:
+    lowered: Lowered[Any], sides: Sequence[Side], result: ArraySpec, dtypes: tuple[str, str, str],
+    fill: int,
+) -> Pass:  # fmt: skip
     """`run(source, target)`. The `dtypes` are theirs, and that of the lanes."""
     single = Side(1, 1, range(0), 1, 0, np.arange(2), np.arange(1))
     depth, height, width = [single] * (3 - len(sides)) + list(sides)
+    planes, channels, (source, target, real) = lowered.planes, lowered.channels, dtypes
+    read, written = math.prod(s.source_size for s in sides), math.prod(s.size for s in sides)
+    cost, stacks = planes * (read + written) * channels * numpy_dtype(source).itemsize, None
+    looked_up = abs(width.size - width.source_size) if len(width.terms) else 0  # columns of a row
+    is_short = channels == 1 and min(width.size, width.source_size) <= 12 + 4 * looked_up
+    if is_short and (stacked := passes.stack_depth(result, read + written)):
+        stacks, planes, channels = Stacks(planes, stacked, {0: read}, {1: written}), 1, stacked
     tile = max(4 * passes.TILE_ELEMENTS // channels, 1)
     t = Tables(
-        depth.size, height.size, width.size, channels,
+        planes, depth.size, height.size, width.size, channels,
         depth.source_size, height.source_size, width.source_size,
         width.plain.start, width.plain.stop, width.period, width.shift,
         tile, -(-width.size // tile), int(np.uint64(fill).view(np.int64)),
         depth.starts, depth.terms, height.starts, height.terms, width.starts, width.terms,
     )  # fmt: skip
-    source, target, real = dtypes
     lanes = VECTOR_BYTES // numpy_dtype(real).itemsize
     edge_lanes = 1 if channels == 1 else FEW_CHANNELS if channels <= FEW_CHANNELS else lanes
-    kernel = specialise(
-        gather_rows,
-        (*map(flat_array, (source, target, "int64", "int64")), *RANGE),
-        TablesType=kind_of(t),
-        SELECTS=real.startswith("uint"),
-        FILLS_EDGES=not len(width.terms),
-        LANES=lanes,
-        EDGE_LANES=edge_lanes,
-        Reals=Vector(real, lanes),
-        Edge=Vector(real, edge_lanes),
-    )
-    words, units = freeze(t), planes * t.depth * t.height * t.tiles
     most_rows = math.prod(max(int(np.diff(side.starts).max()), 1) for side in (depth, height))
-    cells = math.prod(side.size for side in sides) + math.prod(side.source_size for side in sides)
-    cost = planes * cells * channels * numpy_dtype(source).itemsize
-    is_small = is_inline(cost)
-
-    def work(source: Flat, target: Flat, start: int, stop: int) -> None:
-        kernel(source, target, np.empty(most_rows, np.int64), words, start, stop)
-
-    def run(source: Flat, target: Flat, tables: Tables = t) -> None:  # which keeps them alive
-        arrays = source.ravel("K"), target.ravel("K")
-        if is_small:
-            work(*arrays, 0, units)
-        else:
-            share_out(functools.partial(work, *arrays), units, cost)
-
-    return run
+    return passes.make_pass(
+        gather_rows, Arrays, (source, target), [(most_rows, "int64")], t, cost, stacks,
+        SELECTS=real.startswith("uint"), FILLS_EDGES=not len(width.terms), LANES=lanes,
+        EDGE_LANES=edge_lanes, Reals=Vector(real, lanes), Edge=Vector(real, edge_lanes),
+    )  # fmt: skip

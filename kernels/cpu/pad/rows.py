@@ -30,6 +30,7 @@ class Tables(NamedTuple):
     has entries for at most `period` columns, after which it repeats.
     """
 
+    planes: int
     depth: int
     height: int
     width: int
@@ -51,6 +52,17 @@ class Tables(NamedTuple):
     column_starts: Flat
     columns: Flat
 
+    @property
+    def units(self) -> int:
+        """The tiles of all rows: what threads share out."""
+        return self.planes * self.depth * self.height * self.tiles
+
+
+class Arrays(NamedTuple):
+    source: Flat
+    target: Flat
+    origins: Flat  # scratch: see `Row`
+
 
 class Row(NamedTuple):
     """A row of the target, and its `terms` source rows, which start at `origins`."""
@@ -64,9 +76,7 @@ class Row(NamedTuple):
 
 
 @compiled
-def gather_rows(
-    source: Flat, target: Flat, origins: Flat, frozen_tables: Flat, start: int, stop: int
-) -> None:
+def gather_rows(a: Arrays, frozen_tables: Flat, start: int, stop: int) -> None:
     """Write the tiles from `start` to `stop`, which are counted along each row in turn."""
     compile_for_size()
     keep_loops_rolled()
@@ -75,8 +85,8 @@ def gather_rows(
     h, d, plane = number % t.height, number // t.height % t.depth, number // (t.height * t.depth)
     limit = (stop // t.tiles * t.width + stop % t.tiles * t.tile) * channels
     for _ in range(start, stop):
-        count = list_rows(t, origins, plane, d, h)
-        row = Row(source, target, origins, count, number * t.width * channels, limit)
+        count = list_rows(t, a.origins, plane, d, h)
+        row = Row(a.source, a.target, a.origins, count, number * t.width * channels, limit)
         first, last = tile * t.tile, min((tile + 1) * t.tile, t.width)
         if count:
             write_edge(t, row, first, min(last, t.plain_start), 0, 0)

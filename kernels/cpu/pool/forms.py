@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from phi.kernels.cpu.pool import tables
 from phi.kernels.cpu.pool.values import Arrays
 from phi.kernels.cpu.primitives.overflow import ALARM
-from phi.kernels.cpu.primitives.passes import Form, Pass, sweeper
+from phi.kernels.cpu.primitives.passes import Form, Pass, Stacks, make_pass, stack_depth
+from phi.kernels.cpu.primitives.sweep import sweep
 from phi.kernels.cpu.primitives.tables import Tables
 from phi.plans.dtypes import numpy_dtype, sum_dtype, value_range
 from phi.plans.pool import PoolPlan
@@ -22,7 +23,7 @@ class Problem:
     """A batch of planes, and what a pass over it is to do.
 
     `trace` is the dtype of the trace that it writes, or reads if it goes `backward`. `extras` are
-    further constants.
+    further constants. If there are `stacks`, `pooling` is that of one stack.
     """
 
     plan: PoolPlan
@@ -30,6 +31,7 @@ class Problem:
     backward: bool = False
     trace: str | None = None
     extras: Mapping[str, Any] | None = None
+    stacks: Stacks | None = None
 
     @property
     def is_max(self) -> bool:
@@ -50,6 +52,24 @@ class Problem:
     @property
     def has_notes(self) -> bool:
         return self.plan.has_peaks or self.keeps_lost or (self.is_max and self.trace is not None)
+
+    def stacked(self) -> "Problem":
+        """The same with its planes in stacks, if they are small enough and row-major."""
+        plan, pooling = self.plan, self.pooling
+        depth = stack_depth(plan.outputs[0], pooling.cells + pooling.windows)
+        if not depth or pooling.channels > 1:
+            return self
+        source, target, trace, peaks, extra = range(5)
+        traces = [trace] * (self.trace is not None) + [peaks] * bool(self.trace and plan.has_peaks)
+        if self.backward:
+            read = dict.fromkeys([source, *traces], pooling.windows)
+            read |= {extra: pooling.cells} if plan.pooling_type == "lp" else {}
+            written = {target: pooling.cells}
+        else:
+            results = [target] * (self.extras or {}).get("WRITES_Y", True) + traces
+            read, written = {source: pooling.cells}, dict.fromkeys(results, pooling.windows)
+        stacks = Stacks(pooling.planes, depth, read, written)
+        return replace(self, pooling=pooling._replace(planes=1, channels=depth), stacks=stacks)
 
     def form(self, reach: int = 0) -> Form:
         """The usual one, for a kernel that also counts up to `reach`."""
@@ -103,11 +123,13 @@ class Problem:
             each for n in (ring, line) for each in ((n, form.real), (n * self.has_notes, note))
         ]
         constants |= self.constants(form)
-        return sweeper(Arrays, list(usual.values()), scratch, t, self.cost, **constants)
+        kinds = list(usual.values())
+        return make_pass(sweep, Arrays, kinds, scratch, t, self.cost, self.stacks, **constants)
 
     @property
     def cost(self) -> int:
         """About the bytes that a pass moves, counting a cell again for each row of windows."""
         planes, *_, channels = pooling = self.pooling
         touched = pooling.cells + pooling.windows * (1 + math.isqrt(pooling.taps))
-        return planes * channels * touched * numpy_dtype(self.plan.cell_dtype).itemsize
+        lines = self.stacks.planes if self.stacks else planes * channels
+        return lines * touched * numpy_dtype(self.plan.cell_dtype).itemsize

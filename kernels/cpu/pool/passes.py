@@ -15,33 +15,32 @@ from phi.kernels.cpu.primitives.tables import PADDING, power_of_two
 from phi.kernels.cpu.runtime.jit import kind_of, specialise
 from phi.kernels.cpu.runtime.threads import share_out
 from phi.kernels.cpu.simd.memory import Flat, flat_array
+from phi.plans.axis import Axis
 from phi.plans.dtypes import numpy_dtype
 from phi.plans.slides import overlaps
 
 FEWEST_GATHERED, MOST_GATHERED = 4, 8  # lanes
+MOST_FLOAT32_DIVIDEND = 1 << 21  # below it, a quotient through float32 is exact
 MOST_FOLDS = 32  # for each cell; with more, slides.py is faster
 
 
 def forward_pass(problem: Problem) -> Pass:
     """`run(x, y, trace, peaks, None, alarm)`. The trace is the mask, or under lp the slopes."""
-    _, _, height, width, channels = problem.pooling
-    form = problem.form()
-    slides = not width.adaptive and width.stride <= 8 and width.span + width.begin <= 4096
-
-    # Long rows of a window are best read in order, unless neighbouring windows can share them.
-    shares_loads = slides and width.count > 1 and not (form.by_channel and width.stride > 4)
-    is_long = width.kernel >= (7 if channels == 1 else 8)
-    is_large = is_long and width.dilation == 1 and not shares_loads
-    if _overlaps_much(problem, by_rows=not is_large):
+    _, _, height, width, _ = problem.pooling
+    if _overlaps_much(problem, by_rows=not _is_large(problem)):
         return slide_passes.forward_pass(problem)
-    if is_large:
+    # Stacks pay where a row of windows leaves many lanes idle, and a row of cells is short too.
+    if 1 < width.count <= 5 and width.size <= (32 if problem.is_max else 16):
+        problem = problem.stacked()
+    form = problem.form()
+    if _is_large(problem):
         return _large_forward(problem, form)
 
     if width.adaptive and not form.by_channel:  # a gather pays for each lane, used or not
         lanes = FEWEST_GATHERED if width.count * form.pixel <= FEWEST_GATHERED else MOST_GATHERED
         form = replace(form, lanes=min(form.lanes, lanes))
     t = problem.tables(form, backward=False)
-    stride = width.stride if slides and not form.by_channel else 0
+    stride = width.stride if _is_in_blocks(width) and not form.by_channel else 0
     unrolls = width.kernel <= (5 if form.by_channel else 16) and not width.adaptive
     taps = width.kernel if unrolls and (form.by_channel or (stride and width.dilation == 1)) else 1
     block = ((form.lanes - 1) // form.pixel * stride + taps) * form.pixel
@@ -53,6 +52,19 @@ def forward_pass(problem: Problem) -> Pass:
         write_row=forward.write_row, fill_ring=forward.fill_ring, USES_RING=uses_ring,
         STRIDE=stride, TAPS=taps, Block=form.vector(form.real, power_of_two(block)),
     )  # fmt: skip
+
+
+def _is_in_blocks(width: Axis) -> bool:
+    """Whether a vector of windows lies so close together that its cells can be loaded at once."""
+    return not width.adaptive and width.stride <= 8 and width.span + width.begin <= 4096
+
+
+def _is_large(problem: Problem) -> bool:
+    """Long rows of a window are best read in order, unless neighbouring windows can share them."""
+    *_, width, channels = problem.pooling
+    is_apart = width.count == 1 or (problem.form().by_channel and width.stride > 4)
+    is_long = width.kernel >= (7 if channels == 1 else 8) and width.dilation == 1
+    return is_long and (is_apart or not _is_in_blocks(width))
 
 
 def _overlaps_much(problem: Problem, by_rows: bool) -> bool:
@@ -74,8 +86,11 @@ def spread_pass(problem: Problem) -> Pass:
     """`run(dy, dx)`, or under lp `run(dy, dx, slopes, peaks, x)`."""
     if _overlaps_much(problem, by_rows=True):
         return slide_passes.backward_pass(problem)
-    *_, width, channels = problem.pooling
-    covering, form = -(-width.span // width.step), problem.form()
+    width = problem.pooling.width
+    covering = -(-width.span // width.step)
+    if width.count > 1 and width.size <= 14 * covering:  # each tap costs a row-major vector more
+        problem = problem.stacked()
+    form, channels = problem.form(), problem.pooling.channels
     t = problem.tables(form, backward=True)
     permutes = not form.by_channel and width.dilation == 1 and width.scale <= width.step
     taps = covering if permutes and not width.adaptive and covering <= 16 else 0
@@ -94,7 +109,10 @@ def scatter_pass(problem: Problem, only_checks: bool = False) -> Pass:
     assert mask is not None
     slabs = tables.slabs(pooling, pooling.channels * numpy_dtype(real).itemsize)
     slab_size = int((slabs["high"] - slabs["low"]).max()) * pooling.channels
-    form = problem.form(reach=max(slab_size, *(axis.reach for axis in pooling.axes)))
+    pitches = pooling.height.size * pooling.width.size, pooling.width.size, 1
+    pairs = list(zip(pooling.axes, pitches, strict=True))[-pooling.rank :]
+    form = problem.form(reach=max(slab_size, *(axis.reach * pitch for axis, pitch in pairs)))
+    dividend = pooling.cells if plan.adaptive else max(axis.span * pitch for axis, pitch in pairs)
     depth, height, width = (
         scatter.Rule(a.size, a.count, a.scale, a.shift, a.step, a.span, a.dilation)
         for a in pooling.axes
@@ -107,6 +125,7 @@ def scatter_pass(problem: Problem, only_checks: bool = False) -> Pass:
         (*arrays, kind_of(geometry), *RANGE),
         **problem.constants(form),
         Masks=form.vector(max(mask, form.index)),
+        Quotients=form.vector("float32" if dividend < MOST_FLOAT32_DIVIDEND else "float64"),
         ADAPTIVE=plan.adaptive,
         DILATED=pooling.dilated,
         SUMS_IN_DX=in_dx,

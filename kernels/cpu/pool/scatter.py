@@ -39,9 +39,9 @@ ADAPTIVE = DILATED = False
 SUMS_IN_DX = True  # false for the half types, which sum in scratch
 ONLY_CHECKS = False  # write nothing, and return whether a mask entry is stray
 Masks = Vector("int32", LANES)
-Doubles = Vector("float64", LANES)
+Quotients = Vector("float32", LANES)
 
-QUEUE = 512  # entries that are checked before they are added
+QUEUE = 64  # entries that are checked before they are added
 
 
 class Rule(NamedTuple):
@@ -66,36 +66,38 @@ class Scatter(NamedTuple):
 
 @compiled
 def quotient(numbers: Lanes, divisor: int) -> Lanes:
-    """`numbers // divisor` for numbers from 0 to 2**51. No processor divides integer vectors."""
-    return convert(Indices, (convert(Doubles, numbers) + 0.5) * (1 / divisor))
+    """`numbers // divisor`, through floats, since no processor divides integer vectors."""
+    return convert(Indices, (convert(Quotients, numbers) + 0.5) * (1 / divisor))
 
 
 @compiled
-def covers(rule: Rule, output: int, beyond: Lanes, inputs: Lanes) -> Lanes:
-    """Whether the window of each `output + beyond` has the input in its lane."""
+def along(rule: Rule, output: int, beyond: Lanes, cells: Lanes, pitch: int) -> tuple[Lanes, Lanes]:
+    """Whether the window of each `output + beyond` has its cell, as far as this axis goes.
+
+    `pitch` cells make one step along the axis. It also returns each cell's place within its step.
+    """
+    first = beyond * rule.step + (output * rule.step - rule.shift)
     if ADAPTIVE:
-        inputs = inputs * rule.scale
-    offsets = inputs - (beyond * rule.step + (output * rule.step - rule.shift))
-    inside = within(offsets, rule.span)
-    if DILATED:
-        offsets = select(inside, offsets, 0)
-        inside &= quotient(offsets, rule.dilation) * rule.dilation == offsets
-    return inside
+        steps = cells if pitch == 1 else quotient(cells, pitch)
+        return within(steps * rule.scale - first, rule.span), cells - steps * pitch
+    offsets = cells - first * pitch
+    inside, gap = within(offsets, rule.span * pitch), rule.dilation * pitch
+    offsets = select(inside, offsets, 0)
+    rest = offsets - quotient(offsets, gap) * gap
+    return inside & within(rest, pitch) if DILATED else inside, rest
 
 
 @compiled
 def in_window(s: Scatter, cells: Lanes, od: int, oh: int, ow: int) -> Lanes:
     same = full(Indices, 0)
-    beyond = same if BY_CHANNEL else lane_numbers(Indices) / PIXEL
-    if RANK == 1:
-        return covers(s.width, ow, beyond, cells)
-    rows = quotient(cells, s.width.size)
-    inside = covers(s.width, ow, beyond, cells - rows * s.width.size)
+    inside = same == 0
     if RANK == 3:
-        slices = quotient(rows, s.height.size)
-        rows = rows - slices * s.height.size
-        inside &= covers(s.depth, od, same, slices)
-    return inside & covers(s.height, oh, same, rows)
+        inside, cells = along(s.depth, od, same, cells, s.height.size * s.width.size)
+    if RANK > 1:
+        in_rows, cells = along(s.height, oh, same, cells, s.width.size)
+        inside &= in_rows
+    beyond = same if BY_CHANNEL else lane_numbers(Indices) / PIXEL
+    return inside & along(s.width, ow, beyond, cells, 1)[0]
 
 
 @compiled

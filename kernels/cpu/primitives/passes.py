@@ -1,25 +1,27 @@
 """What the families share in setting up a pass over flat arrays: its form, scratch and threads."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from phi.kernels.cpu.primitives.frozen import freeze
-from phi.kernels.cpu.primitives.sweep import sweep
-from phi.kernels.cpu.primitives.tables import Tables
+from phi.kernels.cpu.primitives.stacks import in_stacks
 from phi.kernels.cpu.runtime.jit import kind_of, specialise
 from phi.kernels.cpu.runtime.threads import is_inline, share_out
 from phi.kernels.cpu.simd.memory import Flat, flat_array
 from phi.kernels.cpu.simd.vectors import Vector, register_bytes
 from phi.plans.dtypes import numpy_dtype
+from phi.registry import ArraySpec
 
 Pass = Callable[..., Any]
 
 INT32_LIMIT = 2**30  # from here on indices have 64 bits, with room for the lanes past a row's end
 TILE_ELEMENTS = 4096
+LEAST_STACK = 16  # planes
+STACKED, MOST_STACKED = 1 << 13, 1 << 17  # the cells of a stack: the best number, and the limit
 RANGE = ("int64", "int64")  # the types of a kernel's `start` and `stop`
 
 
@@ -61,18 +63,41 @@ def tile_columns(elements_each: int) -> int:
     return max(TILE_ELEMENTS // elements_each, 64)
 
 
-def sweeper(
-    fields: type, dtypes: Sequence[str], scratch: Sequence[tuple[int, str]], t: Tables, cost: int,
-    **constants: Any,
-) -> Pass:  # fmt: skip
-    """A pass of `sweep`. It takes dense arrays of the `dtypes`, or None for those it does not use.
+class Stacks(NamedTuple):
+    """Row-major planes that a pass takes `depth` at a time, as channels. See stacks.py.
 
-    The kernel gets them flat, as the named tuple `fields`, with scratch of each size and dtype.
+    `read` and `written` give the cells of one plane, by the place of each array in the pass.
+    """
+
+    planes: int
+    depth: int
+    read: Mapping[int, int]
+    written: Mapping[int, int]
+
+
+def stack_depth(result: ArraySpec, cells: int) -> int:
+    """How many planes to stack, if each has so many cells in all; or 0 where that cannot pay.
+
+    Stacking may change how sums round, so whether it is done never follows from the batch's size.
+    """
+    channels = result.shape[1]
+    if result.channels_last or channels < LEAST_STACK or cells * LEAST_STACK > MOST_STACKED:
+        return 0
+    return LEAST_STACK * min(max(STACKED // (cells * LEAST_STACK), 1), channels // LEAST_STACK, 4)
+
+
+def make_pass(
+    walk: Callable[..., None], fields: type, dtypes: Sequence[str],
+    scratch: Sequence[tuple[int, str]], t: Any, cost: int, stacks: Stacks | None, **constants: Any,
+) -> Pass:  # fmt: skip
+    """A pass that takes dense arrays of the `dtypes`, or None for those that it does not use.
+
+    The kernel is `walk(arrays, frozen_tables, start, stop)`, over the `t.units` of the tables `t`.
+    Its arrays are the named tuple `fields`: those of the pass, then scratch of each size and dtype.
     """
     everything = [*dtypes, *(dtype for _, dtype in scratch)]
-    arrays_type = fields(*map(flat_array, everything))
-    arguments = (arrays_type, flat_array("int64"), *RANGE)
-    kernel = specialise(sweep, arguments, TablesType=kind_of(t), **constants)
+    arrays_type, words_type = fields(*map(flat_array, everything)), flat_array("int64")
+    constants |= {"TablesType": kind_of(t)}
     empties = [np.empty(0, numpy_dtype(dtype)) for dtype in everything]
     wanted = [
         (place, size, empties[place].dtype)
@@ -80,20 +105,45 @@ def sweeper(
         if size
     ]
     words, units, is_small = freeze(t), t.units, is_inline(cost)
+    if stacks:
+        kernel = _stacked(walk, arrays_type, stacks, units, constants)
+        units = -(-stacks.planes // stacks.depth)
+    else:
+        kernel = specialise(walk, (arrays_type, words_type, *RANGE), **constants)
 
     def work(arrays: Sequence[Flat | None], start: int, stop: int) -> None:
         given = empties.copy()
         for place, array in enumerate(arrays):
             if array is not None:
-                given[place] = array.ravel("K")
+                given[place] = array
         for place, size, dtype in wanted:
             given[place] = np.empty(size, dtype)
         kernel(tuple(given), words, start, stop)
 
-    def run(*arrays: Flat | None, tables: Tables = t) -> None:  # which keeps the tables alive
+    def run(*arrays: Flat | None, tables: Any = t) -> None:  # which keeps the tables alive
         if is_small:
             work(arrays, 0, units)
         else:
             share_out(functools.partial(work, arrays), units, cost)
+
+    return run
+
+
+def _stacked(
+    walk: Callable[..., None], arrays_type: Any, stacks: Stacks, units: int, constants: Any
+) -> Callable[..., None]:
+    """A kernel with the arguments of `walk`, whose units are stacks."""
+    planes, depth, read, written = stacks
+    cells = tuple({**read, **written}.get(place, 0) for place in range(len(arrays_type)))
+    kinds = arrays_type, arrays_type, kind_of(cells), *["int64"] * 3, flat_array("int64"), *RANGE
+    kernel = specialise(
+        in_stacks, kinds, walk=walk, READ=tuple(read), WRITTEN=tuple(written), **constants
+    )
+
+    def run(wholes: tuple[Flat, ...], words: Flat, start: int, stop: int) -> None:
+        # Zeros, since a short stack leaves channels unfilled, and a stray NaN could raise an alarm.
+        pairs = zip(wholes, cells, strict=True)
+        arrays = tuple(np.zeros(n * depth, whole.dtype) if n else whole for whole, n in pairs)
+        kernel(arrays, wholes, cells, planes, depth, units, words, start, stop)
 
     return run

@@ -178,13 +178,8 @@ def pass_across(at: int, a: Arrays, t: Tables, to: int) -> None:
             for lane in range(0, lanes, SIDE):
                 start = at + (group + lane) * pitch + (low - axis.origin) * pixel
                 for cell in range(0, (high - low) * pixel, SIDE):
-                    transpose(
-                        values,
-                        start + cell,
-                        pitch,
-                        t.lines + cell * ACROSS_LANES + lane,
-                        ACROSS_LANES,
-                    )
+                    line = t.lines + cell * ACROSS_LANES + lane
+                    transpose(values, start + cell, pitch, values, line, ACROSS_LANES)
             place, stride = t.results, pixel * ACROSS_LANES
             for output in range(begin, stop):
                 first, count = span_of(t, axis, output)
@@ -196,13 +191,8 @@ def pass_across(at: int, a: Arrays, t: Tables, to: int) -> None:
             for lane in range(0, lanes, SIDE):
                 start = to + (group + lane) * to_pitch + (begin - axis.begin) * pixel
                 for cell in range(0, (stop - begin) * pixel, SIDE):
-                    transpose(
-                        values,
-                        t.results + cell * ACROSS_LANES + lane,
-                        ACROSS_LANES,
-                        start + cell,
-                        to_pitch,
-                    )
+                    line = t.results + cell * ACROSS_LANES + lane
+                    transpose(values, line, ACROSS_LANES, values, start + cell, to_pitch)
     axis.extent = axis.length
     lay_out(a.axes, t.across)
 

@@ -24,7 +24,7 @@ def resize(plan: ResizePlan, dtype: str) -> Run:
     between = [resampling.target_size for resampling in lowered[:-1]]
     dtypes = [plan.cell_dtype, *[real] * len(between), plan.cell_dtype]
     *earlier, last = (
-        resampler(resampling, dtypes[number], dtypes[number + 1], plan.selects)
+        resampler(resampling, plan.outputs[0], dtypes[number], dtypes[number + 1], plan.selects)
         for number, resampling in enumerate(lowered)
     )
 

@@ -3,15 +3,22 @@
 import numpy as np
 
 from phi.kernels.cpu.primitives import passes, tables
-from phi.kernels.cpu.primitives.passes import Form, Pass
+from phi.kernels.cpu.primitives.passes import Form, Pass, Stacks
+from phi.kernels.cpu.primitives.sweep import sweep
 from phi.kernels.cpu.primitives.tables import PADDING, Side, Tables
 from phi.kernels.cpu.resize import resample
 from phi.plans.dtypes import numpy_dtype, sum_dtype
 from phi.plans.taps import Resampling, Taps
+from phi.registry import ArraySpec
 
 
-def resampler(resampling: Resampling, source: str, target: str, selects: bool) -> Pass:
-    """`run(source, target)`, for flat arrays of these dtypes."""
+def resampler(
+    resampling: Resampling, result: ArraySpec, source: str, target: str, selects: bool
+) -> Pass:
+    """`run(source, target)`, for dense arrays of these dtypes. `result` is that of the call."""
+    cost = (resampling.source_size + resampling.target_size) * numpy_dtype(source).itemsize
+    if stacks := _stacks(resampling, result):
+        resampling = resampling._replace(planes=1, channels=stacks.depth)
     _, depth, height, width, channels = resampling
     form = Form.of(sum_dtype(source), channels, reach=width.size * channels)
     t = _tables(resampling, form)
@@ -21,7 +28,8 @@ def resampler(resampling: Resampling, source: str, target: str, selects: bool) -
     is_steady = resampling.is_regular or (width.count >= width.size and width.length <= 4)
     unrolls = is_steady and width.length * numpy_dtype(form.real).itemsize <= 32
     mixed = depth.length * height.length
-    return passes.sweeper(
+    return passes.make_pass(
+        sweep,
         resample.Arrays,
         (source, target),
         [
@@ -30,7 +38,8 @@ def resampler(resampling: Resampling, source: str, target: str, selects: bool) -
             (mixed, form.real),
         ],
         t,
-        cost=(resampling.source_size + resampling.target_size) * numpy_dtype(source).itemsize,
+        cost,
+        stacks,
         **form.constants(resampling.rank),
         write_row=resample.write_row,
         fill_ring=resample.fill_ring,
@@ -41,6 +50,16 @@ def resampler(resampling: Resampling, source: str, target: str, selects: bool) -
         SPREAD=t.spread if unrolls else resample.ANY_SPREAD,
         Mixed=form.vector(form.real, resample.MIXED),
     )
+
+
+def _stacks(resampling: Resampling, result: ArraySpec) -> Stacks | None:
+    """The more taps a short row has, the more stacks pay. Those of a whole ratio are cheap."""
+    plane, width = resampling._replace(planes=1), resampling.width
+    depth = passes.stack_depth(result, plane.source_size + plane.target_size)
+    longest_row = 12 if resampling.is_regular else 10 * width.length
+    if not depth or min(width.size, width.count) > longest_row:
+        return None
+    return Stacks(resampling.planes, depth, {0: plane.source_size}, {1: plane.target_size})
 
 
 def _spread(width: Taps, form: Form) -> int:

@@ -218,6 +218,13 @@ def store_spaced(
 
 
 @intrinsic
+def copy_item(builder: Any, target: Array, to: Any, source: Array, at: Any) -> None:
+    """`target[to] = source[at]`, bit for bit."""
+    stored = builder.load(Access(builder, source).at(position_of(builder, at)), align=1)
+    builder.store(stored, Access(builder, target).at(position_of(builder, to)), align=1)
+
+
+@intrinsic
 def copy_items(builder: Any, target: Array, source: Array, start: Any, count: Any) -> None:
     """`target[start : start + count] = source[start : start + count]`, bit for bit."""
     into, _ = Access(builder, target).byte_span(start, count)

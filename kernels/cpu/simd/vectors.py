@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 from llvmlite import ir
 
 from phi.kernels.cpu.compiler import instructions, machine
-from phi.kernels.cpu.compiler.instructions import BIT, I32, I64, call_llvm, call_named, shuffle
+from phi.kernels.cpu.compiler.instructions import BIT, I32, call_llvm, call_named, shuffle
 from phi.kernels.cpu.compiler.kinds import Vector as Vector
 from phi.kernels.cpu.compiler.kinds import bits_of, is_float, is_signed, value_type
 from phi.kernels.cpu.compiler.translate import compile_for_size as compile_for_size
@@ -98,22 +98,10 @@ def any_lane(builder: Any, condition: Value) -> Value:
 
 
 @intrinsic
-def lane_bits(builder: Any, condition: Value) -> Value:
-    """The number whose bit `lane` is that lane's condition."""
-    bits = builder.bitcast(condition.code, ir.IntType(condition.kind.lanes))
-    return Value("int64", builder.zext(bits, I64))
-
-
-@intrinsic
 def same_bits(builder: Any, first: Value, second: Value) -> Value:
     whole = ir.IntType(first.kind.lanes * bits_of(first.kind))
     both = (builder.bitcast(each.code, whole) for each in (first, second))
     return Value("bool", builder.icmp_unsigned("==", *both))
-
-
-@intrinsic
-def count_bits(builder: Any, number: Value) -> Value:
-    return Value(number.kind, builder.ctpop(number.code))
 
 
 @intrinsic
