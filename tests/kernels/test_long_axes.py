@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import phi
+from phi.kernels.cpu.resize.repeats import cut_short
 from phi.plans.dtypes import FLOATS, numpy_dtype
 from phi.testing.case import assert_close
 from phi.testing.rescale import cases as rescale_cases
@@ -85,3 +86,28 @@ def test_positions_stay_exact_along_a_long_signal(device):
     assert_close(phi.to_numpy(y).ravel(), sum(x.ravel()[at] * weight for at, weight in taps))
     dx = phi.to_numpy(pullback(phi.to_device(dy, device))).ravel()
     assert_close(dx, sum(np.bincount(at, dy.ravel() * weight, n) for at, weight in taps))
+
+
+@pytest.mark.slice(3)
+@pytest.mark.parametrize("scale", [3, 2, 1.3, 0.5, 0.4, 160 / 147])
+@pytest.mark.parametrize(
+    ("op", "attributes"),
+    [("linear", {}), ("linear", {"align_mode": 1}), ("linear", {"antialias": True}),
+     ("bicubic", {}), ("nearest", {}), ("nearest", {"nearest_mode": "exact"})],
+    ids=str,
+)  # fmt: skip
+def test_taps_that_repeat_along_a_row(op, attributes, scale):
+    """The CPU keeps the tables of only a few tiles."""
+    with patched({"phi.kernels.cpu.primitives.passes.TILE_ELEMENTS": 1}):
+        for channels, length, last in (1, 1801, False), (3, 1913, True), (6, 2050, True):
+            shape = (2, channels, *[3] * (op == "bicubic"), length)
+            sample = Sample(op, f"{op}_interp", shape, {"scale_factor": scale, **attributes})
+            for case in sample.cases("float32", last):
+                assert cut_short(phi.explain(case.op, *case.inputs, **case.attributes).plan)
+                case.check("cpu")
+
+
+@pytest.mark.parametrize(("scale", "repeats"), [(2, True), (0.25, True), (3, False), (0.3, False)])
+def test_float32_positions_repeat_only_where_they_are_exact(scale, repeats):
+    x, given = np.zeros((1, 1, 10**6), "uint8"), {"scale_factor": scale, "float32_coords": True}
+    assert bool(cut_short(phi.explain("nearest_interp", x, **given).plan)) == repeats

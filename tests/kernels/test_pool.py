@@ -81,6 +81,20 @@ def test_windows_that_overlap_much(kind, kernel, dtype, last, gpu):
     check(Sample("crowded", (2, 8, 15, 14), window(kernel, 1, kernel // 2)), kind, gpu, dtype, last)
 
 
+@pytest.mark.slice(2)
+@pytest.mark.parametrize("channels", [2, 3, 4])
+@pytest.mark.parametrize(
+    ("kind", "dtype"), [("index", "float32"), ("avg", "float64"), ("lp", "float32"), ("avg", "u1")]
+)
+def test_large_windows_over_a_few_channels(kind, dtype, channels):
+    for shape, attributes in [
+        ((25, 47), window([3, 19], [2, 13], [1, 20], ceil_mode=True)),
+        ((21, 30), {"global_pooling": True}),
+        ((9, 95), window([2, 7], adaptive=True)),
+    ]:
+        check(Sample("pixels", (2, channels, *shape), attributes), kind, "cpu", dtype, last=True)
+
+
 @pytest.mark.slice(1)
 @pytest.mark.parametrize("norm", [1, 2.5])
 def test_other_norms(norm, device):

@@ -1,7 +1,7 @@
 """Pooling forward with a large window: one window at a time, read in memory order.
 
-With one channel the lanes lie along the window's rows, and are joined at the end in a fixed tree.
-With more, the results so far for all channels wait in scratch.
+With up to four channels the lanes lie along the window's rows, and are joined at the end in a fixed
+tree. With more, the results so far for all channels wait in scratch.
 """
 
 from phi.kernels.cpu.pool.forward import fold_channels
@@ -24,10 +24,13 @@ from phi.kernels.cpu.primitives.sweep import LANES, Indices, Reals, Row, Tile, s
 from phi.kernels.cpu.primitives.tables import Tables
 from phi.kernels.cpu.runtime.jit import compiled
 from phi.kernels.cpu.simd.memory import item, load, prefetch
-from phi.kernels.cpu.simd.vectors import keep_loops_rolled, lane_numbers, select, swap
+from phi.kernels.cpu.simd.vectors import keep_loops_rolled, lane_numbers, rotate, select
 
 WINDOW_LANES = 16  # on every processor, since it sets the order of a sum
 TAPS_AT_ONCE = 8  # the streams that are read side by side
+
+# Each specialisation gives this its own value.
+CHANNELS = 1  # where the lanes lie along the rows
 
 
 @compiled
@@ -41,9 +44,21 @@ def join(part: Part, other: Part) -> Part:
 
 
 @compiled
+def join_pixels(part: Part) -> Part:
+    """The first pixel's lanes get the parts of all the whole pixels in the vector."""
+    for pixels in (8, 4, 2, 1):
+        distance, filled = pixels * CHANNELS, LANES // CHANNELS * CHANNELS
+        if distance < filled:
+            both = join(part, (rotate(part[0], distance), rotate(part[1], distance)))
+            has_partner = lane_numbers(Indices) < filled - distance
+            part = select(has_partner, both[0], part[0]), select(has_partner, both[1], part[1])
+    return part
+
+
+@compiled
 def write_row(a: Arrays, t: Tables, tile: Tile, row: Row) -> None:
     keep_loops_rolled()
-    lanes = lane_numbers(Indices)
+    pixels = lane_numbers(Indices) / CHANNELS
     for column in range(tile.length):
         first, count = item(t.firsts, tile.table + column), item(t.counts, tile.table + column)
         part = nothing(first_cells(t, tile, row, column))
@@ -51,16 +66,13 @@ def write_row(a: Arrays, t: Tables, tile: Tile, row: Row) -> None:
             for kh in range(row.rows):
                 cell = source_row(t, row, kd, kh) * t.source_width + tile.origin + first
                 at = row.plane_row * t.source_width + cell
-                for tap in range(0, count, LANES):
-                    prefetch(a.source, at + tap + t.ahead)
-                    cells = term(load(Reals, a.source, at + tap))
-                    cells = select(lanes < count - tap, cells, PADDING_CELL)
-                    part = fold(part, part_of(cells, lanes + (cell + tap)))
-        part = join(part, (swap(part[0], 8), swap(part[1], 8)))
-        part = join(part, (swap(part[0], 4), swap(part[1], 4)))
-        part = join(part, (swap(part[0], 2), swap(part[1], 2)))
-        part = join(part, (swap(part[0], 1), swap(part[1], 1)))
-        write(a, t, tile, row, column, column, part)  # the next column overwrites the rest
+                for tap in range(0, count, LANES // CHANNELS):
+                    prefetch(a.source, (at + tap) * CHANNELS + t.ahead)
+                    cells = term(load(Reals, a.source, (at + tap) * CHANNELS))
+                    cells = select(pixels < count - tap, cells, PADDING_CELL)
+                    part = fold(part, part_of(cells, pixels + (cell + tap)))
+        # The next column overwrites the other lanes.
+        write(a, t, tile, row, column, column * CHANNELS, join_pixels(part))
 
 
 @compiled

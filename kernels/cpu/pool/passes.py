@@ -63,7 +63,11 @@ def _is_large(problem: Problem) -> bool:
     """Long rows of a window are best read in order, unless neighbouring windows can share them."""
     *_, width, channels = problem.pooling
     is_apart = width.count == 1 or (problem.form().by_channel and width.stride > 4)
-    is_long = width.kernel >= (7 if channels == 1 else 8) and width.dilation == 1
+    # Joining the lanes of one window costs about as much as gathering this many cells.
+    is_worth_joining = problem.pooling.taps * channels >= (32 if problem.is_max else 12)
+    if not (is_worth_joining or problem.form().by_channel or width.count == 1):
+        return False
+    is_long = width.kernel >= (8 if problem.form().by_channel else 7) and width.dilation == 1
     return is_long and (is_apart or not _is_in_blocks(width))
 
 
@@ -75,11 +79,15 @@ def _overlaps_much(problem: Problem, by_rows: bool) -> bool:
 
 
 def _large_forward(problem: Problem, form: Form) -> Pass:
+    many = form.by_channel
     # One column at a time, so the tables are read as they are for a vector of channels.
     form = replace(form, by_channel=True, pixel=1, lanes=large.WINDOW_LANES)
     channels, t = problem.pooling.channels, problem.tables(form, backward=False)
-    write_row = large.write_row_of_channels if channels > 1 else large.write_row
-    return problem.sweep(form, t, ring=channels + PADDING, write_row=write_row)
+    if many:
+        return problem.sweep(
+            form, t, ring=channels + PADDING, write_row=large.write_row_of_channels
+        )
+    return problem.sweep(form, t, write_row=large.write_row, CHANNELS=channels)
 
 
 def spread_pass(problem: Problem) -> Pass:

@@ -16,15 +16,20 @@ from phi.registry.records import Run
 def resize(plan: ResizePlan, dtype: str) -> Run:
     from phi.kernels.cpu.primitives.line_passes import line_resizer
     from phi.kernels.cpu.resize.passes import resampler
+    from phi.kernels.cpu.resize.repeats import cut_short
 
+    result, cell = plan.outputs[0], plan.cell_dtype
+    if cut := cut_short(plan):
+        resample = resampler(cut[0], result, cell, cell, plan.selects, repeat=cut[1])
+        return lambda *arrays: resample(*arrays[-2:])
     if plan.is_long:
-        by_lines = line_resizer(plan.lines(), plan.cell_dtype, sum_dtype(plan.cell_dtype))
+        by_lines = line_resizer(plan.lines(), cell, sum_dtype(cell))
         return lambda *arrays: by_lines(*arrays[-2:])
-    lowered, real = plan.lower(), sum_dtype(plan.cell_dtype)
+    lowered, real = plan.lower(), sum_dtype(cell)
     between = [resampling.target_size for resampling in lowered[:-1]]
-    dtypes = [plan.cell_dtype, *[real] * len(between), plan.cell_dtype]
+    dtypes = [cell, *[real] * len(between), cell]
     *earlier, last = (
-        resampler(resampling, plan.outputs[0], dtypes[number], dtypes[number + 1], plan.selects)
+        resampler(resampling, result, dtypes[number], dtypes[number + 1], plan.selects)
         for number, resampling in enumerate(lowered)
     )
 

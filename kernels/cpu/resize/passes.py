@@ -7,21 +7,28 @@ from phi.kernels.cpu.primitives.passes import Form, Pass, Stacks
 from phi.kernels.cpu.primitives.sweep import sweep
 from phi.kernels.cpu.primitives.tables import PADDING, Side, Tables
 from phi.kernels.cpu.resize import resample
+from phi.kernels.cpu.resize.repeats import KEPT_TILES, Repeat
 from phi.plans.dtypes import numpy_dtype, sum_dtype
 from phi.plans.taps import Resampling, Taps
 from phi.registry import ArraySpec
 
 
 def resampler(
-    resampling: Resampling, result: ArraySpec, source: str, target: str, selects: bool
-) -> Pass:
+    resampling: Resampling, result: ArraySpec, source: str, target: str, selects: bool,
+    repeat: Repeat | None = None,
+) -> Pass:  # fmt: skip
     """`run(source, target)`, for dense arrays of these dtypes. `result` is that of the call."""
-    cost = (resampling.source_size + resampling.target_size) * numpy_dtype(source).itemsize
-    if stacks := _stacks(resampling, result):
+    times = 1 + repeat.times / KEPT_TILES if repeat else 1  # about how much longer the true row is
+    moved = times * (resampling.source_size + resampling.target_size)
+    cost = int(moved) * numpy_dtype(source).itemsize
+    if stacks := None if repeat else _stacks(resampling, result):
         resampling = resampling._replace(planes=1, channels=stacks.depth)
     _, depth, height, width, channels = resampling
     form = Form.of(sum_dtype(source), channels, reach=width.size * channels)
-    t = _tables(resampling, form)
+    if repeat:
+        t = repeat.restore(_tables(resampling, form, repeat.targets))
+    else:  # neither a tile nor the part of a source row that it reads should outgrow the cache
+        t = _tables(resampling, form, passes.tile_columns(channels * -(-width.size // width.count)))
     uses_ring = depth.count * height.count > depth.size * height.size
     line = int(t.tiles["extent"].max()) * channels + 2 * PADDING if resampling.rank > 1 else 0
     # Compiled-in taps are up to a fifth faster, but those of a shrinking axis change with its size.
@@ -71,10 +78,9 @@ def _spread(width: Taps, form: Form) -> int:
     return 1 if elements <= form.lanes else 2 if elements <= 2 * form.lanes else 0
 
 
-def _tables(resampling: Resampling, form: Form) -> Tables:
+def _tables(resampling: Resampling, form: Form, columns: int) -> Tables:
+    """In tiles of so many `columns`."""
     planes, depth, height, width, channels = resampling
-    # Neither a tile nor the part of a source row that it reads should outgrow the cache.
-    columns = passes.tile_columns(channels * -(-width.size // width.count))
     starts = np.arange(0, width.count, columns)
     tiles = np.zeros(len(starts), tables.TILE)
     tiles["start"], tiles["length"] = starts, np.minimum(columns, width.count - starts)

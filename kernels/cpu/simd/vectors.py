@@ -122,6 +122,13 @@ def swap(builder: Any, vector: Value, distance: int) -> Value:
 
 
 @intrinsic
+def rotate(builder: Any, vector: Value, distance: int) -> Value:
+    """Each lane takes the one that is a constant `distance` further on, round the end."""
+    picks = [(lane + distance) % vector.kind.lanes for lane in range(vector.kind.lanes)]
+    return Value(vector.kind, shuffle(builder, vector.code, picks))
+
+
+@intrinsic
 def permute(builder: Any, vector: Value, picks: Value) -> Value:
     """Lane by lane, `vector[pick]`, with picks taken modulo the lanes.
 
