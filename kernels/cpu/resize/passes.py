@@ -63,7 +63,8 @@ def _stacks(resampling: Resampling, result: ArraySpec) -> Stacks | None:
     """The more taps a short row has, the more stacks pay. Those of a whole ratio are cheap."""
     plane, width = resampling._replace(planes=1), resampling.width
     depth = passes.stack_depth(result, plane.source_size + plane.target_size)
-    longest_row = 12 if resampling.is_regular else 10 * width.length
+    per_tap = 15 if width.size > width.count else 10
+    longest_row = 12 if resampling.is_regular else per_tap * width.length
     if not depth or min(width.size, width.count) > longest_row:
         return None
     return Stacks(resampling.planes, depth, {0: plane.source_size}, {1: plane.target_size})

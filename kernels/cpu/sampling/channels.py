@@ -1,7 +1,8 @@
 """A vector of a position's channels, from arrays of either memory order.
 
 Samples fall anywhere, so lanes lie along the channels. In row-major order those are a plane apart.
-A thread that will read most cells then first packs a bundle of planes side by side.
+A thread that will read most cells then first packs a bundle of planes side by side. It does the
+same for pixels of two to four channels, since packed cells can be read with no branch.
 """
 
 from typing import Any, NamedTuple

@@ -32,7 +32,7 @@ class Lanes(NamedTuple):
         channels = plan.channels
         lanes = 1 if channels == 1 else 4 if channels <= 4 else 8 if spaced or channels <= 8 else 16
         fits = cells * lanes * numpy_dtype(plan.dtype).itemsize <= PACKED_BYTES
-        packed = (spaced or channels == 3) and reads >= 2 * cells and fits
+        packed = (spaced or 1 < channels <= 4) and reads >= 2 * cells and fits
         if packed or (spaced and not reads):
             return cls(lanes, min(lanes, channels), spaced, packed)
         return cls(lanes, channels if reads else min(SUMMED_CHANNELS, channels), spaced, packed)

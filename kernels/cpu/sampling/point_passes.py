@@ -92,6 +92,8 @@ class PointsPass:
         """`cells` is the dtype in which they are held."""
         plan, real, lanes = self.plan, self.plan.real, self.lanes.lanes
         missing = np.array(math.nan if plan.dtype in FLOATS else 0).astype(numpy_dtype(plan.dtype))
+        is_apart = self.lanes.spaced and not (self.lanes.packed or has_slopes or self.spreads)
+        by_planes = plan.channels == 1 or is_apart
         eights = {"Singles": cells, "Reals": real, "Places": "int32", "Longs": "int64"}
         return {
             **self.lanes.constants(cells),
@@ -102,7 +104,7 @@ class PointsPass:
             "CLAMPS": plan.padding_mode != "zeros", "REFLECTS": plan.padding_mode == "reflection",
             "ALIGNS": plan.align_corners, "WEIGHTED": bool(plan.weight_dtype), "DIRECTED": directed,
             "KEEPS_AXES": has_slopes, "ORDERS": 1 + directed + has_slopes,
-            "ALONG_POINTS": plan.channels == 1 and not (plan.weight_dtype or directed),
+            "ALONG_POINTS": by_planes and not (plan.weight_dtype or directed),
             "RAGGED": plan.channels % lanes != 0,
             "MISSING": math.nan if cells == real else missing.view(cells)[()],
         }  # fmt: skip

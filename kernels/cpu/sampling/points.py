@@ -65,7 +65,7 @@ PITCH = 256
 RANK = 2
 CORNERS = 4
 PACKED = False
-ALONG_POINTS = False  # whether there is one channel, so that lanes lie along the points
+ALONG_POINTS = False  # whether lanes lie along the points, and take one channel at a time
 RAGGED = False  # whether a bundle may end inside a vector
 WEIGHTED = False
 DIRECTED = False
@@ -128,7 +128,9 @@ def read(p: Points, a: Arrays, job: Job, x: Layout, y: Layout, start: int, stop:
                 count = min(end - query, job.each)
                 find_corners(p, origin_of(job, plane, query), count * points_of(job))
                 if ALONG_POINTS:
-                    read_along(p, a, job, bundle, query, count)
+                    for channel in range(bundle.channels):
+                        to = bundle.in_y + channel * y.channel + query
+                        read_along(p, a, bundle.in_x + channel * x.channel, to, count)
                 else:
                     read_block(p, a, job, x, y, bundle, query, count)
 
@@ -156,23 +158,24 @@ def read_block(
 
 
 @compiled
-def corner_values(p: Points, x: Flat, bundle: Bundle, at: int) -> Lanes:
-    """Of eight points in one channel, with zeros outside."""
+def corner_values(p: Points, x: Flat, plane: int, at: int) -> Lanes:
+    """Of eight points in the channel that starts at `plane`, with zeros outside."""
     cells = load_padded(Places, p.cells, at)
-    return select(cells > -1, gather(Singles, x, bundle.in_x, select(cells > -1, cells, 0)), 0)
+    return select(cells > -1, gather(Singles, x, plane, select(cells > -1, cells, 0)), 0)
 
 
 @compiled
-def read_along(p: Points, a: Arrays, job: Job, bundle: Bundle, first: int, count: int) -> None:
+def read_along(p: Points, a: Arrays, plane: int, to: int, count: int) -> None:
+    """A block's points in the channel that starts at `plane`."""
     for point in range(0, count, POINTS_AT_ONCE):
-        total = corner_values(p, a.x, bundle, point)
+        total = corner_values(p, a.x, plane, point)
         if CORNERS > 1:
             total = total * load_padded(Singles, p.weights, point)
             for corner in range(1, CORNERS):
                 at = corner * PITCH + point
-                total += corner_values(p, a.x, bundle, at) * load_padded(Singles, p.weights, at)
+                total += corner_values(p, a.x, plane, at) * load_padded(Singles, p.weights, at)
         total = select(load_padded(Places, p.cells, point) != UNDEFINED, total, MISSING)
-        store(a.y, bundle.in_y + first + point, total, bundle.in_y + first + count)
+        store(a.y, to + point, total, to + count)
 
 
 @compiled
@@ -207,7 +210,7 @@ def find_dots(
                 at = corner * PITCH + point
                 is_inside = load_padded(Places, p.cells, at) > -1
                 store_padded(
-                    a.dots, at, select(is_inside, corner_values(p, a.x, bundle, at) * dy, 0)
+                    a.dots, at, select(is_inside, corner_values(p, a.x, bundle.in_x, at) * dy, 0)
                 )
         return
     for query in range(count):
