@@ -27,9 +27,16 @@ INLINE Partial join(Partial a, Partial b) {
   return KIND == MAX && b.note < a.note ? fold(b, a) : fold(a, b);
 }
 
-KERNEL void pool_any(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace),
-                     ARRAY(const cell, unused), ARRAY(real, section_values),
-                     ARRAY(note_t, section_notes), Sizes sizes) {
+// With two sums for each of several planes, NVIDIA's compiler would save registers by waiting for
+// almost every load before it starts the next.
+#if KEEPS_SHRUNK && REPEAT > 1
+ROOMY_KERNEL
+#else
+KERNEL
+#endif
+void pool_any(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace),
+              ARRAY(const cell, unused), ARRAY(real, section_values), ARRAY(note_t, section_notes),
+              Sizes sizes) {
   SEEK(const cell, x);
   SEEK(cell, y);
   SEEK(trace_t, trace);

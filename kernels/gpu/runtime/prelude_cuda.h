@@ -7,6 +7,9 @@ typedef unsigned long long u64;
 typedef long long i64;
 
 #define KERNEL extern "C" __global__ __launch_bounds__(BLOCK)
+// For a kernel that needs many loads in flight more than it needs many threads. The compiler then
+// stops saving registers.
+#define ROOMY_KERNEL extern "C" __global__ __launch_bounds__(BLOCK, 1)
 #define INLINE static __device__ __forceinline__
 #define GLOBAL
 #define SHARED __shared__
