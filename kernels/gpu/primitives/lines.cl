@@ -30,7 +30,8 @@ typedef struct {
 } Sizes;
 
 INLINE i64 wide(Wide number) { return (i64)((u64)number.high << 32 | (u32)number.low); }
-INLINE i64 distance_of(i64 gap) { return gap < 0 ? -gap : gap; }
+// Written as a comparison, this would compile to an instruction that Oclgrind cannot run.
+INLINE i64 distance_of(i64 gap) { return (i64)abs(gap); }
 
 // Where the source and the target of a line start.
 INLINE idx start_of(Sizes s, idx line, idx length) {
@@ -41,7 +42,7 @@ INLINE idx start_of(Sizes s, idx line, idx length) {
 // The line of a thread's turn. Neighbouring threads take neighbouring lines, where those lie so.
 INLINE idx line_of(Sizes s, idx group, int turn) {
   const idx beside = peel(&group, s.side_by_side);
-  return smaller((group * REPEAT + turn) * s.side_by_side.value + beside, s.lines - 1);
+  return (group * REPEAT + turn) * s.side_by_side.value + beside;
 }
 
 #if MODE != NEAREST
@@ -104,15 +105,16 @@ KERNEL void lines(ARRAY(const source_t, source), ARRAY(target_t, target), ARRAY(
   idx group = smaller(THREAD_IN_GRID >> sharer_bits, s.items - 1);
   const idx beside = peel(&group, s.side_by_side), own = peel(&group, s.targets);
   group = group * s.side_by_side.value + beside;
-  idx from[REPEAT], to[REPEAT];  // past the last line, the last is done again
+  idx from[REPEAT], to[REPEAT];  // past the last line, the last is read again and `to` is -1
   UNROLL for (int r = 0; r < REPEAT; r++) {
-    from[r] = start_of(s, line_of(s, group, r), s.sources);
-    to[r] = start_of(s, line_of(s, group, r), s.targets.value) + own * s.inner.value;
+    const idx line = line_of(s, group, r);
+    from[r] = start_of(s, smaller(line, s.lines - 1), s.sources);
+    to[r] = line < s.lines ? start_of(s, line, s.targets.value) + own * s.inner.value : -1;
   }
 
 #if MODE == NEAREST && !BACKWARD
   UNROLL for (int r = 0; r < REPEAT; r++)
-    if (is_active) target[to[r]] = source[from[r] + table[own] * s.inner.value];
+    if (is_active && to[r] >= 0) target[to[r]] = source[from[r] + table[own] * s.inner.value];
 #else
 #if MODE == NEAREST
   const idx first = table[own], end = table[own + 1];
@@ -161,7 +163,7 @@ KERNEL void lines(ARRAY(const source_t, source), ARRAY(target_t, target), ARRAY(
     const bool is_flat = sums[r].lowest == sums[r].highest && result == result;
     if (!BACKWARD) result = is_flat ? sums[r].lowest : result / weights;
     if (ROUNDS) result = rint(fmin(fmax(result, (real)LOWEST), (real)HIGHEST));
-    target[to[r]] = WRITE(MAKES_TOTALS ? weights / scale : result);
+    if (to[r] >= 0) target[to[r]] = WRITE(MAKES_TOTALS ? weights / scale : result);
   }
 #endif
 }

@@ -6,30 +6,63 @@ import pytest
 
 import phi
 from phi.kernels.gpu.runtime import nvrtc, opencl
-from tests.helpers import FAMILIES, ROOT, family_tests, python, random
+from phi.plans.dtypes import FLOATS, numpy_dtype
+from phi.testing.case import window
+from phi.testing.pool.samples import Sample as PoolSample
+from phi.testing.sample import Sample
+from tests.helpers import FAMILIES, ROOT, family_tests, patched, python, random
+
+
+def rare_set(dtype):
+    """Cases for the forms that the families' small sets do not reach."""
+    dtype = numpy_dtype(dtype)
+    moving = PoolSample("moving, dilated", (1, 2, 300), window(131, 1, 9, dilations=2))
+    for kind in "max", "avg", "lp":
+        yield from moving.cases(kind, dtype)
+    with patched({"phi.plans.lines.MOST_TABLED": 0}):
+        for mode in "nearest", "bilinear":  # 15 and 35 lines, so the last threads have spare turns
+            yield from Sample("odd", f"{mode}_interp", (1, 5, 3, 4), {"size": [7, 6]}).cases(dtype)
+
+
+@pytest.fixture
+def programs(need, scope, monkeypatch):
+    """Calls on `opencl` add their programs to this list, and run nothing."""
+    need("cupy")
+    need("opencl")
+    found = []
+    monkeypatch.setattr(opencl.OPENCL, "ask_flag", lambda flag: lambda: 0)
+    monkeypatch.setattr(opencl.OPENCL, "run", lambda launch, *_: found.append(launch.program))
+    return found
 
 
 @pytest.mark.slice(1)
-@pytest.mark.usefixtures("scope")
 @pytest.mark.parametrize(("architecture", "aligned"), [(75, False), (90, True)])
-def test_every_source_compiles_as_cuda(architecture, aligned, need, monkeypatch):
-    need("cupy")
-    need("opencl")
-    programs = set()
-    monkeypatch.setattr(opencl.OPENCL, "ask_flag", lambda flag: lambda: 0)
-    monkeypatch.setattr(opencl.OPENCL, "run", lambda launch, *_: programs.add(launch.program))
+def test_every_source_compiles_as_cuda(architecture, aligned, programs):
     for case in (case for family in FAMILIES for case in family_tests(family).small_set()):
         case.run("opencl")
     assert {p.name for p in programs} == {file.stem for file in ROOT.glob("kernels/gpu/*/*.cl")}
-    for program in programs:
+    for program in set(programs):
         assert nvrtc.compile_for(program, aligned, architecture).startswith(b"\x7fELF")
 
 
-def test_a_gpu_that_nvrtc_does_not_know_gets_ptx_or_advice(need, monkeypatch, scope):
-    need("cupy")
-    need("opencl")
-    programs = []
-    monkeypatch.setattr(opencl.OPENCL, "run", lambda launch, *_: programs.append(launch.program))
+@pytest.mark.slice(1)
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_the_rare_forms_compile_as_cuda(dtype, programs):
+    for case in rare_set(dtype):
+        case.run("opencl")
+    assert {"pool_totals", "pool_winners_grad", "lines"} <= {p.name for p in programs}
+    for program in set(programs):
+        assert nvrtc.compile_for(program, True, 90).startswith(b"\x7fELF")
+
+
+@pytest.mark.parametrize(("dtype", "is_roomy"), [("bfloat16", True), ("float32", False)])
+def test_only_a_mean_of_several_planes_gets_more_registers(dtype, is_roomy, programs):
+    x = phi.to_device(random(1, 4, 13, 13, dtype=numpy_dtype(dtype)), "opencl")
+    phi.pool2d(x, 2, pooling_type="avg", adaptive=True)
+    assert (b".minnctapersm 1" in nvrtc.compile_for(programs[0], True, 990)) == is_roomy
+
+
+def test_a_gpu_that_nvrtc_does_not_know_gets_ptx_or_advice(need, monkeypatch, programs):
     phi.bilinear_interp(phi.to_device(random(1, 1, 4, 4), "opencl"), 7)
     ptx = nvrtc.compile_for(programs[0], True, 990).decode()
     assert re.search(rf"\.entry {programs[0].name}\(.*}}\s*\0$", ptx, re.DOTALL)
@@ -43,19 +76,21 @@ def test_a_gpu_that_nvrtc_does_not_know_gets_ptx_or_advice(need, monkeypatch, sc
 
 
 @pytest.mark.slice(2)
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", [*FAMILIES, "rare"])
 @pytest.mark.parametrize("most_threads", ["1024", "32"])
 def test_oclgrind_finds_no_race_or_stray_access(family, most_threads, need, tmp_path):
     need("opencl")
     log = tmp_path / "log"
+    cases = 'rare_set("float32")' if family == "rare" else f'family_tests("{family}").small_set()'
     code = f"""
 import numpy as np, phi
 from phi.kernels.gpu.runtime.opencl import OPENCL
 from tests.helpers import family_tests
+from tests.kernels.gpu.test_sources import rare_set
 x = phi.to_device(np.zeros((1, 1, 4), "float32"), "opencl")
 print(x.queue.device.name)
 x.allocator.stop_holding()
-for case in family_tests("{family}").small_set():
+for case in {cases}:
     case.check("opencl")
 assert not (faults := open({str(log)!r}).read()), faults
 # Last, a launch that is too large for its arrays, to show that a stray access would be seen.
