@@ -116,7 +116,7 @@ def _gradient(device: GpuDevice, launcher: Launcher) -> Run:
 def _batched(
     launcher: Launcher, batches: Sequence[tuple[int, int]], make: Callable[[Launcher], MadeT]
 ) -> list[tuple[int, int, MadeT]]:
-    """For each batch of planes: the elements of x and of y before it, and what is made for it."""
+    """For each batch of planes: its offsets in x and in y, and `make` of its launcher."""
     pooling = launcher.pooling
     made = {
         planes: make(replace(launcher, pooling=pooling._replace(planes=planes)))

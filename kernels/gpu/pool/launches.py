@@ -30,7 +30,7 @@ class Steps(NamedTuple):
     """The launches of a pass, and the size and dtype of each scratch array that they take.
 
     Going forward they are given x, y and the trace, and going backward dy, dx, the trace and x.
-    Scratch comes after the fourth.
+    Scratch arrays always start at the fifth argument.
     """
 
     launches: Sequence[Launch]

@@ -6,7 +6,7 @@
 //   KIND           MAX, AVG or LP, and NORM, the p of LP
 //   DIVISOR        what AVG divides by: REAL_CELLS, PADDED_CELLS or OVERRIDE
 //   IN_HALVES      whether two channels are the low and high half of one integer, for AVG
-//   ADAPTIVE, DILATED   whether any axis is
+//   ADAPTIVE, DILATED   whether any axis is adaptive, or dilated
 //   RANK           how many of the three axes are real; the others have one cell
 //   CHANNELS_LAST  and PACK_SIZE, the channels that one thread takes at once
 //   WRITE_Y        whether a forward kernel writes y
@@ -45,7 +45,7 @@ typedef struct {
   Axis depth, height, width;
 } Pooling;
 
-// `pooling` with what the constants say of it, for the compiler to fold.
+// `pooling` with the fields that the constants fix, so that the compiler can fold them.
 INLINE Pooling specialised(Pooling pooling) {
   const Divisor one = {1, 1, 0};
   const Axis one_cell = {1, 1, 0, 1, 0, one, one, one};
@@ -135,7 +135,7 @@ INLINE idx first_cell(Pooling p, Place at) {
   return empty ? -1 : cell_offset(p, deep.first, tall.first, wide.first);
 }
 
-// Whether an entry of a mask is a cell of its window. The divisors are the sizes of x.
+// Whether an entry of a mask is a cell of its window. `width` and `height` are those of x.
 INLINE bool is_in_window(Pooling p, Place at, i64 entry, Divisor width, Divisor height) {
   if (entry < 0 || entry >= cell_offset(p, p.depth.size, 0, 0)) return false;
   idx d = (idx)entry;

@@ -58,7 +58,7 @@ void pool_any(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace),
   const Range deep = window(p.depth, at.d), tall = window(p.height, at.h);
   const Range wide = window(p.width, at.w);
 
-  // Every part starts at the window's first cell, which is right if all its cells are lowest.
+  // For MAX, each part starts by naming the window's first cell, which wins if all are LOWEST_CELL.
   Partial parts[SLOTS];
   UNROLL for (int slot = 0; slot < SLOTS; slot++) parts[slot] = nothing(first_cell(p, at));
 

@@ -13,7 +13,7 @@ _BLOCK_BITS = 8
 
 
 class Sharing(NamedTuple):
-    """Powers of two. See `Sizes` in pool_any.cl."""
+    """How threads share a window, as exponents of two. See `Sizes` in pool_any.cl."""
 
     inner_bits: int
     sharer_bits: int
@@ -67,7 +67,7 @@ class AnyLauncher(Launcher):
             most = 16 if self.plan.adaptive and self.plan.pooling_type == "max" else 8
         elif gradient:
             most = 4 if self.pooling.windows == 1 else 2
-        else:  # a lone half is too small a load
+        else:  # one 16-bit cell is too small a load
             most = 4 if self.pack_size == 1 and self.widest == 8 else 1
         return min(most, 1 << _bits_to_hold(self.pooling.planes))
 

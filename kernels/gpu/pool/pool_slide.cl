@@ -1,7 +1,8 @@
 // One pass of pool_slide.h. A thread takes up to GROUP neighbouring targets of one line.
 //
-// Their ranges all reach the start of the last one. So the thread folds leftwards from there, and
-// then rightwards, and each target is the join of a left and a right part.
+// Each target reads a range of the line, and all these reach the point where the last one starts.
+// So the thread folds leftwards from there, and then rightwards, and each target is the join of a
+// left and a right part.
 
 #include "pool/pool_slide.h"
 
@@ -29,7 +30,8 @@ INLINE idx start_of(Sizes s, idx target) {
   return (reach_of(s.pass.axis, target).first % gap + gap) % gap;
 }
 
-// The cells from `first` to `end` of a line, as one. Each level gives the ends that the next lacks.
+// The cells from `first` to `end` of a line, folded into one part. Each level supplies the items at
+// the two ends that do not make up a whole item of the next.
 INLINE Partial range_of(Pooling p, Pass pass, Line line, idx first, idx end) {
   Partial left = nothing(0), right = nothing(0);
   NO_UNROLL for (int level = 0; first < end; level++) {

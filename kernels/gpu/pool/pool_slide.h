@@ -1,4 +1,4 @@
-// Windows that overlap much, at a cost that does not grow with them: one axis after another.
+// Pools heavily overlapping windows one axis at a time, so the cost does not grow with the window.
 //
 // A pass takes an array of (outer, sources, inner) to one of (outer, targets, inner). The cells that
 // a window reads along the axis lie `gap` apart, and such cells make a line. Over each line stands a
@@ -28,7 +28,7 @@ typedef struct {
   idx outer, start, inner;  // `start` is its first position along the axis
 } Line;
 
-// The items of a line at this level. Those of level 0 are its cells, of which the last may be missing.
+// How many items a line has at this level. Level 0 is its cells, and some lines have one fewer.
 INLINE idx items_at(Pass pass, int level) {
   return divide(pass.sources + pass.gap.value - 1, pass.gap) >> BASE_BITS * level;
 }
@@ -58,7 +58,7 @@ INLINE Partial source_at(Pooling p, Pass pass, Line line, idx item) {
   return part;
 }
 
-// The items from `first` to `end` of a level, as one.
+// The items from `first` to `end` of a level, folded into one part.
 INLINE Partial items_of(Pooling p, Pass pass, Line line, int level, idx first, idx end) {
   Partial part = nothing(0);
   if (level == 0) {

@@ -9,7 +9,7 @@ from phi.plans import slides
 from phi.plans.dtypes import numpy_dtype
 from phi.plans.windows import Pooling
 
-MOST_OVERLAP = 48  # for pool_any.cl, which reads a cell once for each of its windows
+MOST_OVERLAP = 48  # up to this, pool_any.cl serves; it reads a cell once for each window
 BASE = 16  # as in pool_slide.h
 GROUP = 16
 TOP_ITEMS = 4  # a level is built if a window holds so many of its items
@@ -73,7 +73,7 @@ class SlideLauncher(Launcher):
 
         counts = {level: items // BASE**level for level in range(1, levels + 1)}
         totals = [launch("pool_totals", n * gap, {}, items=n, level=at) for at, n in counts.items()]
-        # The ranges of a group must all reach the start of its last.
+        # Every range in a group must reach the point where the group's last range starts.
         members = min(axis.span // (apart * (1 if backward else axis.stride)) + 1, GROUP)
         apart, common = min(apart, slide.targets), axis.dilation // axis.cover_gap
         groups = -(-slide.targets // (members * apart))

@@ -15,7 +15,7 @@ DEFINE_PACK(Outputs, cell, WRITE_PACK)
 DEFINE_PACK(Traces, trace_t, WRITE_PACK)
 
 #if MAY_OVERFLOW
-// For a mean that came out infinite or NaN: its sum may have overflowed, so it is done again shrunk.
+// An infinite or NaN mean may come from an overflow, so it is summed again with terms times SHRUNK.
 INLINE real shrunk_mean(GLOBAL const cell* x, Pooling p, Place at) {
   const Range deep = window(p.depth, at.d), tall = window(p.height, at.h);
   const Range wide = window(p.width, at.w);

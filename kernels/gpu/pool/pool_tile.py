@@ -16,8 +16,8 @@ from phi.plans.windows import Pooling
 
 TAP_TRACE = "uint8"
 _MOST_STEPS = 2400  # in one thread, all unrolled: this bounds the compile time
-_MOST_LP_TAPS, _LP_STEPS = 27, 8  # each of its taps takes a division, which is so many steps
-_PLAIN_NORMS = (1, 2, 3, math.inf)  # any other also takes a call of pow
+_MOST_LP_TAPS, _LP_STEPS = 27, 8  # each tap of lp takes a division, which counts as _LP_STEPS
+_PLAIN_NORMS = (1, 2, 3, math.inf)  # any other norm also calls pow
 
 
 class Tile(NamedTuple):
@@ -45,7 +45,7 @@ class TileLauncher(Launcher):
         launcher, counts = self, [axis.count for axis in self.pooling.axes]
         if self.overlaps_much and self.pooling.rank == 2:  # more columns in place of channels
             launcher = replace(self, largest_pack=1 if self.is_max else 2)
-        # A second sum for each output would cost too much here, so an overflow is done again.
+        # A second sum for each output would cost too much here, so a sum that overflows is redone.
         constants = {"WRITE_Y": write_y, "MAY_OVERFLOW": self.plan.may_overflow, "KEEPS_SHRUNK": 0}
         return Steps([launcher._tiled("pool_tile", self.forward_tile(), counts, **constants)])
 
@@ -71,7 +71,7 @@ class TileLauncher(Launcher):
 
     @property
     def is_crowded(self) -> bool:
-        """The same for a gradient, where windows start at every cell."""
+        """Like `overlaps_much`, for a gradient whose windows start at every cell."""
         (_, height, width), rank = self.pooling.axes, self.pooling.rank
         slides = height.stride == width.stride == 1
         return slides and self.overlap > 16 and not (self.is_max and rank == 3)
@@ -117,7 +117,7 @@ class TileLauncher(Launcher):
         return tile._replace(rows=rows if rank > 1 else 1)
 
     def _steps(self, tile: Tile, compares: bool) -> int:
-        """Rows are reduced along the width first, unless every tap `compares` with a trace."""
+        """A thread's unrolled steps. Rows are reduced first, unless each tap `compares` a trace."""
         _, height, width = self.pooling.axes
         if compares:
             steps = tile.rows * -(-height.kernel // height.stride) * width.kernel

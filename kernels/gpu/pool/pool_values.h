@@ -2,7 +2,7 @@
 //
 // Some cells of a window are reduced to a part: a value, and a note that goes with it.
 //   MAX   The note says where the value was found.
-//   LP    But for p = 1, the powers could overflow. So with HAS_PEAKS the note is the largest
+//   LP    Unless p = 1, the powers could overflow. So with HAS_PEAKS the note is the largest
 //         magnitude, the peak, and the value is the sum of (magnitude / peak)^p.
 //   AVG   With KEEPS_SHRUNK, the note is the same sum times SHRUNK, for when the value overflows.
 
@@ -37,7 +37,7 @@ INLINE real term(cell stored, int i) {
 
 INLINE real floor_quotient(real sum, real count) { return sum / count - (sum % count < 0); }
 
-// Halves go to the even side.
+// A tie rounds to the even number.
 INLINE real rounded_quotient(real sum, real count) {
   const real quotient = floor_quotient(sum, count), rest = sum - quotient * count;
   return quotient + (rest + (quotient & 1) > count - rest);
@@ -73,7 +73,7 @@ INLINE real power(real base, real exponent) {
 // (low / high)^exponent, for magnitudes.
 INLINE real ratio_power(real low, real high, real exponent) {
   if (exponent == INFINITY) return low < high ? 0 : low == high ? 1 : NAN;
-  const bool is_zero = low == 0 && exponent > 0;  // on which a division is slow
+  const bool is_zero = low == 0 && exponent > 0;  // dividing a zero is slow, so that is avoided
   const real ratio = (is_zero ? 1 : low) / (is_zero ? 1 : high);
   return is_zero ? 0 : low == high ? 1 : power(ratio, exponent);
 }
@@ -92,7 +92,7 @@ INLINE real result_of(const Partial* wholes, int slot, real count) {
   return over_count(whole.value, count);
 }
 
-// What a window gives to each of its cells, but for the divisor of AVG.
+// The gradient that a window passes to each of its cells. AVG has yet to divide it.
 INLINE Partial share_of(cell dy, trace_t trace) {
 #if KIND == LP
   return partial(widen(dy) * trace.slope, trace.peak);
@@ -133,8 +133,8 @@ INLINE Partial fold(Partial so_far, Partial later) {
   const bool wins = (later.value > so_far.value) | (later.value != later.value);
   return partial(wins ? later.value : so_far.value, wins ? later.note : so_far.note);
 #elif HAS_PEAKS
-  // One value is brought to the other's peak. A gradient's parts go to the lowest peak, which none of
-  // their cells is above.
+  // One value is rescaled to the other's peak: going forward the higher one, and for a gradient the
+  // lower one, which is still at least the magnitude of the cell that both windows hold.
   const bool rises = later.note > so_far.note;
   const Partial low = rises ? so_far : later, high = rises ? later : so_far;
   const real factor = ratio_power(low.note, high.note, (real)(NORM - BACKWARD));

@@ -14,7 +14,7 @@
 #define LANCZOS 3
 #define AREA 4
 
-// A number of 64 bits, among sizes that may have 32.
+// A 64-bit number in two fields, since `idx` may have only 32 bits.
 typedef struct {
   idx high, low;
 } Wide;
@@ -33,13 +33,13 @@ INLINE i64 wide(Wide number) { return (i64)((u64)number.high << 32 | (u32)number
 // Written as a comparison, this would compile to an instruction that Oclgrind cannot run.
 INLINE i64 distance_of(i64 gap) { return (i64)abs(gap); }
 
-// Where the source and the target of a line start.
+// Where a line starts, in an array whose lines have this length.
 INLINE idx start_of(Sizes s, idx line, idx length) {
   const idx inner = peel(&line, s.inner);
   return line * length * s.inner.value + inner;
 }
 
-// The line of a thread's turn. Neighbouring threads take neighbouring lines, where those lie so.
+// The line that a thread takes in this turn. Neighbouring threads take lines that adjoin in memory.
 INLINE idx line_of(Sizes s, idx group, int turn) {
   const idx beside = peel(&group, s.side_by_side);
   return (group * REPEAT + turn) * s.side_by_side.value + beside;
@@ -78,8 +78,8 @@ INLINE real weight_of(Sizes s, idx source, idx target) {
 }
 #endif
 
-// Some of a target's terms. Rounded weights do not add up to 1, so where the lowest cell equals the
-// highest, that is the result.
+// A sum of some of a target's terms, and the rounding error that it has `lost`. Rounded weights do
+// not add up to 1, so where the lowest cell equals the highest, that cell is the result.
 typedef struct {
   real total, lost, lowest, highest;
 } Sum;
@@ -124,7 +124,7 @@ KERNEL void lines(ARRAY(const source_t, source), ARRAY(target_t, target), ARRAY(
   const idx first = exact < s.sources ? (idx)exact : s.sources - 1;
   const idx end = first + smaller(s.taps, s.sources - first);
 #endif
-  // Weights are divided by about their sum at once, so that a sum of large cells cannot overflow.
+  // Weights are scaled to add up to about 1, so that a sum of large cells cannot overflow.
   const bool widens = ANTIALIAS && !BACKWARD && MODE != AREA;
   const real scale = widens ? (real)wide(s.terms.unit) / (real)wide(s.terms.width) : 1;
   const Sum none = {0, 0, INFINITY, -INFINITY};

@@ -17,7 +17,7 @@ WARP = 32
 def line_resizer(
     device: GpuDevice, passes: Sequence[Lines], dtype: str, real: str
 ) -> Callable[[Any, Any], None]:
-    """`run(source, result)`, for dense arrays. A `real` lies between two passes."""
+    """`run(source, result)`, for dense arrays. Those between two passes have the dtype `real`."""
     real = dtype if passes[0].selects else real
     prepared = [
         (

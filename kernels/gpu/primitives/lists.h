@@ -4,7 +4,8 @@
 // places the records. All room is handed out by atomics. A list of more than two sections is hot:
 // several blocks share it, and meet in a slot of global memory.
 
-// The ledger's words: these, each list's length, each list's end, and the sections of hot lists.
+// The ledger has the four words before LENGTHS, then each list's length, each list's end, and the
+// sections of hot lists, each of SECTION_WORDS words.
 enum { FLAG, PLACED, SLOTS_TAKEN, SECTIONS_TAKEN, LENGTHS };
 enum { OF_LIST, IN_SLOT, IN_ORDER, SECTION_WORDS };
 

@@ -8,7 +8,7 @@
 //   RANK, CHANNELS_LAST, PACK_SIZE   as in pool.h
 //   SHARING       the columns that take their taps from one line of loads: 1 or TW
 //   LINE, READ_COLUMNS   the source columns in that line, and in one load
-//   SHORT_LINES   a line may have fewer, as `Sizes` says
+//   SHORT_LINES   LINE is only an upper bound, and `Sizes.line` is the true count
 //   SELECTS       each output is a copy of one cell
 //   READS_CELLS, WRITES_CELLS   as in passes.h
 

@@ -16,7 +16,7 @@ from phi.plans.taps import Resampling, Taps
 Table = NDArray[Any]
 
 LARGE = 1 << 23  # cells; with fewer, a call takes hardly longer than its launch
-PHOTO = 4  # the most channels of one
+PHOTO = 4  # the most channels that a photo has
 
 
 class Strip(NamedTuple):
@@ -54,7 +54,7 @@ def resampler(
 
 
 def is_plain(resampling: Resampling) -> bool:
-    """Whether sizes like these tend to change from call to call, and so get no form of their own.
+    """Whether to use a plain form, since sizes like these tend to change from call to call.
 
     A plain form has room for more taps than it may need. It gives the same bits as any other.
     """

@@ -21,7 +21,7 @@ INLINE void claim(GLOBAL unsigned_idx* words, Board board, idx target, idx entry
   index_max(words + word_for(words, board, target, true), (unsigned_idx)entry);
 }
 
-// In a later launch than all the claims.
+// Call it only in a later launch than all the claims.
 INLINE bool has_won(GLOBAL unsigned_idx* words, Board board, idx target, idx entry) {
   return words[word_for(words, board, target, false)] == (unsigned_idx)entry;
 }

@@ -44,7 +44,7 @@ INLINE cell narrow(real value) { return float_to_half(value); }
 #endif
 
 #ifndef INTEGER
-// Times this, the terms of a mean have a sum that cannot overflow.
+// A mean's terms are multiplied by SHRUNK so that their sum cannot overflow.
 #define SHRUNK_BITS 64
 #define SHRUNK ((real)0x1p-64f)
 INLINE bool is_finite(real value) { return fabs(value) < INFINITY; }

@@ -25,7 +25,7 @@ typedef u64 unsigned_idx;
 #define CEIL_DIV(a, b) FLOOR_DIV((a) + (b) - 1, b)
 
 #define THREAD_IN_GRID ((idx)BLOCK_IN_GRID * BLOCK + (idx)THREAD_IN_BLOCK)
-// For a thread that takes AT_ONCE positions, to keep more loads in flight: the one of this turn.
+// A thread may take AT_ONCE positions, to keep more loads in flight. This is the one for `turn`.
 #define STRIPED(turn) (((idx)BLOCK_IN_GRID * AT_ONCE + (turn)) * BLOCK + (idx)THREAD_IN_BLOCK)
 
 INLINE idx smaller(idx a, idx b) { return a < b ? a : b; }
@@ -48,7 +48,7 @@ INLINE idx divide(idx n, Divisor by) {
 
 INLINE idx modulo(idx n, Divisor by) { return n - divide(n, by) * by.value; }
 
-// Takes the fastest coordinate off a flat position.
+// Returns `*position % size`, the fastest coordinate, and leaves the quotient in `*position`.
 INLINE idx peel(idx* position, Divisor size) {
   const idx whole = *position;
   *position = divide(whole, size);

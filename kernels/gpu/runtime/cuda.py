@@ -23,7 +23,7 @@ from phi.registry.interrupts import uninterrupted
 
 _BUFFER_POINTER, _BUFFER_SIZE = 1, 2  # CU_LAUNCH_PARAM_*
 _INVALID_CONTEXT = 201  # the driver's status
-_NOT_INITIALISED, _OLD_DRIVER = 3, 35  # the runtime's
+_NOT_INITIALISED, _OLD_DRIVER = 3, 35  # the runtime's statuses
 
 _forks = ForkWatch("CUDA", "cupy")
 
@@ -59,7 +59,7 @@ def _starter(launch: Launch, arrays: int, gpu: int, aligned: bool) -> Callable[[
     blank.frombytes(bytes(8 * arrays) + sizes + bytes(-len(sizes) % 8))
     put_addresses = struct.Struct(f"{arrays}Q").pack_into
 
-    def run(addresses: list[int], loaded: object = kernel) -> None:  # which keeps it loaded
+    def run(addresses: list[int], loaded: object = kernel) -> None:  # `loaded` keeps it alive
         words = blank[:]  # each call has its own, since the launch releases the GIL
         base = words.buffer_info()[0]
         words[1], words[3] = base + 48, base + 40
@@ -113,7 +113,7 @@ def _answers() -> bool:
     return True
 
 
-# A graph holds bare addresses, and CuPy cannot say when it is gone.
+# A CUDA graph holds bare addresses, and CuPy cannot say when it is gone, so its arrays are kept.
 _kept_for_graphs: dict[int, object] = {}
 
 
@@ -141,7 +141,7 @@ class Cuda(GpuDevice):
         return _forks.reason if _forks.is_lost else _why_unavailable()
 
     def place(self, array: Any) -> Hashable:
-        _forks.settle(_answers)  # a child has no prepared calls, so each of its calls comes by here
+        _forks.settle(_answers)  # a forked child has no cached calls, so it always gets here
         return f"cuda:{array.data.device_id}"
 
     def address(self, array: Any) -> tuple[Hashable, int]:

@@ -53,7 +53,7 @@ class GpuDevice(StridedDevice):
 
     @abstractmethod
     def ask_flag(self, flag: Any) -> Callable[[], int]:
-        """Start to read an array's first 32 bits. The answer waits only for the launches so far."""
+        """Start to read an array's first 32 bits. The getter waits only for earlier launches."""
 
     def alignment(self, array: Any) -> int:
         """The widest access, in bytes, that may start at the array's first element."""
@@ -83,7 +83,7 @@ class GpuDevice(StridedDevice):
 
     @contextlib.contextmanager
     def guarded(self, flag: Any, fault: Callable[[], Exception], is_new: bool) -> Iterator[None]:
-        """Around the launches that write a result. It raises `fault()` if there is a flag, and up.
+        """Wraps the launches that write a result, and raises `fault()` if the flag is set.
 
         A new result may be written in vain, so the GPU goes on while the host waits for the flag.
         """
@@ -98,7 +98,7 @@ class GpuDevice(StridedDevice):
             raise fault()
 
     def room(self, array: Any) -> Room:
-        """On the array's GPU, and never more than usual."""
+        """A block's limits on the array's GPU, at most `USUAL_ROOM`."""
         return USUAL_ROOM
 
     def table_key(self, array: Any) -> Hashable:

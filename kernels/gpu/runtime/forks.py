@@ -16,7 +16,7 @@ _held_over_forks: list[object] = []
 
 
 def never_freed_in_a_child(holder: T) -> T:
-    """For what holds a driver's objects. To release one, even at exit, could hang the child."""
+    """Keeps a holder of driver objects alive in a forked child, where freeing one could hang."""
     _holders[id(holder)] = holder
     return holder
 
@@ -28,7 +28,7 @@ class ForkWatch:
         self.package = package
         self.is_started = False  # the device sets it
         self.is_lost = False
-        self.is_in_doubt = False  # other code of the parent's may have started it
+        self.is_in_doubt = False  # other code in the parent may have started the driver
         self.reason = (
             f"this process was forked after its parent had started {driver}, which does not "
             'survive a fork; start workers with multiprocessing\'s "spawn" method, or fork before '
@@ -41,7 +41,7 @@ class ForkWatch:
             raise UnavailableError(self.reason)
 
     def settle(self, answers: Callable[[], bool]) -> None:
-        """`check`, after a trial of the driver if there is doubt."""
+        """Like `check`, but if in doubt it first tries whether the driver still `answers`."""
         if self.is_in_doubt and not self.is_lost:
             self.is_lost, self.is_in_doubt = not answers(), False
         self.check()
@@ -52,7 +52,7 @@ _watches: list[ForkWatch] = []
 
 
 def _hold() -> None:
-    """Before the fork, since other hooks empty the child's caches."""
+    """References the holders before the fork, since other hooks empty the child's caches."""
     _held_over_forks.append([reference() for reference in _holders.valuerefs()])
 
 

@@ -48,8 +48,8 @@ class Launch:
     sizes: NDArray[Any]
     # These three are for `halved`. A kernel whose threads each work alone needs none of them.
     least_block: int = 0  # the fewest threads that a block may have, with these same sizes
-    keeps_blocks: bool = False  # a smaller block does as much work; else there are more of them
-    remake: Callable[[], "Launch"] | None = None  # where the sizes follow the block's
+    keeps_blocks: bool = False  # a halved block does the same work; else the blocks are doubled
+    remake: Callable[[], "Launch"] | None = None  # for sizes that depend on the block size
     # The loaded kernel for each (place, aligned), kept here because a Program is slow to hash.
     loaded: dict[Hashable, Any] = field(default_factory=dict)
 
@@ -69,7 +69,7 @@ class Launch:
     ) -> "Launch":
         """`sizes` are the fields of the source's struct `Sizes`. All have the `index` dtype.
 
-        With `at_once`, each thread does the work of so many.
+        With `at_once`, each launched thread does the work of that many `threads`.
         """
         defined = {"AT_ONCE": at_once, **constants, "BLOCK": block_size}
         defined["INDEX_BYTES"] = np.dtype(index).itemsize
@@ -82,7 +82,7 @@ class Launch:
 
     @classmethod
     def shrinkable(cls, make: Callable[[int], "Launch"], usual: int, least: int = 1) -> "Launch":
-        """`make(usual)`, where `make` does the same work in blocks of any power of two between."""
+        """`make(usual)`, where `make` takes any block size that is a power of two from `least`."""
         launch = make(usual)
         if usual > least:
             launch.remake = lambda: cls.shrinkable(make, usual // 2, least)

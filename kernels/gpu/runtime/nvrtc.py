@@ -42,7 +42,7 @@ def compile_for(program: Program, aligned: bool, capability: int) -> bytes:
     handle = nvrtc.createProgram(source, program.name, (), ())
     try:
         nvrtc.compileProgram(handle, options)
-        code = bytes(get(handle)) + b"\0"  # CuPy drops the last byte, as of a string
+        code = bytes(get(handle)) + b"\0"  # CuPy drops the last byte, as if it ended a string
     except nvrtc.NVRTCError as error:
         error.add_note(nvrtc.getProgramLog(handle))
         raise

@@ -77,7 +77,7 @@ def _chosen_context(devices: list[Any]) -> Any:
 
 
 class _Line(NamedTuple):
-    """What phi knows of a queue, since to ask the driver costs time on every launch."""
+    """Cached facts about a queue, since asking the driver would slow every launch."""
 
     context: Any
     device: Any
@@ -128,7 +128,7 @@ def _queue_of(array: Any) -> Any:
 
 
 def _host_address(memory: Any) -> int:
-    """Of memory that the host lent, which may start anywhere. The driver's own is aligned: 0."""
+    """The address of memory that the host lent, which may be unaligned; 0 for the driver's own."""
     cl = sys.modules["pyopencl"]
     if not isinstance(memory, cl.MemoryObject):
         return getattr(memory, "svm_ptr", 0)
@@ -138,14 +138,14 @@ def _host_address(memory: Any) -> int:
 
 
 def _give_back() -> None:
-    """It stops at a launch that is under way, and starts after that one the next time."""
+    """Frees what finished launches borrowed, up to one still running, which goes to the back."""
     while _borrowed and _borrowed[0][0].command_execution_status <= 0:
         _borrowed.popleft()
     _borrowed.rotate(-1)
 
 
 def _guards_a_copy(event: Any) -> bool:
-    """Such an event keeps host memory alive, so to drop it would be to wait for it."""
+    """Whether it keeps host memory alive for a running copy. Dropping such an event blocks."""
     is_guard = isinstance(event, sys.modules["pyopencl"].NannyEvent)
     return is_guard and event.command_execution_status > 0
 
@@ -153,7 +153,7 @@ def _guards_a_copy(event: Any) -> bool:
 @never_freed_in_a_child
 @functools.lru_cache(maxsize=64)
 def _pinned_word(context: Any, device: Any, thread: int) -> Any:
-    """A copy into ordinary memory would hold the queue up for far longer."""
+    """Pinned memory for a flag. A copy into ordinary memory would stall the queue far longer."""
     import pyopencl as cl
 
     buffer = cl.Buffer(context, cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR, 4)
@@ -203,7 +203,7 @@ class OpenCl(GpuDevice):
         return memory and memory.int_ptr, array.offset
 
     def alignment(self, array: Any) -> int:
-        # Not that of their sum, since a GPU may work on an aligned copy of the host's memory.
+        # Address and offset count separately: a GPU may work on an aligned copy of host memory.
         return math.gcd(WIDEST_ACCESS, _host_address(array.base_data), array.offset)
 
     def is_writable(self, array: Any) -> bool:
@@ -298,8 +298,8 @@ class OpenCl(GpuDevice):
                 _give_back()
             if foreign := [each.base_data for each in given if each.allocator not in (None, pool)]:
                 _borrowed.append((done, foreign))
-            # The inputs too, so that a later write to one waits for this read. `done` follows their
-            # earlier events, and `add_event` would block the host once there were a dozen.
+            # The inputs get the event too, so that a later write waits for this read. It replaces
+            # their earlier events, which it follows: `add_event` blocks once there are a dozen.
             for array in given:
                 array.events[:] = [*guards.intersection(array.events), done] if guards else [done]
         queue.flush()  # a driver need not start any work until then

@@ -15,10 +15,11 @@ from phi.kernels.gpu.runtime.forks import never_freed_in_a_child
 
 T = TypeVar("T")
 
-# A pool has at most so many times the most that was ever in use at once, and so many bytes more.
+# A pool holds at most PEAKS_KEPT times its peak use, plus BYTES_KEPT.
 PEAKS_KEPT, BYTES_KEPT = 2, 64 << 20
 IDLE_SECONDS = 10.0  # a buffer that was not needed for so long goes back to the driver
-LEADING_BITS, LEAST_BYTES = 5, 256  # of a buffer's size
+# A buffer's size is rounded up, keeping its LEADING_BITS, to at least about LEAST_BYTES.
+LEADING_BITS, LEAST_BYTES = 5, 256
 
 _pools: weakref.WeakValueDictionary[int, "Pool"] = weakref.WeakValueDictionary()
 _next_sweep = 0.0
@@ -27,7 +28,7 @@ _adding = threading.Lock()
 
 @dataclass
 class _Shelf:
-    """The buffers of one size. PyOpenCL's pool can only free all that it has, so each has one."""
+    """The buffers of one size, in a PyOpenCL pool of their own, since that frees all or nothing."""
 
     size: int
     buffers: Any
@@ -36,12 +37,12 @@ class _Shelf:
 
 
 class Pool:
-    """An allocator for PyOpenCL's arrays. Only for a queue that keeps order: it reuses at once."""
+    """An allocator for PyOpenCL's arrays. It reuses buffers at once, so needs an in-order queue."""
 
     def __init__(self, context: Any, largest: int) -> None:
         self._context, self._largest = context, largest
         self._shelves: list[_Shelf] = []  # by size. Other threads read it, so it is only replaced.
-        self._served: dict[int, _Shelf] = {}  # the last for each size, which spares a search
+        self._served: dict[int, _Shelf] = {}  # the shelf last used for a size, to spare a search
         self._peak, self._holds = 0, True
         _pools[id(self)] = never_freed_in_a_child(self)
 
@@ -87,7 +88,7 @@ class Pool:
             shelf.unneeded = shelf.buffers.held_blocks
 
     def _shelf_for(self, size: int) -> _Shelf:
-        """One with a free buffer of up to twice the size, or else that of the size itself."""
+        """A shelf with a free buffer of up to twice the size, or else the shelf of this size."""
         shelves = self._shelves
         first = at = bisect.bisect_left(shelves, size, key=_size_of)
         while at < len(shelves) and (shelf := shelves[at]).size <= 2 * size:
@@ -125,7 +126,7 @@ def _all_pools() -> list[Pool]:
 
 
 def _sweep(now: float) -> None:
-    """Of every pool, since one whose queue is no longer used would never do it."""
+    """Frees idle buffers in every pool, since the pool of an unused queue is never called."""
     global _next_sweep
     _next_sweep = now + IDLE_SECONDS
     for pool in _all_pools():

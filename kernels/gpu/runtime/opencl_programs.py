@@ -21,13 +21,13 @@ from phi.kernels.gpu.runtime.sources import Program
 from phi.registry import UnimplementedError
 from phi.registry.interrupts import uninterrupted
 
-SPARE_BYTES = 64  # of shared memory, of which a driver may take a few for itself
-LEAST_ROOM = Room(4 << 10, 32)  # that launchers plan for; `fit` sees to a device that has less
+SPARE_BYTES = 64  # of shared memory, left for the driver's own use
+LEAST_ROOM = Room(4 << 10, 32)  # the least that launchers plan for; `fit` copes with less
 MAY_FLUSH = "PHI_ALLOW_FLUSH_TO_ZERO"
 
 # The constants that make a program compute in each type.
 _DOUBLES = {("FLOAT_BYTES", 8), ("REAL_BYTES", 8), ("WIDE_INTEGER", "double")}
-_SINGLES = {("FLOAT_BYTES", 4), ("BFLOAT", 1)}  # those of float16 are not subnormal once widened
+_SINGLES = {("FLOAT_BYTES", 4), ("BFLOAT", 1)}  # no float16 is subnormal once widened
 _WIDE_ATOMICS = {"cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"}
 
 _building = threading.Lock()
@@ -137,7 +137,7 @@ def _load(program: Program, context: Any, device: Any, aligned: bool, arrays: in
 
 @uninterrupted()
 def _can_fill(context: Any, device: Any) -> bool:
-    """Whether a kernel may have all the shared memory. Then 4096 cells are one tile."""
+    """Whether a kernel may use all the shared memory, so that a tile can hold 4096 cells."""
     cl = sys.modules["pyopencl"]
     source = f"""__kernel void fill(__global int* word, int at) {{
         __local volatile int words[{device.local_mem_size // 4}];

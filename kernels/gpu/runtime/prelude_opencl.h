@@ -18,26 +18,27 @@ typedef long i64;
 #define SHARED __local
 #define IN_SHARED __local
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
-#define HALT(message)  // a kernel cannot
+#define HALT(message)  // an OpenCL kernel cannot abort
 #define THREAD_IN_BLOCK get_local_id(0)
 #define BLOCK_IN_GRID get_group_id(0)
 #define BLOCKS_IN_GRID get_num_groups(0)
 
-// For 32 threads, but every thread of the block must reach it. Only NVIDIA has a quicker one.
+// A barrier among 32 threads. Only NVIDIA has one; elsewhere it is the block's barrier, so every
+// thread of the block must reach it.
 #ifdef cl_nv_pragma_unroll
 #define WARP_BARRIER() asm volatile("bar.warp.sync 0xffffffff;" ::: "memory")
 #else
 #define WARP_BARRIER() BARRIER()
 #endif
 
-// The specification promises no accuracy of this estimate. NVIDIA's is within one last place.
+// The specification promises no accuracy of this estimate. NVIDIA's is within 1 ulp.
 #ifndef cl_nv_pragma_unroll
 #undef native_recip
 #define native_recip(value) (1.0f / (value))
 #endif
 
-// For a quotient that chooses cells, so that a whole number must come out whole. A device's own
-// may be 2.5 last places off, which one Newton step mends.
+// For a quotient that chooses cells, where a whole number must come out exactly. A device's own
+// division may be off by 2.5 units in the last place, which one Newton step corrects.
 #ifdef ROUGH_DIVISION
 #define QUOTIENT(a, b) (isfinite((a) / (b)) ? (a) / (b) + fma(-(b), (a) / (b), a) / (b) : (a) / (b))
 #else

@@ -1,6 +1,6 @@
-"""Reads a kernel's source, and holds what the host gives it to the names that the source uses.
+"""Reads a kernel's source, and checks the host's constants and sizes against the names in it.
 
-C says nothing of a misspelt constant, or of a struct whose fields are filled in the wrong order.
+C would not report a misspelt constant, or a struct whose fields are filled in the wrong order.
 """
 
 import functools
@@ -30,7 +30,7 @@ class Program(NamedTuple):
         return self.path.rpartition("/")[2]
 
     def source(self, prelude: str) -> str:
-        """The whole text, once its constants are found to be those that it reads."""
+        """The whole text. Raises NameError for a constant that is unused or missing."""
         code, given = _code(self.path), {name for name, _ in self.constants}
         tested = _NAME.findall(" ".join(re.findall(r"^#(?:el)?if (.*)", code, re.MULTILINE)))
         provided = re.findall(r"(?:#define |defined\()(\w+)", code)
@@ -76,7 +76,7 @@ class Program(NamedTuple):
 
 @functools.cache
 def _read(file: str) -> str:
-    from importlib import resources  # which would take a sixth of `import phi`
+    from importlib import resources  # at the top, it would take a sixth of `import phi`
 
     return (resources.files("phi.kernels.gpu") / file).read_text(encoding="utf-8")
 

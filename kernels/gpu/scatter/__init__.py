@@ -25,8 +25,8 @@ from phi.registry.records import Run
 ByteStrides = tuple[int, ...]
 Locator = Callable[[Any, Any, bool], tuple[Any, AbstractContextManager[None]]]
 
-# From so many terms on, the GPU would be idle for longer after a call that waits for its last
-# launch than it takes to check an index of up to so many bytes first.
+# A call that waits for its last launch leaves the GPU idle. From MANY_TERMS terms on, it costs less
+# to check the index first, if that has at most QUICK_INDEX bytes.
 MANY_TERMS, QUICK_INDEX = 1 << 22, 64 << 20
 LARGE_TABLE = 8 << 20  # bytes
 
@@ -62,11 +62,11 @@ class Watch:
         return flag
 
     def check(self, index: Any) -> None:
-        """By a pass of its own."""
+        """Checks the index in a pass of its own."""
         self.wait(self._checked(index), index)
 
     def around(self, work: Callable[[Any], None], index: Any, is_new: bool) -> None:
-        """For `work(flag)`, which checks as it writes."""
+        """Runs `work(flag)`, which checks the index as it writes, and raises for a stray entry."""
         if self.plan.check_indices and (self.checks_first or not is_new):
             with self.guarded(flag := self._checked(index), index, is_new):
                 work(flag)
@@ -148,7 +148,7 @@ def _by_tiles(device: GpuDevice, tiles: Tiles) -> Run:
 
 
 def _locator(device: GpuDevice, rows: Rows) -> Locator:
-    """From the index to its targets, and the guard of what is then written."""
+    """A function that gives an index's targets, and the guard for the launches that then write."""
     watch = Watch(device, rows.plan)
 
     def locate(index: Any, like: Any, is_new: bool) -> tuple[Any, AbstractContextManager[None]]:

@@ -1,7 +1,7 @@
 // Of the entries with one target, marks all but the last as skipped. It is launched twice: to
 // claim, and to drop.
 //
-// Claims of one word take turns, so a block first settles what it can in shared memory.
+// Atomics on one word run one at a time, so a block first settles what it can in shared memory.
 
 #include "primitives/winners.h"
 

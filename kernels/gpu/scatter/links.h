@@ -26,7 +26,7 @@ typedef struct {
   bool is_stray;
 } Link;
 
-// All but the part of the table's offset that the index gives.
+// The offsets of a position. That in the table still lacks the part that the index gives.
 INLINE Link link_at(Links links, idx position) {
   Link link = {0, 0, 0, false};
   UNROLL for (int axis = 0; axis < RANK; axis++) {

@@ -1,4 +1,5 @@
-// What some terms make of a cell, if any name it, and how that reaches a result of any strides.
+// A cell's outcome: the total of its terms, and whether it has any. Also how an outcome is written
+// to a result of any strides.
 //
 // Constants: TABLE_RANK (once axes are merged), and EXCLUDES, which leaves out the cell of x.
 

@@ -114,7 +114,7 @@ INLINE void make_fragment(Work w, Sizes s, idx section) {
 }
 
 // Joins those of a level's fragments, from `next` up to `stop`, that are this segment's. It looks
-// at several at once, or each would wait for the last. It returns where they end.
+// at several at once, or each load would wait for the one before. It returns where they end.
 INLINE idx take_fragments(Work w, Totals* totals, idx key, idx start, idx span, idx next,
                           idx stop) {
   for (bool goes_on = true; goes_on && next < stop;) {
@@ -238,7 +238,7 @@ INLINE void finish_section(Work w, Sizes s, idx section) {
     w.fragments[(section + 1) * w.packs] = totals;
 }
 
-// Where a sample's entries start among the sorted ones. Only skipped entries can move that.
+// Where a sample's entries start among the sorted ones. It searches only if some were skipped.
 INLINE idx origin_of(GLOBAL const idx* keys, Sizes s, idx sample) {
   idx low = 0, high = sample * s.sample_entries;
   while (low < high && keys[s.entries - 1] == s.table.rows) {

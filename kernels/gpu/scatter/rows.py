@@ -21,7 +21,8 @@ PACKS_PER_BLOCK = 4096  # of the rows that a block copies
 GROUP = 32  # the fragments that make one of the next level
 LONG_SECTION, SHORT_SECTION = 32, 8  # the entries that one thread reduces, at the least
 NARROW_BYTES = 32  # in rows up to this, short sections keep neighbouring threads' loads together
-# Sections grow until the fragments' cells are no more than so many, or so many for each entry.
+# Sections grow until the fragments have at most FRAGMENT_CELLS cells in all, or
+# FRAGMENT_CELLS_EACH for each entry.
 FRAGMENT_CELLS, FRAGMENT_CELLS_EACH = 1 << 22, 4
 
 Steps = list[tuple[int, ...]]  # sizes and strides, fastest first

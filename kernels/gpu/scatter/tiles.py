@@ -88,7 +88,7 @@ class Tiles:
     def reduce(
         self, device: GpuDevice, x: Any, index: Any, updates: Any, y: Any, *lists: Any
     ) -> None:
-        """`lists` are those of `group`, or with no grouping the flag and two of None."""
+        """`lists` is what `group` returned, or with no grouping `(flag, None, None)`."""
         x = None if x is y else x
         outcomes = device.scratch(self.outcome_size, self.real, y) if self.joining else None
         for launch in self.reducing:

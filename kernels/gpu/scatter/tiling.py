@@ -12,10 +12,11 @@ MOST_ENTRIES = 2**30  # lists count them in 32 bits
 BLOCKS_WANTED = 528  # enough to fill a large GPU twice
 LIST_TERMS = 16384  # so few are still in the cache when a block reads them again
 SLAB_BYTES = 16 << 20  # of updates whose rows are fetched at random; the cache holds this much
-# Past so many cells, a sort of the entries costs little beside their rows. Few take two passes.
+# For rows wider than this, sorting the entries costs little beside moving the rows. With few rows
+# the sort takes only two passes, so the limit is lower.
 WIDEST_ROW, WIDEST_OF_FEW_ROWS, FEW_ROWS = 31, 16, 1 << 16
 SCANS, LAYERED_SCANS = 2, 8  # the most tiles that each read all their group's entries
-FEW_TERMS = 1 << 22  # so many are read again in less time than it takes to launch a grouping
+FEW_TERMS = 1 << 22  # reading this many again takes less time than launching a grouping
 RECORD_BYTES = 16  # at the most
 
 
@@ -45,7 +46,7 @@ class Record(NamedTuple):
 
 
 def words_of(plan: ScatterPlan) -> int:
-    """Those of a cell in tallies.h."""
+    """How many words tallies.h keeps for a cell."""
     reduction = plan.reduction()
     return 3 + (reduction.dtype == "float64") + (reduction.name == "mean")
 
@@ -55,7 +56,7 @@ def most_cells(plan: ScatterPlan, room: Room) -> int:
 
 
 def most_tiles(room: Room) -> int:
-    """Grouping counts them in a third of the shared memory."""
+    """group.cl keeps a count for each tile, in a third of the shared memory."""
     return room.shared_bytes // 12
 
 
@@ -66,7 +67,7 @@ def plane_sizes(plan: ScatterPlan) -> tuple[int, int, int]:
 
 
 def record_of(plan: ScatterPlan) -> Record:
-    """It carries a row of the updates if that fits, and if every row is needed."""
+    """A record carries its row of the updates if that fits, and if every row is needed."""
     itemsize = numpy_dtype(plan.dtype).itemsize
     is_ordered = plan.reduce in ("min", "max") and plan.dtype in FLOATS  # the first zero wins
     size = max(8 if is_ordered else 4, itemsize) + plan.width * itemsize
@@ -95,7 +96,7 @@ def tiling_for(plan: ScatterPlan, room: Room) -> Tiling | None:
 
 
 def _scanned(plan: ScatterPlan, room: Room, slabs: int) -> Tiling:
-    """Planes that go together fit one round, so that none is cut where it would not be alone."""
+    """Planes share a tile only if all their terms fit one round, so each sums as it does alone."""
     (planes, cells, terms), most = plane_sizes(plan), most_cells(plan, room)
     in_round = AT_ONCE * min(BLOCK, room.threads) if slabs == 1 else 0
     together = max(min(most // cells, in_round // terms, planes), 1)
