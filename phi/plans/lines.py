@@ -6,7 +6,7 @@ Its kernels work the weights out as they go, and take one axis after another.
 import math
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from phi.plans.filters import RADII, ResizeAxis, cubic_slope
 MOST_TABLED = 1 << 21  # the taps of one axis
 MODES = ("nearest", "linear", "cubic", "lanczos", "area")
 AT_ONCE = 1 << 16  # nearest cells
+INT32_LIMIT = 2**31
 
 Nearest = Callable[[Indices], Indices]  # the cells of some outputs
 
@@ -113,21 +114,29 @@ class Lines(NamedTuple):
         usual = -(-2 * t.reach // t.divisor)
         return min(max(usual, self.sources - last_start), self.sources) if self.backward else usual
 
-    def table(self) -> NDArray[np.int32]:
+    @property
+    def table_dtype(self) -> str:
+        return "int32" if max(self.axis.size, self.axis.count) < INT32_LIMIT else "int64"
+
+    def table(self) -> NDArray[Any]:
         """For nearest cells, whose rounding may be another library's, and else empty.
 
         Forward it has the cell of each output, and backward the first output of each cell.
         """
         if self.is_filter:
-            return np.zeros(1, np.int32)
-        cells = _filled(self.axis.count, self.nearest)
+            return np.zeros(1, self.table_dtype)
+        cells = _filled(self.axis.count, self.nearest, self.table_dtype)
         if not self.backward:
             return cells
-        return _filled(self.axis.size + 1, lambda some: cells.searchsorted(some.astype(np.int32)))
+
+        def first_outputs(some: Indices) -> Indices:
+            return cells.searchsorted(some.astype(cells.dtype))  # or it would convert `cells`
+
+        return _filled(self.axis.size + 1, first_outputs, self.table_dtype)
 
 
-def _filled(count: int, values: Nearest) -> NDArray[np.int32]:
-    table = np.empty(count, np.int32)
+def _filled(count: int, values: Nearest, dtype: str) -> NDArray[Any]:
+    table = np.empty(count, dtype)
     for start in range(0, count, AT_ONCE):
         table[start : start + AT_ONCE] = values(np.arange(start, min(start + AT_ONCE, count)))
     return table

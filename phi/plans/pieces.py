@@ -1,8 +1,9 @@
-"""Cuts the axes of a plan into pieces, each over a range of the inputs and one of the outputs.
+"""Cuts the axes of a plan into pieces that can be computed apart, as Dask's tasks need.
 
-A piece starts where a window does, and has padding only at a true edge. So it gives what the whole
-axis gives there. Only the plan's `axes` and `outputs` are replaced, so it must keep no other sizes.
-An index or a mask is taken for row-major offsets over the axes that are cut.
+A piece makes a range of the outputs from a range of the inputs. It starts where a window does, and
+has padding only at a true edge, so its results equal those of the whole axis. To make a piece's
+plan, only `axes` and `outputs` are replaced, so a plan must keep its sizes nowhere else. An index
+or a mask must hold row-major offsets over the axes that are cut.
 """
 
 import itertools
@@ -64,7 +65,7 @@ class Cutter(NamedTuple):
         return _clamped(first - self.before, last + self.after + 1, self.axis.size)
 
     def _readers_of(self, inputs: range) -> range:
-        """With one to spare, so that the first of them starts no later than the inputs do."""
+        """The outputs that read these inputs, and one before, so that no input is left of all."""
         if not self.step:
             return range(self.axis.count)
         first = math.floor((inputs.start - self.after - self.offset) / self.step)

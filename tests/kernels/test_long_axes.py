@@ -111,3 +111,17 @@ def test_taps_that_repeat_along_a_row(op, attributes, scale):
 def test_float32_positions_repeat_only_where_they_are_exact(scale, repeats):
     x, given = np.zeros((1, 1, 10**6), "uint8"), {"scale_factor": scale, "float32_coords": True}
     assert bool(cut_short(phi.explain("nearest_interp", x, **given).plan)) == repeats
+
+
+def test_the_nearest_cells_of_an_axis_of_billions():
+    x = np.broadcast_to(np.uint8(0), (1, 1, 3 * 10**9))
+    (lines,) = phi.explain("nearest_interp", x, 7).plan.lines()
+    assert lines.table().tolist() == [3 * 10**9 * j // 7 for j in range(7)]
+
+
+@pytest.mark.slice(1)
+@pytest.mark.parametrize("size", [5, 301])
+def test_a_table_of_64_bit_cells(size, device):
+    with patched(WITHOUT_TABLES | {"phi.plans.lines.INT32_LIMIT": 0}):
+        for case in Sample("wide", "nearest_interp", (2, 3, 40), {"size": size}).cases("float32"):
+            case.check(device)

@@ -44,7 +44,8 @@ def _pass(lines: Lines, source: str, target: str, real: str, makes_totals: bool 
     lowest, highest = value_range(target)
     source, target = (name.replace("bool", "uint8") for name in (source, target))
     weights = "float64" if lines.selects else real
-    arrays = Arrays(*map(flat_array, (source, target, "int32", weights, weights, "int64")))
+    dtypes = source, target, lines.table_dtype, weights, weights, "int64"
+    arrays = Arrays(*map(flat_array, dtypes))
     kernel = specialise(
         kernels.few_taps if is_few else kernels.many_taps,
         (arrays, kind_of(terms), kind_of(sizes), *RANGE),

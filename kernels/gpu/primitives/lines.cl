@@ -93,11 +93,11 @@ INLINE Sum joined(Sum a, Sum b) {
   return sum;
 }
 
-KERNEL void lines(ARRAY(const source_t, source), ARRAY(target_t, target), ARRAY(const int, table),
-                  ARRAY(const real, totals), Sizes s) {
+KERNEL void lines(ARRAY(const source_t, source), ARRAY(target_t, target),
+                  ARRAY(const TABLE_ENTRY, table), ARRAY(const real, totals), Sizes s) {
   SEEK(const source_t, source);
   SEEK(target_t, target);
-  SEEK(const int, table);
+  SEEK(const TABLE_ENTRY, table);
   SEEK(const real, totals);
   const int sharer_bits = SHARES ? s.sharer_bits : 0, sharers = 1 << sharer_bits;
   const int sharer = THREAD_IN_GRID & (sharers - 1);

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from phi.kernels.gpu.runtime.device import GpuDevice, Tables
-from phi.kernels.gpu.runtime.launch import Launch, cell_constants, index_dtype
+from phi.kernels.gpu.runtime.launch import Launch, c_type, cell_constants, index_dtype
 from phi.plans.dtypes import FLOATS, value_range
 from phi.plans.lines import Lines
 
@@ -59,6 +59,7 @@ def _launch(
         "READS_CELLS": is_first or lines.selects, "WRITES_CELLS": is_last or lines.selects,
         "REPEAT": repeat, "SHARES": sharer_bits > 0, "MAKES_TOTALS": makes_totals,
         "ROUNDS": rounds and is_last, "LOWEST": lowest, "HIGHEST": highest,
+        "TABLE_ENTRY": c_type(lines.table_dtype),
     }  # fmt: skip
     if rounds:
         constants["WIDE_INTEGER"] = "float" if real == "float32" else "double"
