@@ -1,6 +1,7 @@
 """Keeps measured rows in results/, and makes the tables and the chart of the docs from them."""
 
 import json
+import math
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -17,6 +18,7 @@ from phi.testing.kit import all_suites
 RESULTS = Path(__file__).parent / "results"
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 CHART = PAGE.with_suffix(".svg")
+MOST_LOSSES = 25  # that a table shows
 
 
 class Run(NamedTuple):
@@ -27,7 +29,7 @@ class Run(NamedTuple):
 def save(device: str, dtype: str, about: str, results: Mapping[str, Sequence[Row]]) -> None:
     """Each suite replaces its earlier run in the same setting."""
     setting = "" if dtype == "float32" else f", {dtype}"
-    setting += ", memory reused" if os.environ.get("MALLOC_MMAP_MAX_") == "0" else ""
+    setting += ", fresh pages" * (device == "cpu" and os.environ.get("MALLOC_MMAP_MAX_") != "0")
     runs = load(device) | {name + setting: Run(about, list(rows)) for name, rows in results.items()}
     # One row a line, so that a new run shows well in a diff.
     rounded = json.loads(json.dumps(runs), parse_float=lambda text: round(float(text), 7))
@@ -46,9 +48,14 @@ def load(device: str) -> dict[str, Run]:
 
 
 def redraw() -> None:
+    from benchmarks import chart  # which needs matplotlib
+
     _write_text(PAGE, with_tables(PAGE.read_text("utf-8")))
-    runs = load("cuda")
-    draw([row for family in _families(runs) for row in runs[family].rows], runs["pooling"].about)
+    panels = {
+        runs["pooling"].about.partition(";")[0]: {name: runs[name].rows for name in _families(runs)}
+        for runs in map(load, ("cuda", "cpu"))
+    }
+    chart.draw(CHART, list(all_suites()), panels)
 
 
 def with_tables(page: str) -> str:
@@ -73,14 +80,23 @@ def _section(device: str) -> str:
     parts += (_text(table_of(f"{family}, µs", runs[family].rows)) for family in main)
     others = (run.rows for name, run in runs.items() if name not in main and "," not in name)
     if losses := [row for rows in others for row in rows if _is_loss(row, device)]:
-        parts.append(_text(table_of("other losses, µs", losses)))
+        title = "other losses"
+        if len(losses) > MOST_LOSSES:
+            title = f"the worst of {len(losses)} other losses"
+            losses = sorted(losses, key=_lead)[:MOST_LOSSES]
+        parts.append(_text(table_of(f"{title}, µs", losses)))
     return "\n\n".join(parts)
 
 
 def _is_loss(row: Row, device: str) -> bool:
     """Over 5% behind a peer, or for pooling and resizing on a GPU, under half of the floor."""
     is_slow = device != "cpu" and " " not in row.shape and max(row.phi) > 2 * row.floor
-    return is_slow or any(max(row.phi) > 1.05 * seconds for seconds in row.peers.values())
+    return is_slow or _lead(row) < 1 / 1.05
+
+
+def _lead(row: Row) -> float:
+    """Of phi's worse memory order over the best peer."""
+    return min(row.peers.values(), default=math.inf) / max(row.phi)
 
 
 def _text(table: Table) -> str:
@@ -88,36 +104,3 @@ def _text(table: Table) -> str:
     with console.capture() as capture:
         console.print(table)
     return re.sub(r"(?<= ) +|(?<=---)-+", "", capture.get()).strip()
-
-
-def draw(rows: Sequence[Row], about: str) -> None:
-    import matplotlib
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(8, 1.3 + 0.22 * len(rows)), layout="constrained")
-    axes, places = figure.subplots(), range(len(rows))
-    series: dict[str, tuple[Sequence[float | None], str, str]] = {
-        "PyTorch, in its better order": ([row.peers["PyTorch"] for row in rows], "#999999", "s"),
-        "phi, row-major": ([row.phi[0] for row in rows], "#0072b2", "o"),
-        "phi, channels-last": (
-            [row.phi[-1] if row.phi[1:] else None for row in rows],
-            "#e69f00",
-            ".",
-        ),
-    }
-    for label, (times, colour, marker) in series.items():
-        shares = [
-            100 * min(r.floor / t, 1) if t else float("nan")
-            for r, t in zip(rows, times, strict=True)
-        ]
-        axes.scatter(shares, places, label=label, color=colour, marker=marker, zorder=2)
-    axes.set_yticks(
-        places, [row.title + ", 3-D" * (row.shape.split()[0].count("x") == 4) for row in rows]
-    )
-    axes.set(xlim=(0, 105), ylim=(len(rows), -1), xlabel="% of the speed of a plain copy")
-    axes.set_title(f"float32 on {about.partition(';')[0]}")
-    axes.grid(color="#eeeeee")
-    figure.legend(loc="outside lower center", ncols=3, frameon=False)
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "phi"}):
-        undated = {"Date": None, "Creator": None}
-        write_whole(CHART, lambda file: figure.savefig(file, format="svg", metadata=undated))

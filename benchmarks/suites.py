@@ -1,5 +1,6 @@
 """Each family's main workloads, and other kinds of problem that keep the tuning general."""
 
+from benchmarks.sweeps.rescalings import rescalings
 from benchmarks.sweeps.samplings import samplings
 from benchmarks.sweeps.scatters import scatters
 from benchmarks.sweeps.windows import paddings, poolings_and_resizings
@@ -12,6 +13,7 @@ from phi.testing.scatter.workloads import along, scatter
 SWEEPS = {
     "sweep": poolings_and_resizings,
     "padding-sweep": paddings,
+    "rescaling-sweep": rescalings,
     "sampling-sweep": samplings,
     "scatter-sweep": scatters,
 }

@@ -17,6 +17,7 @@ import phi.testing
 from benchmarks import publish
 from docs import write_ops
 from phi.testing import workload as workloads
+from phi.testing.kit import all_suites
 from tests.helpers import ROOT, code_of
 
 FUNCTIONS = [name for name in phi.__all__ if inspect.isfunction(getattr(phi, name))]
@@ -81,7 +82,8 @@ def test_the_benchmark_saves_its_rows_and_redraws_the_page(need, tmp_path, monke
     monkeypatch.setattr(publish, "CHART", tmp_path / "chart.svg")
     monkeypatch.setattr(workloads, "HOST_CELLS", 2**14)
     monkeypatch.setattr(sys, "argv", ["", "scatter", "--repeats=1", "--save"])
+    monkeypatch.setenv("MALLOC_MMAP_MAX_", "0")
     runpy.run_module("benchmarks")
     assert set(publish.load("cpu")["scatter"].rows[-1].peers) == {"PyTorch", "ONNX Runtime"}
     assert "| gather, rows | 256 of 64x64 |" in publish.PAGE.read_text("utf-8")
-    assert "bicubic x2 gradient" in publish.CHART.read_text("utf-8")
+    assert all(family in publish.CHART.read_text("utf-8") for family in all_suites())

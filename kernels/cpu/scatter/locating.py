@@ -115,8 +115,11 @@ class Unit(NamedTuple):
 
 
 @compiled
-def locate(s: Source, job: Job, place: int) -> int:
-    """The target of the entry at this place among those of all batches, or `job.rows` if stray."""
+def locate(s: Source, job: Job, place: int, beside: int) -> int:
+    """The target of the entry at this place among those of all batches, or `job.rows` if stray.
+
+    `beside` is `place % job.inner`. Callers count it up, since a division would take longest.
+    """
     target = 0
     for axis in range(DEPTH):
         size = job.rows if DEPTH == 1 and not INNER else item(s.sizes, axis)
@@ -126,7 +129,12 @@ def locate(s: Source, job: Job, place: int) -> int:
             if not (FROM_END and is_below(given, size)):
                 return job.rows
         target = target * size + given
-    return target * job.inner + int(np.uint64(place) % np.uint64(job.inner)) if INNER else target
+    return target * job.inner + beside if INNER else target
+
+
+@compiled
+def next_beside(job: Job, beside: int) -> int:
+    return beside + 1 if INNER and beside + 1 < job.inner else 0
 
 
 @compiled
@@ -149,9 +157,9 @@ def locate_block(s: Source, job: Job, start: int, stop: int) -> None:
 @compiled
 def locate_all(s: Source, job: Job, start: int, stop: int) -> int:
     """Count the strays among these entries. Unless it is empty, `records` gets their targets."""
-    strays = 0
+    strays, beside = 0, start % job.inner
     for place in range(start, stop):
-        target = locate(s, job, place)
+        target, beside = locate(s, job, place, beside), next_beside(job, beside)
         strays += target == job.rows
         if s.records.size:
             set_item(s.records, place, target)
@@ -174,17 +182,17 @@ def group(
         begin, end = job.entries * part // pages.chunks, job.entries * (part + 1) // pages.chunks
         clear_items(pages.cursors, 0, 2 * job.parts)
         set_item(pages.cursors, 2 * job.parts, chunk * pages.each)
+        beside = (first + begin) % job.inner
         for entry in range(begin, end - 3, 4):
-            at = first + entry
-            rows = locate(s, job, at), locate(s, job, at + 1)
-            more = locate(s, job, at + 2), locate(s, job, at + 3)
+            rows, beside = locate_two(s, job, first + entry, beside)
+            more, beside = locate_two(s, job, first + entry + 2, beside)
             places = place_for(pages, job, batch, rows[0]), place_for(pages, job, batch, rows[1])
             others = place_for(pages, job, batch, more[0]), place_for(pages, job, batch, more[1])
             for turn in range(4):
                 place, row = (places + others)[turn], (rows + more)[turn]
                 strays += write_record(s, updates, cargo, source, job, place, row, entry + turn)
         for entry in range(end - (end - begin) % 4, end):
-            row = locate(s, job, first + entry)
+            row, beside = locate(s, job, first + entry, beside), next_beside(job, beside)
             place = place_for(pages, job, batch, row)
             strays += write_record(s, updates, cargo, source, job, place, row, entry)
         for cursor in range(0, 2 * job.parts, 2):
@@ -192,6 +200,14 @@ def group(
             if place:
                 set_item(pages.stops, (place - 1) // pages.size, place)
     return strays
+
+
+@compiled
+def locate_two(s: Source, job: Job, place: int, beside: int) -> tuple[tuple[int, int], int]:
+    """The targets of two entries, and `beside` for the one after them."""
+    second = next_beside(job, beside)
+    targets = locate(s, job, place, beside), locate(s, job, place + 1, second)
+    return targets, next_beside(job, second)
 
 
 @compiled
@@ -295,7 +311,7 @@ def open_run(s: Source, job: Job, unit: Unit, run: int) -> tuple[int, int]:
 def target_at(s: Source, job: Job, place: int) -> int:
     if GROUPED:
         return int(item(s.records, place * RECORD))
-    return int(item(s.records, place & BLOCK_ENTRIES - 1)) if INNER else locate(s, job, place)
+    return int(item(s.records, place & BLOCK_ENTRIES - 1)) if INNER else locate(s, job, place, 0)
 
 
 @compiled

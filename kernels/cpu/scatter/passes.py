@@ -104,6 +104,7 @@ def _form(reduction: Reduction, width: int) -> tuple[str, dict[str, Any]]:
     return real, {
         "Reals": Vector(real, lanes),
         "LANES": lanes,
+        "Scalars": Vector(real, reducing.SCALARS_AT_ONCE) if width == 1 and parts == 1 else None,
         "NARROW": width <= 8,
         "WIDTH": int(width == 1),
         "LINE": LINE_BYTES // numpy_dtype(dtype).itemsize,
@@ -123,5 +124,7 @@ def _form(reduction: Reduction, width: int) -> tuple[str, dict[str, Any]]:
 def _moving(walk: Walk) -> dict[str, Any]:
     """The constants of moves.py."""
     constants = byte_vectors(row_bytes := method.row_bytes(walk.plan))
-    constants["FETCHES"] = not walk.carried and walk.plan.table.rows * row_bytes > CACHED_BYTES
+    # The processor overlaps the moves of many scalars by itself, which hides the outer caches too.
+    near_bytes = method.DIRECT_BYTES if row_bytes <= 8 else CACHED_BYTES
+    constants["FETCHES"] = not walk.carried and walk.plan.table.rows * row_bytes > near_bytes
     return constants | {"WIDTH": row_bytes if row_bytes == constants["STEP"] else 0}

@@ -46,6 +46,7 @@ from phi.kernels.cpu.simd.memory import (
     prefetch,
     set_item,
     store,
+    store_padded,
 )
 from phi.kernels.cpu.simd.vectors import (
     Lanes,
@@ -58,6 +59,7 @@ from phi.kernels.cpu.simd.vectors import (
 
 Reals: Any = None
 LANES = 1
+Scalars: Any = None  # a vector of neighbouring rows, if a row and its total are each one number
 NARROW = False  # whether a row fits in one vector
 GROUPED = False
 CARRIED = 0
@@ -65,6 +67,7 @@ EXCLUDES = False  # whether the cell of x is left out
 GRADIENT = False
 
 WIDE_AHEAD = 12  # rows
+SCALARS_AT_ONCE = 8
 
 
 class Arrays(NamedTuple):
@@ -96,10 +99,7 @@ def through_table(s: Source, a: Arrays, job: Job, start: int, stop: int) -> int:
             begin_rows(a.y, a.x, job, unit, unit.first, unit.last)
         if EXCLUDES:
             clear_items(a.marks, own, rows)
-        is_empty = EXCLUDES or (has_slabs and unit.part > 0)
-        for row in range(rows):
-            at = row_start(job, unit, unit.first + row)
-            begin_total(a, (own + row) * pitch, a.y, at, unit, is_empty)
+        begin_table(a, own, job, unit, EXCLUDES or (has_slabs and unit.part > 0))
         for run in range(*runs_of(s, job, unit)):
             first, last = open_run(s, job, unit, run)
             for place in range(first, last):
@@ -141,8 +141,28 @@ def join_slabs(s: Source, a: Arrays, job: Job, start: int, stop: int) -> int:
 
 
 @compiled
+def begin_table(a: Arrays, own: int, job: Job, unit: Unit, is_empty: bool) -> None:
+    """The unit's totals start at the row `own`."""
+    rows, done = unit.last - unit.first, 0
+    while Scalars and not is_empty and done + SCALARS_AT_ONCE <= rows:
+        cells = load_padded(Scalars, a.y, row_start(job, unit, unit.first + done))
+        store_padded(a.totals, own + done, cells)
+        done += SCALARS_AT_ONCE
+    for row in range(done, rows):
+        at = row_start(job, unit, unit.first + row)
+        begin_total(a, (own + row) * padded_length(unit), a.y, at, unit, is_empty)
+
+
+@compiled
 def finish_table(a: Arrays, own: int, job: Job, unit: Unit) -> None:
-    for row in range(unit.last - unit.first):
+    rows, done = unit.last - unit.first, 0
+    while Scalars and not EXCLUDES and done + SCALARS_AT_ONCE <= rows:
+        results = load_padded(Scalars, a.totals, own + done)
+        if any_lane(results != results):  # see `finish_row`
+            break
+        store_padded(a.y, row_start(job, unit, unit.first + done), results)
+        done += SCALARS_AT_ONCE
+    for row in range(done, rows):
         if not EXCLUDES or item(a.marks, own + row):
             at = row_start(job, unit, unit.first + row)
             finish_row(a, (own + row) * padded_length(unit), at, unit, True)
