@@ -115,7 +115,7 @@ def test_every_half_is_read_exactly_and_every_tie_rounds_to_even(dtype, device):
     every = np.arange(2**16, dtype="uint16").view(numpy_dtype(dtype))
     with np.errstate(all="ignore"):
         pairs = np.stack([every, every, every, np.roll(every, 1)], axis=1).reshape(1, 1, -1)
-        expected = (pairs.astype("float32").reshape(-1, 2).sum(1) / 2).astype(every.dtype)
+        expected = (pairs.astype("float64").reshape(-1, 2).sum(1) / 2).astype(every.dtype)
     found = phi.to_numpy(phi.pool1d(phi.to_device(pairs, device), 2, pooling_type="avg"))
     np.testing.assert_array_equal(found.ravel().astype("float32"), expected.astype("float32"))
 

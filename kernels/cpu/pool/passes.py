@@ -127,7 +127,8 @@ def scatter_pass(problem: Problem, only_checks: bool = False) -> Pass:
     )
     geometry = scatter.Scatter(depth, height, width, pooling.channels, slabs)
     arrays = map(flat_array, (mask, plan.dtype, plan.dtype, real, form.index, real))
-    in_dx = real == plan.dtype
+    compensates = problem.is_long and plan.dtype == "float64"
+    in_dx, room = real == plan.dtype and not compensates, (slab_size + PADDING) * (1 + compensates)
     kernel = specialise(
         scatter.scatter,
         (*arrays, kind_of(geometry), *RANGE),
@@ -137,6 +138,7 @@ def scatter_pass(problem: Problem, only_checks: bool = False) -> Pass:
         ADAPTIVE=plan.adaptive,
         DILATED=pooling.dilated,
         SUMS_IN_DX=in_dx,
+        COMPENSATES=compensates,
         ONLY_CHECKS=only_checks,
     )
     units, cost = pooling.planes * len(slabs), problem.cost
@@ -145,7 +147,7 @@ def scatter_pass(problem: Problem, only_checks: bool = False) -> Pass:
         strays = []
 
         def work(start: int, stop: int) -> None:
-            sums = dx if in_dx else np.empty(slab_size + PADDING, real)
+            sums = dx if in_dx else np.empty(room, real)
             queue = (np.empty(scatter.QUEUE + PADDING, dtype) for dtype in (form.index, real))
             strays.append(kernel(mask, dy, dx, sums, *queue, geometry, start, stop))
 

@@ -36,7 +36,8 @@ from phi.kernels.cpu.simd.vectors import (
 
 # Each specialisation gives these its own values.
 ADAPTIVE = DILATED = False
-SUMS_IN_DX = True  # false for the half types, which sum in scratch
+SUMS_IN_DX = True  # false for the half types and for long sums, which are made in scratch
+COMPENSATES = False  # whether what rounding lost is kept too, in the second half of that scratch
 ONLY_CHECKS = False  # write nothing, and return whether a mask entry is stray
 Masks = Vector("int32", LANES)
 Quotients = Vector("float32", LANES)
@@ -103,7 +104,12 @@ def in_window(s: Scatter, cells: Lanes, od: int, oh: int, ow: int) -> Lanes:
 @compiled
 def add_queue(sums: Flat, at: int, targets: Flat, amounts: Flat, count: int) -> None:
     for entry in range(np.uint64(count)):
-        sums[np.uint64(at + targets[entry])] += amounts[entry]
+        cell = np.uint64(at + targets[entry])
+        earlier, amount = sums[cell], amounts[entry]
+        sums[cell] = total = earlier + amount
+        if COMPENSATES and abs(total) < np.inf:
+            added = total - earlier
+            sums[cell + sums.size // 2] += (earlier - (total - added)) + (amount - added)
 
 
 @compiled
@@ -132,7 +138,7 @@ def scatter(
         home, size = (plane * cells + low) * channels, (high - low) * channels
         base = home if SUMS_IN_DX else 0
         if not ONLY_CHECKS:
-            zero(sums, base, base + size)
+            zero(sums, base, sums.size if COMPENSATES else base + size)
         # Entries that do not count add 0, each to a cell of its own so as not to wait in line.
         nowhere = select(lanes < size, lanes, 0)
         od = oh = ow = queued = 0
@@ -180,7 +186,10 @@ def scatter(
         add_queue(sums, base, targets, amounts, queued)
         if not SUMS_IN_DX and not ONLY_CHECKS:
             for position in range(0, size, LANES):
-                store(dx, home + position, load_padded(Reals, sums, position), home + size)
+                totals = load_padded(Reals, sums, position)
+                if COMPENSATES:
+                    totals += load_padded(Reals, sums, position + sums.size // 2)
+                store(dx, home + position, totals, home + size)
         number += 1
         if number == len(s.slabs):
             number, plane = 0, plane + 1
