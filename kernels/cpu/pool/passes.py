@@ -30,7 +30,9 @@ def forward_pass(problem: Problem) -> Pass:
     if _overlaps_much(problem, by_rows=not _is_large(problem)):
         return slide_passes.forward_pass(problem)
     # Stacks pay where a row of windows leaves many lanes idle, and a row of cells is short too.
-    if 1 < width.count <= 5 and width.size <= (32 if problem.is_max else 16):
+    # They also pay for small adaptive windows, whose cells would otherwise be gathered.
+    is_short = width.count <= 5 and width.size <= (32 if problem.is_max else 16)
+    if width.count > 1 and (is_short or (width.adaptive and width.kernel <= 9)):
         problem = problem.stacked()
     form = problem.form()
     if _is_large(problem):
