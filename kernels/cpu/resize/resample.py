@@ -58,7 +58,8 @@ class Arrays(NamedTuple):
 @compiled
 def load_row(array: Flat, at: int) -> Lanes:
     """The line is scratch, which needs no guard."""
-    return load(Reals, array, at) if USES_RING or RANK == 1 else load_padded(Reals, array, at)
+    is_source = USES_RING or SELECTS or RANK == 1
+    return load(Reals, array, at) if is_source else load_padded(Reals, array, at)
 
 
 @compiled
@@ -152,6 +153,9 @@ def write_row(a: Arrays, t: Tables, tile: Tile, row: Row) -> None:
         count = list_rows(a, t, tile, row)
         for position in range(0, tile.length * t.channels, MIXED):
             store(a.target, row.target + position, mix(a, t, count, position), row.limit)
+    elif SELECTS:  # one row is read, and much of it is skipped
+        list_rows(a, t, tile, row)
+        write_across(a.source, item(a.starts, 0), a, t, tile, row)
     else:
         count = list_rows(a, t, tile, row)
         for position in range(0, tile.extent * t.channels, MIXED):
