@@ -17,6 +17,8 @@ from phi.testing.workload import Function
 
 Tensor = torch.Tensor
 
+COMPARED_AT_ONCE = 1 << 24  # cells
+
 
 class TorchPeer:
     def __init__(self, clock: Bench) -> None:
@@ -53,7 +55,11 @@ class TorchPeer:
             found = self.tensor(array)
             rtol = torch.finfo(found.dtype).eps + 1e-5 if found.is_floating_point() else 0
             atol = 1e-5 * right.abs().max().item() if rtol else 0
-            torch.testing.assert_close(found.to(right.dtype), right.detach(), rtol=rtol, atol=atol)
+            assert found.shape == right.shape, (found.shape, right.shape)
+            # In parts, since the comparison makes several copies.
+            parts = (each.flatten().split(COMPARED_AT_ONCE) for each in (found, right.detach()))
+            for ours, theirs in zip(*parts, strict=True):
+                torch.testing.assert_close(ours.to(right.dtype), theirs, rtol=rtol, atol=atol)
 
     def times(self, problem: Problem) -> dict[str, Sequence[float]]:
         if not self.ways(problem):
