@@ -1,6 +1,7 @@
 """Samplings, whose sizes, modes and coordinates are drawn."""
 
 from random import Random
+from typing import Any
 
 from benchmarks.sweeps.shapes import DrawShape, Shape, each_with_each, odd
 from phi.testing.sampling.workloads import attention, boxes, grid
@@ -14,7 +15,7 @@ DATA: list[DrawShape] = [
 ]
 
 
-def modes(rng: Random, shape: Shape) -> dict[str, str]:
+def modes(rng: Random, shape: Shape) -> dict[str, Any]:
     filters = ["bilinear"] * 3 + ["nearest"] + ["bicubic"] * (len(shape) == 4)
     edges = ["zeros", "border", "reflection"]
     return {"mode": rng.choice(filters), "padding_mode": rng.choice(edges)}
