@@ -1,8 +1,10 @@
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 import phi
@@ -190,12 +192,18 @@ def test_bench(cli, monkeypatch, need):
     assert re.search(r"add, rows, skewed +\| 256 of 64x64 +(\| +\d+ ){3}\| +\d+% \|", shown)
 
 
-def test_the_commands_in_the_docs(cli):
+@pytest.mark.parametrize("page", ["README.md", "docs/cli.md"])
+def test_the_commands_in_the_docs(page, cli, need):
     np.save("x.npy", random(1, 3, 8, 8))
     Image.new("RGB", (8, 8)).save("photo.png")
-    for page in ("README.md", "docs/cli.md"):
-        (block,) = re.findall(r"```console\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)
-        for line in block.splitlines():
-            cli(line.removeprefix("phi ").partition("#")[0])
-    assert Image.open("out.png").size == (16, 16)
-    assert np.count_nonzero(np.load("dx.npy")) == 3 * 4 * 4
+    tifffile.imwrite("stack.tif", np.ones((5, 8, 8), "u1"), imagej=True, metadata={"axes": "ZYX"})
+    commands = "".join(re.findall(r"```console\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S))
+    if "phi pyramid" in commands:
+        need("ome_zarr_models")
+    for line in commands.splitlines():
+        cli(line.removeprefix("phi ").partition("#")[0])
+    if page == "README.md":
+        assert Image.open("out.png").size == (16, 16)
+        assert Path("stack.ome.zarr/zarr.json").is_file()
+    else:
+        assert np.count_nonzero(np.load("dx.npy")) == 3 * 4 * 4
