@@ -36,6 +36,7 @@ if options.suites:
     drawn = {
         name: [workload for seed in options.seeds for workload in draw(seed)]
         for name, draw in SWEEPS.items()
+        if name in options.suites
     }
     chosen = {name: (SUITES | drawn)[name] for name in options.suites}
     about, results = measure_suites(chosen, bench, options.dtype, peers)

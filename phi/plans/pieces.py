@@ -65,7 +65,7 @@ class Cutter(NamedTuple):
         return _clamped(first - self.before, last + self.after + 1, self.axis.size)
 
     def _readers_of(self, inputs: range) -> range:
-        """The outputs that read these inputs, and one before, so that no input is left of all."""
+        """The outputs that read these inputs, and one more, so the first starts no later."""
         if not self.step:
             return range(self.axis.count)
         first = math.floor((inputs.start - self.after - self.offset) / self.step)

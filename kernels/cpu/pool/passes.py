@@ -64,13 +64,16 @@ def _is_in_blocks(width: Axis) -> bool:
 def _is_large(problem: Problem) -> bool:
     """Long rows of a window are best read in order, unless neighbouring windows can share them."""
     *_, width, channels = problem.pooling
-    is_apart = width.count == 1 or (problem.form().by_channel and width.stride > 4)
+    by_channel = problem.form().by_channel
+    if width.kernel < (8 if by_channel else 7) or width.dilation > 1:
+        return False
+    if width.count == 1:
+        return True
+    if by_channel:
+        return width.stride > 4 or not _is_in_blocks(width)
     # Joining the lanes of one window costs about as much as gathering this many cells.
     is_worth_joining = problem.pooling.taps * channels >= (32 if problem.is_max else 12)
-    if not (is_worth_joining or problem.form().by_channel or width.count == 1):
-        return False
-    is_long = width.kernel >= (8 if problem.form().by_channel else 7) and width.dilation == 1
-    return is_long and (is_apart or not _is_in_blocks(width))
+    return is_worth_joining and not _is_in_blocks(width)
 
 
 def _overlaps_much(problem: Problem, by_rows: bool) -> bool:

@@ -30,7 +30,8 @@ def resampler(
     else:  # neither a tile nor the part of a source row that it reads should outgrow the cache
         t = _tables(resampling, form, passes.tile_columns(channels * -(-width.size // width.count)))
     uses_ring = depth.count * height.count > depth.size * height.size
-    line = int(t.tiles["extent"].max()) * channels + 2 * PADDING if resampling.rank > 1 else 0
+    mixes_rows = resampling.rank > 1 and not selects
+    line = int(t.tiles["extent"].max()) * channels + 2 * PADDING if mixes_rows else 0
     # Compiled-in taps are up to a fifth faster, but those of a shrinking axis change with its size.
     is_steady = resampling.is_regular or (width.count >= width.size and width.length <= 4)
     unrolls = is_steady and width.length * numpy_dtype(form.real).itemsize <= 32
