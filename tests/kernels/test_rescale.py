@@ -137,6 +137,14 @@ def test_random_blocks(method, skipna, dtype, draw, device):
         assert_identical(y, phi.to_numpy(case.run(device)))
 
 
+@pytest.mark.parametrize("factor", [40, 2**31 - 1])
+def test_a_factor_beyond_its_axis_gives_the_bits_of_the_op(factor, device):
+    x, factors = values(np.random.default_rng(0), (60, 3), "float32"), [2, factor]
+    y = run(phi.downsample, x, device, factors)
+    np.testing.assert_allclose(y, x.reshape(30, 6).mean(1, "float64")[:, None], atol=1e-6)
+    assert_identical(y, phi.to_numpy(phi.call("downsample_nd", phi.to_device(x, device), factors)))
+
+
 @pytest.mark.slice(1)
 @pytest.mark.parametrize("factors", [(2, 2), (3, 9), (8, 9), (64, 50)])
 def test_a_mode_of_values_that_all_differ_is_the_smallest(factors, device):

@@ -91,15 +91,14 @@ def spatial_axes(rank: int, channel_axis: Any, **per_axis: Any) -> list[int]:
 def read_blocks(
     x: Any, factors: Any, method: Any, channel_axis: Any, skipna: Any
 ) -> tuple[Shape, str, bool]:
-    """The arguments of `shrunk`. There is a step for every axis, and none is longer than it."""
+    """The arguments of `shrunk`. There is a step for every axis."""
     if (dtype := dtype_name(x.dtype)) not in ALL_DTYPES:
         raise NotFoundError(f"no kernel for {dtype}. There are: {', '.join(ALL_DTYPES)}")
     named = spatial_axes(x.ndim, channel_axis, factors=factors)
     given = {"factors": factors, "method": method, "skipna": skipna}
     factors, method, skipna = rules.read_blocks(dtype, len(named), given)
     by_axis = dict(zip(named, factors, strict=True))
-    steps = (min(by_axis.get(number, 1), max(size, 1)) for number, size in enumerate(x.shape))
-    return tuple(steps), method, skipna
+    return tuple(by_axis.get(number, 1) for number in range(x.ndim)), method, skipna
 
 
 def shrunk(x: Any, steps: Sequence[int], method: str, skipna: bool) -> Any:

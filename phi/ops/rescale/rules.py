@@ -43,7 +43,11 @@ def plan_downsample(x: Input, given: Attributes) -> RescalePlan:
     if method == "avg" and x.dtype not in FLOATS:
         raise InvalidArgumentError(f"for a mean of {x.dtype}, use phi.downsample or pooling")
     blocks = {n: BlockAxis(x.shape[n], factor) for n, factor in zip(named, factors, strict=True)}
-    return replace(_plan(x, dict(blocks), method), skipna=skipna)
+    plan = _plan(x, dict(blocks), method)
+    # The order is that of the factors as given, so that a short piece of an array has it too.
+    axes = tuple(BlockAxis(a.size, min(int(a.step), max(a.size, 1))) for a in plan.axes)
+    order = tuple(number for number in plan.order if axes[number].step > 1)
+    return replace(plan, axes=axes, order=order, skipna=skipna)
 
 
 def read_blocks(dtype: str, rank: int, given: Attributes) -> tuple[Shape, str, bool]:
