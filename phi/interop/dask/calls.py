@@ -71,7 +71,7 @@ def call(op: str, /, *args: Any, **attributes: Any) -> Any:
     largest += ((max(map(len, along)) for along in each) for each in ranges.values())
     leading = _leading_chunks(lead, batch, max(map(math.prod, largest)))
     blocks = {
-        name: in_ranges(array.rechunk(dict(enumerate(leading))), ranges[name])
+        name: in_ranges(_rechunked(array, (*leading, *array.chunks[batch:])), ranges[name])
         for name, array in read.items()
     }
     chunkings = {name: Chunking(b.chunks, dtype_name(b.dtype)) for name, b in blocks.items()}
@@ -117,7 +117,14 @@ def lazy(name: str, value: Any) -> Any:
         raise InvalidArgumentError(
             f"{name} has chunks of unknown size; pass {name}.compute_chunk_sizes()"
         )
-    return value.rechunk(tuple(tuple(filter(None, lengths)) or (0,) for lengths in value.chunks))
+    return _rechunked(value, tuple(tuple(filter(None, each)) or (0,) for each in value.chunks))
+
+
+def _rechunked(array: Any, chunks: tuple[Any, ...]) -> Any:
+    if array.size:
+        return array.rechunk(chunks)
+    # Dask would make an empty array anew in NumPy, whatever its device.
+    return da.from_array(meta_from_array(array).reshape(array.shape), chunks, asarray=False)
 
 
 def _spec(value: Any) -> ArraySpec | None:

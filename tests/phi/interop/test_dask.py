@@ -279,6 +279,14 @@ def test_an_empty_batch(da):
     assert phi.interop.dask.downsample(da.from_array(empty, 3), 2).compute().shape == (0, 1, 4)
 
 
+def test_an_empty_array_keeps_its_type(da):
+    """A masked array stands for one on a GPU."""
+    from phi.interop.dask.calls import lazy
+
+    empty = da.from_array(np.ma.zeros((2, 0, 8)), ((1, 0, 1), (0, 0), (8,)), asarray=False)
+    assert type(lazy("x", empty).blocks[0, 0, 0].compute()) is np.ma.MaskedArray
+
+
 def test_docstring_examples(da):
     assert doctest.testmod(phi.interop.dask.calls) == (0, 3)
     assert doctest.testmod(phi.interop.dask.rescale) == (0, 4)
