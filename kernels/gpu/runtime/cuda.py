@@ -92,8 +92,6 @@ def _why_unavailable() -> str | None:
 
 def _why_no_gpu(error: RuntimeError) -> str:
     status = getattr(error, "status", None)
-    if status == _NOT_INITIALISED and _forks.is_in_doubt:
-        return _forks.reason
     if not (major := sys.modules["cupy"].cuda.runtime.driverGetVersion() // 1000):
         return f"no NVIDIA GPU answers ({error}); install its driver"
     if status != _OLD_DRIVER:
@@ -107,7 +105,7 @@ def _why_no_gpu(error: RuntimeError) -> str:
 def _answers() -> bool:
     runtime = sys.modules["cupy"].cuda.runtime
     try:
-        runtime.getDevice()
+        runtime.memGetInfo()  # simpler questions are answered from what the parent has cached
     except runtime.CUDARuntimeError as error:
         return bool(error.status != _NOT_INITIALISED)
     return True
@@ -138,7 +136,7 @@ class Cuda(GpuDevice):
         return isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ()))
 
     def why_unavailable(self) -> str | None:
-        return _forks.reason if _forks.is_lost else _why_unavailable()
+        return _forks.reason if _forks.has_lost(_answers) else _why_unavailable()
 
     def place(self, array: Any) -> Hashable:
         _forks.settle(_answers)  # a forked child has no cached calls, so it always gets here

@@ -40,10 +40,15 @@ class ForkWatch:
         if self.is_lost:
             raise UnavailableError(self.reason)
 
-    def settle(self, answers: Callable[[], bool]) -> None:
-        """Like `check`, but if in doubt it first tries whether the driver still `answers`."""
+    def has_lost(self, answers: Callable[[], bool]) -> bool:
+        """If in doubt, it first tries whether the driver still `answers`."""
         if self.is_in_doubt and not self.is_lost:
             self.is_lost, self.is_in_doubt = not answers(), False
+        return self.is_lost
+
+    def settle(self, answers: Callable[[], bool]) -> None:
+        """Like `check`, for the moment before the driver is used."""
+        self.has_lost(answers)
         self.check()
         self.is_started = True
 

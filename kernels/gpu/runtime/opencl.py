@@ -59,7 +59,8 @@ def _start() -> Any:
             raise UnavailableError(f"OpenCL has no device (drivers: {names}); {GET_A_DRIVER}")
         return cl.CommandQueue(_chosen_context(devices))
     except cl.Error as error:
-        raise UnavailableError(f"no OpenCL device answers ({error}); {GET_A_DRIVER}") from None
+        advice = f"perhaps {_forks.reason}" if _forks.is_in_doubt else GET_A_DRIVER
+        raise UnavailableError(f"no OpenCL device answers ({error}); {advice}") from None
 
 
 def _chosen_context(devices: list[Any]) -> Any:
@@ -94,7 +95,7 @@ def _line_of(queue: Any) -> _Line:
     import pyopencl.tools  # for Pool
 
     context, device = queue.context, queue.device
-    _forks.settle(lambda: _answers(cl.CommandQueue(context, device)))
+    _forks.settle(lambda: _answers(context, device))
     if reason := why_unfit(device):
         raise UnavailableError(f"{reason}; update its driver, or choose another device")
     is_unordered = queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
@@ -102,10 +103,14 @@ def _line_of(queue: Any) -> _Line:
     return _Line(context, device, device.global_mem_size, pool)
 
 
-def _answers(queue: Any) -> bool:
-    done = sys.modules["pyopencl"].enqueue_marker(queue)
-    deadline = time.monotonic() + ANSWER_SECONDS
-    queue.flush()
+def _answers(context: Any, device: Any) -> bool:
+    """After a fork, some drivers refuse a command, and others never run it."""
+    cl, deadline = sys.modules["pyopencl"], time.monotonic() + ANSWER_SECONDS
+    try:
+        done = cl.enqueue_marker(queue := cl.CommandQueue(context, device))
+        queue.flush()
+    except cl.Error:
+        return False
     while done.command_execution_status > 0 and time.monotonic() < deadline:
         time.sleep(0.001)
     return bool(done.command_execution_status == 0)

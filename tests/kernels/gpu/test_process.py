@@ -22,7 +22,9 @@ def call(x=None):
 FORK = """
 if not (child := os.fork()):
     signal.alarm(60)
-    print(call(), call(x), sep="\\n")
+    sys.stderr = sys.stdout
+    print(call(), flush=True)
+    print(call(x), flush=True)
     sys.exit()
 print(os.waitpid(child, 0)[1], call(x))
 """
@@ -59,7 +61,7 @@ is_over = True
 def test_a_forked_child_is_told_that_the_driver_is_lost(gpu, by_phi):
     own = f"x = phi.to_device(np.ones((1, 1, 4), 'float32'), {gpu!r}); call(x)"
     *child, parent = python(CALL + (own if by_phi else STARTS[gpu]) + FORK, DEVICE=gpu).split("\n")
-    assert ['"spawn"' in line for line in child] == [True, True]
+    assert ['"spawn"' in line for line in child] == [True, True], child
     assert parent == "0 8.0"
 
 
