@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -76,6 +77,17 @@ def registration(tiny: bool) -> Job:
     return Job(Registration(_widths(tiny)), {"moving": moving, "fixed": fixed}, loss, fixed)
 
 
+class Generator(nn.Module):
+    """Not one `Sequential`, of which torch.compile compiles nothing if the graph breaks."""
+
+    def __init__(self, body: nn.Module, head: nn.Module) -> None:
+        super().__init__()
+        self.body, self.head = body, head
+
+    def forward(self, image: Tensor) -> Any:
+        return self.head(self.body(image))
+
+
 def generator(tiny: bool) -> Job:
     """As in CycleGAN and fast style transfer, with reflections, and resizing to enlarge."""
     width, blocks, shape = (4, 1, (2, 3, 16, 16)) if tiny else (64, 6, (8, 3, 256, 256))
@@ -84,16 +96,16 @@ def generator(tiny: bool) -> Job:
         convolution = nn.Conv2d(inputs, outputs, size, stride, size // 2, padding_mode="reflect")
         return nn.Sequential(convolution, nn.InstanceNorm2d(outputs), nn.ReLU())
 
-    model = nn.Sequential(
+    body = nn.Sequential(
         layer(3, width, 7),
         layer(width, 2 * width, stride=2),
         *(layer(2 * width, 2 * width) for _ in range(blocks)),
         nn.Upsample(scale_factor=2, mode="bilinear"),
         layer(2 * width, width),
-        nn.Conv2d(width, 3, 7, padding=3, padding_mode="replicate"),
     )
+    model = Generator(body, nn.Conv2d(width, 3, 7, padding=3, padding_mode="replicate"))
     loss = functools.partial(_loss_at_scales, functional.avg_pool2d)
-    return Job(model, {"input": torch.randn(shape)}, loss, torch.randn(shape))
+    return Job(model, {"image": torch.randn(shape)}, loss, torch.randn(shape))
 
 
 def vocoder(tiny: bool) -> Job:

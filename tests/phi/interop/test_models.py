@@ -101,9 +101,11 @@ def test_a_compiled_model_too(name, autocast, place, make, torch, bridge, pytest
 
     faulthandler.cancel_dump_traceback_later()  # a long compile is no hang
     is_whole = place == "cuda" or pytestconfig.option.exhaustive
+    (counts := torch._dynamo.utils.counters["stats"]).clear()
     with torch._inductor.config.patch(fallback_random=True):  # so that dropout is that of eager
         backend = "inductor" if is_whole else "aot_eager_decomp_partition"
         train(torch, bridge, make(name, place), autocast, backend=backend)
+    assert counts["unique_graphs"]
 
 
 @pytest.mark.by_turns
