@@ -8,7 +8,7 @@ import functools
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -107,10 +107,11 @@ def _override_kernels(family: Family, library: Any) -> None:
             attempt = functools.partial(serving.by_plan, name, family.translators[title], outline)
         else:
             attempt = functools.partial(serving.by_kernel, name, family.kernels[title])
-        _override(library, operator, name, attempt)
+        serve = functools.partial(serving.serve, name, family.conditions.get(title.rstrip("_")))
+        _override(library, operator, serve, attempt)
         _count_other_devices(library, operator, name)
         for form, outs in out_forms(operator):
-            _override(library, form, name, functools.partial(serving.into, attempt, outs))
+            _override(library, form, serve, functools.partial(serving.into, attempt, outs))
 
 
 def out_forms(operator: Any) -> Iterator[tuple[Any, list[str]]]:
@@ -125,11 +126,11 @@ def out_forms(operator: Any) -> Iterator[tuple[Any, list[str]]]:
             yield form, outs
 
 
-def _override(library: Any, operator: Any, name: str, attempt: Callable[..., Any]) -> None:
+def _override(library: Any, operator: Any, serve: Any, attempt: serving.Attempt) -> None:
     for key in SERVED_KEYS:
         if internals.has_kernel_for_key(operator.name(), key):
             stock = torch.library.get_kernel(operator, key).call_boxed
-            kernel = functools.partial(serving.serve, name, attempt, stock)
+            kernel = functools.partial(serve, attempt, stock)
             library.impl(operator, kernel, key, with_keyset=True, allow_override=True)
 
 

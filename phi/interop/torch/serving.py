@@ -12,7 +12,7 @@ import torch
 
 from phi.arrays import usable_device
 from phi.interop.torch import compiler, internals
-from phi.interop.torch.aten.translation import Declined, NotCovered, Translation, Translator
+from phi.interop.torch.aten.translation import Declined, Translation, Translator
 from phi.interop.torch.outlines import layouts_of, tensors_in
 from phi.interop.torch.runner import PLAIN_TYPES, Runner, Tensor, dtype_name, fingerprint
 from phi.plan_cache import PlanCache
@@ -26,6 +26,7 @@ EMPTY, STRAY = "an empty tensor", "an index out of range"
 Arguments = Sequence[Any]
 Options = dict[str, Any]
 Attempt = Callable[[Arguments, Options], Any]
+Condition = Callable[..., bool]
 
 
 class Report(NamedTuple):
@@ -36,7 +37,8 @@ class Report(NamedTuple):
 
 
 _report = Report(Counter(), Counter())
-_routes: PlanCache[tuple[Runner, Translation] | str] = PlanCache()  # or why a call is passed on
+# How each call runs: by a plan, as the layouts of a gradient of zeros, or why it is passed on.
+_routes: PlanCache[tuple[Runner, Translation] | list[Any] | str] = PlanCache()
 
 
 def report() -> Report:
@@ -45,11 +47,15 @@ def report() -> Report:
 
 
 @internals.never_compiled
-def serve(name: str, attempt: Attempt, stock: Any, keys: Any, *args: Any, **options: Any) -> Any:
+def serve(
+    name: str, condition: Condition | None, attempt: Attempt, stock: Any, keys: Any, *args: Any,
+    **options: Any,
+) -> Any:  # fmt: skip
+    """A call that fails the `condition` is of a kind that phi leaves alone, and is not reported."""
+    if condition and not condition(*args):
+        return stock(keys, *args, **options)
     try:
         results = attempt(args, options)
-    except NotCovered:
-        pass
     except OutOfRangeError:
         _report.passed_on[f"{name}: {STRAY}"] += 1
     except REFUSALS as reason:
@@ -77,12 +83,15 @@ def by_plan(name: str, translate: Translator, outline: Any, args: Arguments, _: 
     routes = _routes.current
     if (route := routes.entries.get(frozen := tuple(key))) is None:
         route = _find_route(translate, args)
-        routes.add(frozen, route, None if isinstance(route, str) else route[0].prepared.plan)
-    if isinstance(route, str):
         # Deterministic mode would refuse even the gradient of nothing.
         if route == EMPTY and name.endswith("backward"):
-            return _zeros(outline, args)
+            route = layouts_of(outline, args, {})
+        routes.add(frozen, route, route[0].prepared.plan if isinstance(route, tuple) else None)
+    if isinstance(route, str):
         raise Declined(route)
+    if isinstance(route, list):
+        zeros = [layout and args[0].new_empty_strided(*layout).zero_() for layout in route]
+        return zeros[0] if len(zeros) == 1 else tuple(zeros)
     runner, translation = route
     results = runner([None if place is None else args[place] for place in translation.places])
     return translation.finish(results) if translation.finish else results
@@ -145,9 +154,3 @@ def _find_route(translate: Translator, args: Arguments) -> tuple[Runner, Transla
         return str(reason)
     inputs = [None if place is None else args[place] for place in translation.places]
     return Runner(translation.report, inputs, translation.unbatched), translation
-
-
-def _zeros(outline: Any, args: Arguments) -> Any:
-    layouts = layouts_of(outline, args, {})
-    zeros = [layout and args[0].new_empty_strided(*layout).zero_() for layout in layouts]
-    return zeros[0] if len(zeros) == 1 else tuple(zeros)

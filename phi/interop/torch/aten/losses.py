@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from phi.interop.torch.aten.translation import Family, NotCovered, aten
+from phi.interop.torch.aten.translation import Family, aten
 from phi.interop.torch.runner import Tensor
 
 NONE, MEAN = 0, 1  # aten's numbers for reductions
@@ -24,8 +24,6 @@ def _reduced_loss(
     x: Tensor, target: Tensor, weight: Tensor | None, reduction: int, ignored: int
 ) -> Any:
     """The loss, and the total weight by which its gradient divides."""
-    if reduction == NONE:
-        raise NotCovered
     losses, _ = aten.nll_loss2d_forward.default(x, target, weight, NONE, ignored)
     classes, wide = target.long(), torch.promote_types(x.dtype, torch.float32)
     counts = classes != ignored

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from phi.arrays import usable_device
-from phi.interop.torch.aten.translation import Declined, Family, NotCovered
+from phi.interop.torch.aten.translation import Declined, Family
 from phi.interop.torch.runner import Runner, Tensor, dtype_name, fingerprint
 from phi.plan_cache import PlanCache
 from phi.plans.dtypes import FLOATS
@@ -154,6 +154,8 @@ def _holds(x: Tensor, number: Any) -> bool:
 
 
 def _on_axis(index: Tensor, x: Tensor, dim: int) -> Tensor:
+    if index.ndim == x.ndim == 1:
+        return index
     return index.reshape([index.numel() if axis == dim else 1 for axis in range(x.ndim)])
 
 
@@ -161,27 +163,32 @@ def _index_put(
     x: Tensor, indices: Sequence[Tensor | None], values: Tensor, accumulate: bool = False,
     unsafe: bool = False,
 ) -> Tensor:  # fmt: skip
-    if not accumulate:
-        raise NotCovered
     by_axis = _positions(x, indices)
     axes, first = list(by_axis), min(by_axis)
     # As in NumPy: if the indexed axes are neighbours, the index's axes take their place in
     # `values`. Otherwise the index's axes come first.
     before = first if axes[-1] - first < len(axes) else 0
     others = [size for axis, size in enumerate(x.shape) if axis not in by_axis]
+    # Most calls need none of these views, and each costs as much as a small scatter.
+    positions = tuple(by_axis.values())
     try:
-        positions = torch.broadcast_tensors(*by_axis.values())
+        if len({each.shape for each in positions}) > 1:
+            positions = torch.broadcast_tensors(*positions)
         entries = positions[0].shape
         values = values if values.ndim else values.to(x.device)
-        values = values.expand((*others[:before], *entries, *others[before:]))
+        if values.shape != (shape := (*others[:before], *entries, *others[before:])):
+            values = values.expand(shape)
     except RuntimeError:
         raise Declined("shapes that do not broadcast") from None
     if len(axes) == 1:
-        values = values.reshape(*others[:first], entries.numel(), *others[first:])
+        if len(entries) != 1:
+            values = values.reshape(*others[:first], entries.numel(), *others[first:])
         _along(True, x, first, _on_axis(positions[0], x, first), values, from_end=True)
     else:
-        table, count = x.movedim(axes, list(range(len(axes)))), len(entries)
-        values = values.movedim(list(range(before, before + count)), list(range(count)))
+        table, count = x, len(entries)
+        if axes[-1] >= len(axes):
+            table = x.movedim(axes, list(range(len(axes))))
+            values = values.movedim(list(range(before, before + count)), list(range(count)))
         _run("scatter_nd", (table, torch.stack(positions, -1), values), True, True, reduce="add")
     return x
 
@@ -207,8 +214,6 @@ def _positions(x: Tensor, indices: Sequence[Tensor | None]) -> dict[int, Tensor]
 
 
 def _put(x: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
-    if not accumulate:
-        raise NotCovered
     if index.dtype != torch.int64 or index.numel() != source.numel():
         raise Declined("an index of another dtype or size")
     index, source = index.reshape(-1), source.reshape(-1)
@@ -226,10 +231,8 @@ def _put(x: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> 
     return x
 
 
-def _bincount(bins: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Any:
+def _bincount(bins: Tensor, weights: Tensor, minlength: int = 0) -> Any:
     """Like PyTorch's, it waits for a GPU, to learn the size of its result."""
-    if weights is None:
-        raise NotCovered
     is_valid = dtype_name(bins) in INTEGERS and not weights.is_complex() and minlength >= 0
     if not (is_valid and bins.ndim == 1 and bins.shape == weights.shape and bins.numel()):
         raise Declined("bins or weights of another dtype or shape, or none")
@@ -268,5 +271,6 @@ FAMILY = Family(
     conditions={
         **dict.fromkeys(("put", "index_put", "_unsafe_index_put", "_index_put_impl"), _accumulates),
         "_unsafe_masked_index_put_accumulate": lambda *arguments: True,
+        "bincount": lambda bins, weights=None, *rest: weights is not None,
     },
 )

@@ -18,10 +18,6 @@ class Declined(Exception):
     """The call is left to PyTorch, which may well raise its own error. The text is the reason."""
 
 
-class NotCovered(Exception):
-    """The call is of a kind that phi does not claim to serve, and so is not worth a report."""
-
-
 class Translation(NamedTuple):
     """How to run one call of PyTorch's as a plan of phi's.
 
@@ -52,8 +48,8 @@ class Family(NamedTuple):
             argument.
         kernels: Serve operators that need more than one plan on the tensors as given. Each does the
             whole call, or raises before it has written.
-        conditions: For torch.compile, say whether a call will be served. They may also name
-            operators that only lead to a served kernel.
+        conditions: Say whether a call is of a kind that phi serves, also for the in-place form. For
+            torch.compile, they may also name operators that only lead to a served kernel.
         outlines: For torch.compile, make empty results where PyTorch's own shape rule is slow or
             takes no symbolic sizes.
         traced: For torch.compile, replace composite operators that it would decompose.
