@@ -44,6 +44,8 @@ class ForkWatch:
         """If in doubt, it first tries whether the driver still `answers`."""
         if self.is_in_doubt and not self.is_lost:
             self.is_lost, self.is_in_doubt = not answers(), False
+            if self.is_lost:  # this child may have made objects of the driver since the fork
+                _never_free(list(_holders.values()))
         return self.is_lost
 
     def settle(self, answers: Callable[[], bool]) -> None:
@@ -61,9 +63,13 @@ def _hold() -> None:
     _held_over_forks.append([reference() for reference in _holders.valuerefs()])
 
 
+def _never_free(objects: object) -> None:
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(objects))
+
+
 def _enter_child() -> None:
     if any(watch.is_started for watch in _watches):
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(_held_over_forks.copy()))  # never given back
+        _never_free(_held_over_forks.copy())
     _held_over_forks.clear()
     for watch in _watches:
         watch.is_lost |= watch.is_started
