@@ -29,7 +29,9 @@ MODES = {
     "stock, deterministic": (True, False),
     "phi, deterministic": (True, True),
 }
-ROUNDS, STEPS = 5, 4
+STEPS = 4
+
+Measure = Callable[[Callable[[], object]], list[str]]
 
 
 def timed(step: Callable[[], object], deterministic: bool, with_phi: bool) -> tuple[float, int]:
@@ -46,10 +48,10 @@ def timed(step: Callable[[], object], deterministic: bool, with_phi: bool) -> tu
     return (time.perf_counter() - start) / STEPS, torch.cuda.max_memory_allocated()
 
 
-def cells_for(step: Callable[[], object]) -> list[str]:
+def cells_for(step: Callable[[], object], rounds: int) -> list[str]:
     """The modes take turns, so that a drift in the GPU's clock falls on all alike."""
     found: dict[str, list[tuple[float, int]]] = {mode: [] for mode in MODES}
-    for turn in range(ROUNDS):
+    for turn in range(rounds):
         for mode, settings in list(MODES.items())[:: -1 if turn % 2 else 1]:
             if turn and settings == (True, False):  # it is slow, and far from the others
                 continue
@@ -66,7 +68,21 @@ def cells_for(step: Callable[[], object]) -> list[str]:
     ]
 
 
-def step_rows(name: str, compiled: bool, fused: bool) -> Iterator[list[str]]:
+def kernel_cells(step: Callable[[], object]) -> list[str]:
+    """The time for which one step keeps the GPU busy, without phi and with it."""
+    cells = []
+    for setting in (contextlib.nullcontext(), bridge.enabled()):
+        with setting:
+            step()
+            torch.cuda.synchronize()
+            with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as found:
+                step()
+                torch.cuda.synchronize()
+        cells.append(f"{sum(event.self_device_time_total for event in found.events()) / 1e3:.1f}")
+    return cells
+
+
+def step_rows(name: str, compiled: bool, fused: bool, measure: Measure) -> Iterator[list[str]]:
     job = make_job(name, "cuda")
     if fused:
         fuse(job.model)
@@ -76,7 +92,7 @@ def step_rows(name: str, compiled: bool, fused: bool) -> Iterator[list[str]]:
     for autocast in (False, True):
         torch.compiler.reset()
         # The weights stay, since from random ones D-FINE diverges in ten steps, with stock PyTorch.
-        cells = cells_for(functools.partial(job.step, autocast, rate=0))
+        cells = measure(functools.partial(job.step, autocast, rate=0))
         yield [name, "bfloat16" if autocast else "float32", *cells]
     gc.unfreeze()
     torch.use_deterministic_algorithms(False)
@@ -104,6 +120,8 @@ def main() -> None:
     parser.add_argument("models", nargs="*", help=f"by default all: {'; '.join(JOBS)}")
     parser.add_argument("--compile", action="store_true", help="with torch.compile")
     parser.add_argument("--fuse", action="store_true", help="with phi's deformable attention")
+    parser.add_argument("--kernels", action="store_true", help="only the time of the GPU's kernels")
+    parser.add_argument("--rounds", type=int, default=3, help=f"of {STEPS} steps in each mode")
     options = parser.parse_args()
     os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
     torch.backends.cudnn.deterministic = True
@@ -115,8 +133,12 @@ def main() -> None:
         overheads.add_row(*overhead_row(device))
     console.print(overheads)
     table = Table("ms / peak MiB", "dtype", *MODES, box=box.MARKDOWN)
+    measure: Measure = functools.partial(cells_for, rounds=options.rounds)
+    if options.kernels:
+        table = Table("ms in kernels", "dtype", "stock", "phi", box=box.MARKDOWN)
+        measure = kernel_cells
     for name in options.models or JOBS:
-        for row in step_rows(name, options.compile, options.fuse):
+        for row in step_rows(name, options.compile, options.fuse, measure):
             table.add_row(*row)
     console.print(table)
 
