@@ -51,20 +51,23 @@ def timed(step: Callable[[], object], deterministic: bool, with_phi: bool) -> tu
 def cells_for(step: Callable[[], object], rounds: int) -> list[str]:
     """The modes take turns, so that a drift in the GPU's clock falls on all alike."""
     found: dict[str, list[tuple[float, int]]] = {mode: [] for mode in MODES}
+    failures = dict.fromkeys(MODES, "raises")
     for turn in range(rounds):
         for mode, settings in list(MODES.items())[:: -1 if turn % 2 else 1]:
             if turn and settings == (True, False):  # it is slow, and far from the others
                 continue
             try:
                 found[mode].append(timed(step, *settings))
+            except torch.OutOfMemoryError:
+                failures[mode] = "out of memory"
             except RuntimeError as error:
                 if "deterministic implementation" not in str(error):
                     raise
     return [
         f"{statistics.median(s for s, _ in runs) * 1e3:.1f} / {runs[-1][1] >> 20}"
         if runs
-        else "raises"
-        for runs in found.values()
+        else failures[mode]
+        for mode, runs in found.items()
     ]
 
 
