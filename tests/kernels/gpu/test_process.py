@@ -19,7 +19,7 @@ def call(x=None):
     except phi.UnavailableError as error:
         return error
 """
-# The second child makes no call. With some drivers even that one crashes, as it frees `x`.
+# The second child makes no call, so its status shows what the driver does as `x` is freed.
 FORK = """
 if not (child := os.fork()):
     signal.alarm(60)
@@ -68,11 +68,8 @@ def test_a_forked_child_is_told_that_the_driver_is_lost(gpu, by_phi):
     *child, parent = python(CALL + (own if by_phi else STARTS[gpu]) + FORK, DEVICE=gpu).split("\n")
     assert ['"spawn"' in line for line in child] == [True, True], child
     status, idle_status, result = parent.split()
-    assert (status, result) == ("0", "8.0") or (status, result, by_phi) == (
-        idle_status,
-        "8.0",
-        False,
-    )
+    assert status in ({"0"} if by_phi else {"0", idle_status})
+    assert result == "8.0"
 
 
 def test_a_child_that_was_forked_before_the_start_works(gpu):
