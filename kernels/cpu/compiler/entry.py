@@ -1,4 +1,8 @@
-"""Wraps a kernel as a function of Python's, which lets go of the GIL while it runs."""
+"""Wraps a kernel as a function of Python's, which lets go of the GIL while it runs.
+
+The wrapper first writes the call into a *frame* of 64-bit words, which any thread can run without
+Python. It holds the address of a function that runs it, the result, and the arguments, last first.
+"""
 
 import ctypes
 from collections.abc import Callable, Mapping
@@ -25,6 +29,9 @@ from phi.kernels.cpu.compiler.values import Value, assemble, cast, kind_of
 from phi.plans.dtypes import INTEGERS
 
 SYMBOL = "entry"
+RESULT, LAST_ARGUMENT = 1, 2  # places in a frame
+RUN_TYPE = ir.FunctionType(BIT, [I64.as_pointer()])
+OUT_OF_BOUNDS = "index is out of bounds"
 # How a NumPy array begins, after Python's header: its data, its rank and its shape.
 _ARRAY_FIELDS = ir.LiteralStructType([ADDRESS, I32, I64.as_pointer()])
 _TAKES_A_TUPLE = 1  # METH_VARARGS
@@ -46,15 +53,40 @@ def module_of(function: Any, kinds: tuple[Any, ...], constants: Mapping[str, Any
             raise TranslationError(f"{function.__name__} must return an integer or nothing")
         builder.store(cast(builder, result, "int64"), slot)
     builder.ret(BIT(1))
-    _Wrapper(module).write(kernel, kinds)
+    _Wrapper(module).write(_runner(kernel), kinds)
     return module
+
+
+def _runner(kernel: Any) -> Any:
+    """The function that runs a frame."""
+    run = ir.Function(kernel.module, RUN_TYPE, "run")
+    run.linkage = "internal"
+    run.attributes.add("noinline")
+    builder, (frame,) = ir.IRBuilder(run.append_basic_block()), run.args
+    places = _places(builder, frame, [register.type for register in kernel.args[1:]])
+    builder.store(I64(0), slot := builder.gep(frame, [I64(RESULT)]))
+    with in_default_mode(builder):
+        stayed_inside = builder.call(kernel, [slot, *map(builder.load, places)])
+    builder.ret(stayed_inside)
+    return run
+
+
+def _places(builder: Any, frame: Any, types: list[Any]) -> list[Any]:
+    words = (builder.gep(frame, [I64(LAST_ARGUMENT + n)]) for n in reversed(range(len(types))))
+    return [builder.bitcast(word, t.as_pointer()) for word, t in zip(words, types, strict=True)]
+
+
+def frame_of(kernel: Callable[..., Any], *arguments: Any) -> bytearray:
+    """The call, not yet made. It does not keep its arrays alive."""
+    frame: bytearray = kernel(*arguments, None)
+    return frame
 
 
 class _Wrapper:
     """Writes the C function that Python calls, which unpacks the arguments and runs the kernel.
 
     That function gets the type `np.ndarray` as its `self`, and returns 0 if the kernel returns
-    nothing.
+    nothing. Given one argument too many, it returns the frame and runs nothing.
     """
 
     def __init__(self, module: Any) -> None:
@@ -62,18 +94,30 @@ class _Wrapper:
         self.builder = ir.IRBuilder(function.append_basic_block())
         self.array_type, self.given = function.args
 
-    def write(self, kernel: Any, kinds: Any) -> None:
-        builder = self.builder
-        builder.store(I64(0), slot := builder.alloca(I64))
+    def write(self, run: Any, kinds: Any) -> None:
+        builder, words = self.builder, LAST_ARGUMENT + len(register_types(kinds))
+        frame = builder.alloca(I64, words)
+        builder.store(builder.ptrtoint(run, I64), frame)
         registers = self.unbox(self.given, kinds)
-        error = self.call("PyErr_Occurred", ADDRESS)
-        self.fail_if(builder.icmp_unsigned("!=", error, ADDRESS(None)))
+        places = _places(builder, frame, register_types(kinds))
+        for register, place in zip(registers, places, strict=True):
+            builder.store(register, place)
+        self.fail_if_raised()
+        given = self.call("PyTuple_Size", I64, self.given)
+        with builder.if_then(builder.icmp_signed(">", given, I64(len(kinds)))):
+            block = builder.bitcast(frame, ADDRESS), I64(8 * words)
+            builder.ret(self.call("PyByteArray_FromStringAndSize", ADDRESS, *block))
         thread = self.call("PyEval_SaveThread", ADDRESS)
-        with in_default_mode(builder):
-            stayed_inside = builder.call(kernel, [slot, *registers])
+        stayed_inside = builder.call(run, [frame])
         self.call("PyEval_RestoreThread", VOID, thread)
-        self.fail_if(builder.not_(stayed_inside), "PyExc_IndexError", "index is out of bounds")
-        builder.ret(self.call("PyLong_FromLongLong", ADDRESS, builder.load(slot)))
+        self.fail_if_raised()
+        self.fail_if(builder.not_(stayed_inside), "PyExc_IndexError", OUT_OF_BOUNDS)
+        result = builder.load(builder.gep(frame, [I64(RESULT)]))
+        builder.ret(self.call("PyLong_FromLongLong", ADDRESS, result))
+
+    def fail_if_raised(self) -> None:
+        error = self.call("PyErr_Occurred", ADDRESS)
+        self.fail_if(self.builder.icmp_unsigned("!=", error, ADDRESS(None)))
 
     def unbox(self, given: Any, kind: Any) -> list[Any]:
         builder, registers = self.builder, []

@@ -1,5 +1,6 @@
 """Has LLVM make machine code for this processor, and load it."""
 
+import ctypes
 import functools
 from typing import Any, NamedTuple
 
@@ -8,8 +9,6 @@ from llvmlite import binding as llvm
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
 llvm.initialize_native_asmparser()
-
-_engines: list[Any] = []  # each owns the memory of a kernel, for good
 
 
 class Processor(NamedTuple):
@@ -45,12 +44,17 @@ def object_code(source: str) -> bytes:
         return bytes(machine.emit_object(module))
 
 
+def keep_for_good(thing: object) -> None:
+    """Never free it, not even while Python is torn down, when other threads may still use it."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(thing))
+
+
 def load(code: bytes, symbol: str) -> int:
     """The address at which a function of this object code now lies."""
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
-    _engines.append(engine)
+    keep_for_good(engine)  # it owns the code's memory
     return int(engine.get_function_address(symbol))
 
 

@@ -5,6 +5,7 @@ from the array's size, so that a new shape finds its kernel compiled.
 """
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -149,14 +150,11 @@ def scatter_pass(problem: Problem, only_checks: bool = False) -> Pass:
     units, cost = pooling.planes * len(slabs), problem.cost
 
     def run(mask: Flat, dy: Flat, dx: Flat) -> bool:
-        strays = []
-
-        def work(start: int, stop: int) -> None:
+        def arguments() -> tuple[Any, ...]:
             sums = dx if in_dx else np.empty(room, real)
             queue = (np.empty(scatter.QUEUE + PADDING, dtype) for dtype in (form.index, real))
-            strays.append(kernel(mask, dy, dx, sums, *queue, geometry, start, stop))
+            return mask, dy, dx, sums, *queue, geometry
 
-        share_out(work, units, cost)
-        return any(strays)
+        return share_out(kernel, arguments, units, cost) > 0
 
     return run

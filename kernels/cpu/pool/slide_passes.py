@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -108,8 +109,8 @@ def _chain(problem: Problem) -> Callable[[Flat | None, Flat | None, Parts | None
     kernel = specialise(slides.slide, arguments, **problem.constants(form))
     no_cells, no_parts = np.empty(0, numpy_dtype(dtypes[0])), _new_parts(problem, form, 0)
 
-    def work(arrays: tuple[Flat, ...], s: Lines, room: int, start: int, stop: int) -> None:
-        kernel((*arrays, *_new_parts(problem, form, room)), s, start, stop)
+    def given(arrays: tuple[Flat, ...], s: Lines, room: int) -> tuple[Any, ...]:
+        return (*arrays, *_new_parts(problem, form, room)), s
 
     def run(x: Flat | None, dx: Flat | None, parts: Parts | None) -> Parts:
         cells, parts = [no_cells if each is None else each for each in (x, dx)], parts or no_parts
@@ -118,7 +119,8 @@ def _chain(problem: Problem) -> Callable[[Flat | None, Flat | None, Parts | None
             made = no_parts if ends else _new_parts(problem, form, each.target_size)
             units = each.outer * -(-s.targets // s.stretch) * -(-s.inner // s.width)
             cost = 16 * each.outer * (s.sources + s.targets) * s.inner
-            share_out(functools.partial(work, (*cells, *parts, *made), s, room), units, cost)
+            own = functools.partial(given, (*cells, *parts, *made), s, room)
+            share_out(kernel, own, units, cost)
             parts = made
         return parts
 

@@ -1,7 +1,7 @@
 """The passes of lines.py, and the arrays between them."""
 
-import functools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -58,15 +58,15 @@ def _pass(lines: Lines, source: str, target: str, real: str, makes_totals: bool 
         units = -(-sizes.lines // GROUP) * -(-sizes.targets // STRETCH)
     cost = 16 * sizes.lines * sizes.targets * taps
 
-    def work(given: tuple[Flat, ...], start: int, stop: int) -> None:
+    def arguments(*given: Flat) -> tuple[Any, ...]:
         scratch = (np.empty(STRETCH * taps * is_few, dtype) for dtype in (weights, "int64"))
-        kernel((*given, *scratch), terms, sizes, start, stop)
+        return (*given, *scratch), terms, sizes
 
     def run(x: Flat, y: Flat) -> None:
         totals = np.empty(lines.sources * lines.needs_totals, weights)
         if add_up:
             add_up(totals[:0], totals)
         cells = x.view(numpy_dtype(source)), y.view(numpy_dtype(target))
-        share_out(functools.partial(work, (*cells, table, totals)), units, cost)
+        share_out(kernel, lambda: arguments(*cells, table, totals), units, cost)
 
     return run

@@ -106,33 +106,33 @@ def make_pass(
     ]
     words, units, is_small = freeze(t), t.units, is_inline(cost)
     if stacks:
-        kernel = _stacked(walk, arrays_type, stacks, units, constants)
+        kernel, with_stacks = _stacked(walk, arrays_type, stacks, units, constants)
         units = -(-stacks.planes // stacks.depth)
     else:
         kernel = specialise(walk, (arrays_type, words_type, *RANGE), **constants)
 
-    def work(arrays: Sequence[Flat | None], start: int, stop: int) -> None:
+    def arguments(arrays: Sequence[Flat | None]) -> tuple[Any, ...]:
         given = empties.copy()
         for place, array in enumerate(arrays):
             if array is not None:
                 given[place] = array
         for place, size, dtype in wanted:
             given[place] = np.empty(size, dtype)
-        kernel(tuple(given), words, start, stop)
+        return with_stacks(tuple(given), words) if stacks else (tuple(given), words)
 
     def run(*arrays: Flat | None, tables: Any = t) -> None:  # which keeps the tables alive
         if is_small:
-            work(arrays, 0, units)
+            kernel(*arguments(arrays), 0, units)
         else:
-            share_out(functools.partial(work, arrays), units, cost)
+            share_out(kernel, functools.partial(arguments, arrays), units, cost)
 
     return run
 
 
 def _stacked(
     walk: Callable[..., None], arrays_type: Any, stacks: Stacks, units: int, constants: Any
-) -> Callable[..., None]:
-    """A kernel with the arguments of `walk`, whose units are stacks."""
+) -> tuple[Pass, Callable[..., tuple[Any, ...]]]:
+    """A kernel whose units are stacks, and what makes its arguments from those of `walk`."""
     planes, depth, read, written = stacks
     cells = tuple({**read, **written}.get(place, 0) for place in range(len(arrays_type)))
     kinds = arrays_type, arrays_type, kind_of(cells), *["int64"] * 3, flat_array("int64"), *RANGE
@@ -140,10 +140,10 @@ def _stacked(
         in_stacks, kinds, walk=walk, READ=tuple(read), WRITTEN=tuple(written), **constants
     )
 
-    def run(wholes: tuple[Flat, ...], words: Flat, start: int, stop: int) -> None:
+    def arguments(wholes: tuple[Flat, ...], words: Flat) -> tuple[Any, ...]:
         # Zeros, since a short stack leaves channels unfilled, and a stray NaN could raise an alarm.
         pairs = zip(wholes, cells, strict=True)
         arrays = tuple(np.zeros(n * depth, whole.dtype) if n else whole for whole, n in pairs)
-        kernel(arrays, wholes, cells, planes, depth, units, words, start, stop)
+        return arrays, wholes, cells, planes, depth, units, words
 
-    return run
+    return kernel, arguments

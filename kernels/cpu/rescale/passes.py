@@ -96,11 +96,11 @@ def _runner(plan: RescalePlan, lowered: Lowered, extras: Constants) -> Run:
     cost = units * sum(map(math.prod, boxes)) * real.itemsize
 
     def run(source: Flat, target: Flat, alarm: Flat) -> None:
-        def work(start: int, stop: int) -> None:
+        def arguments() -> tuple[Any, ...]:
             scratch = axes.copy(), _aligned_zeros(total, real), *np.empty((2, runs), np.int64)
-            kernel((source, target, alarm, *scratch), t, start, stop)
+            return (source, target, alarm, *scratch), t
 
-        share_out(work, units, cost)
+        share_out(kernel, arguments, units, cost)
 
     return run
 

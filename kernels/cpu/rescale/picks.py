@@ -52,6 +52,6 @@ def by_picks(plan: RescalePlan) -> Run:
 
     def run(x: Flat, y: Flat) -> None:
         source, target = x.ravel("K").view(np.uint8), y.ravel("K").view(np.uint8)
-        share_out(lambda *share: kernel(source, target, rows, columns, pixel, *share), units, cost)
+        share_out(kernel, lambda: (source, target, rows, columns, pixel), units, cost)
 
     return run

@@ -5,7 +5,7 @@ The first of equal cells then has their full count. A large block is counted in 
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -185,11 +185,11 @@ def by_votes(plan: RescalePlan) -> Run:
     def run(x: Flat, y: Flat) -> None:
         arrays = x.ravel("K").view(cell), y.ravel("K").view(cell), axes
 
-        def work(start: int, stop: int) -> None:
+        def arguments() -> tuple[Any, ...]:
             table = np.empty(cells * lanes if in_lanes else slots, cell), np.zeros(slots, np.int64)
             starts, taken = np.empty(rows, np.int64), np.empty(values + 1, np.int64)
-            kernel((*arrays, starts, *table, taken), start, stop)
+            return ((*arrays, starts, *table, taken),)
 
-        share_out(work, units, 2 * x.nbytes)
+        share_out(kernel, arguments, units, 2 * x.nbytes)
 
     return run

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from phi.kernels.cpu.runtime.threads import BYTES_PER_SHARE, share_out
+from phi.kernels.cpu.runtime.threads import BYTES_PER_SHARE, share_out_python
 from phi.kernels.strided import StridedDevice, strides_of
 from phi.plans.dtypes import numpy_dtype
 from phi.registry import ArraySpec, register_device
@@ -48,7 +48,8 @@ class Cpu(StridedDevice):
         # Threads split the axis that spans the most memory.
         axis = np.argmax(np.abs(target.strides) * (np.array(target.shape) - 1))
         into, given = (np.moveaxis(np.asarray(array), axis, 0) for array in (target, source))
-        share_out(lambda a, b: np.copyto(into[a:b], given[a:b]), len(into), 2 * target.nbytes)
+        cost = 2 * target.nbytes
+        share_out_python(lambda a, b: np.copyto(into[a:b], given[a:b]), len(into), cost)
 
     def is_writable(self, array: NDArray[Any]) -> bool:
         return array.flags.writeable and super().is_writable(array)

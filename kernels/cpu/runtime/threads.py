@@ -1,17 +1,16 @@
-"""The pool of threads on which kernels run with the GIL released.
+"""How many threads a call takes, and how its work is cut into *shares* for them.
 
-A call's work is cut into *shares*, which threads claim one at a time. The calling thread claims
-them too, so a call never waits for a busy pool. The pool starts afresh after a fork.
+pool.py runs the shares. It needs the compiler, so it is imported only once a call is large enough.
 """
 
-import contextlib
 import numbers
 import os
-import queue
 import sys
-import threading
-from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from phi.kernels.cpu.runtime.limits import allowed_threads
 from phi.registry import InvalidArgumentError
@@ -84,93 +83,51 @@ def is_inline(cost: int) -> bool:
 
 def threads_for(cost: int) -> int:
     """How many threads it is worth waking to move `cost` bytes."""
-    return 1 if is_inline(cost) else min(cost // BYTES_PER_SHARE, get_num_threads())
+    if is_inline(cost) or sys.is_finalizing():  # at the very end, the pool cannot be imported
+        return 1
+    return min(cost // BYTES_PER_SHARE, get_num_threads())
 
 
-def share_out(work: Callable[[int, int], None], units: int, cost: int) -> None:
-    """Call `work(start, stop)` over `range(units)`, in parallel if `cost` bytes are worth it."""
-    shares = min(units, cost // BYTES_PER_SHARE)
+def share_out(
+    kernel: Callable[..., int],
+    arguments: Callable[[], Sequence[Any]],
+    units: int,
+    cost: int,
+    weights: NDArray[Any] | None = None,
+) -> int:
+    """Sum `kernel(*arguments(), start, stop)` over `range(units)`, in parallel where that pays.
+
+    `cost` is in bytes. `arguments` is called once for each thread, so it may make scratch.
+    Shares have equal numbers of units, or else equal sums of their `weights`.
+    """
     threads = min(units, threads_for(cost))
     if threads <= 1:
-        work(0, units)
-        return
-    job = _Job(work, units, min(shares, threads * _SHARES_PER_THREAD))
-    try:
-        _pool.invite(job, threads - 1)
-        job.take_part()
-    finally:
-        job.close()
+        return kernel(*arguments(), 0, units)
+    from phi.kernels.cpu.runtime.pool import POOL
+
+    shares = min(units, cost // BYTES_PER_SHARE, threads * _SHARES_PER_THREAD)
+    whole = units if weights is None else int(weights.sum())
+    bounds = np.arange(0, whole * shares + 1, whole) // shares
+    if weights is not None:
+        bounds = np.unique((weights.cumsum() - weights).searchsorted(bounds))
+    return POOL.run(kernel, [arguments() for _ in range(threads)], bounds)
 
 
-def share_and_sum(work: Callable[[int, int], int], units: int, cost: int) -> int:
-    """`share_out`, for work that counts something."""
-    if is_inline(cost):
+def share_out_python(work: Callable[[int, int], None], units: int, cost: int) -> None:
+    """`share_out`, for a Python function that spends its time without the GIL."""
+    if min(units, threads_for(cost)) <= 1:
         return work(0, units)
-    counts: list[int] = []
-    share_out(lambda start, stop: counts.append(work(start, stop)), units, cost)
-    return sum(counts)
+    from phi.kernels.cpu.runtime.pool import POOL
 
+    errors: list[BaseException] = []
 
-class _Job:
-    """One call's shares. Any thread may claim the next."""
+    def guarded(start: int, stop: int) -> None:
+        try:
+            if not errors:
+                work(start, stop)
+        except BaseException as error:
+            errors.append(error)
 
-    def __init__(self, work: Callable[[int, int], None], units: int, shares: int) -> None:
-        self.work: Callable[[int, int], None] | None = work
-        self.shares = deque((units * i // shares, units * (i + 1) // shares) for i in range(shares))
-        self.helpers: list[threading.Lock] = []
-        self.error: BaseException | None = None
-
-    def take_part(self) -> None:
-        while work := self.work:
-            try:
-                start, stop = self.shares.popleft()
-            except IndexError:
-                return
-            work(start, stop)
-
-    def help(self) -> None:
-        with (busy := threading.Lock()):
-            self.helpers.append(busy)
-            try:
-                self.take_part()
-            except BaseException as error:
-                self.error = error
-
-    def close(self) -> None:
-        """Wait for the shares under way, also after Ctrl-C, and let go of the arrays."""
-        self.work = None
-        for busy in self.helpers:
-            with busy:
-                pass
-        if self.error:
-            raise self.error
-
-
-class _Pool:
-    def __init__(self) -> None:
-        self.reset()
-
-    def reset(self) -> None:
-        self.invitations: queue.SimpleQueue[_Job] = queue.SimpleQueue()
-        self.growing = threading.Lock()
-        self.size = 0
-
-    def invite(self, job: _Job, helpers: int) -> None:
-        if sys.is_finalizing():  # other threads have stopped, and starting one would hang
-            return
-        # No thread starts at exit, or past the system's limit. The caller then does more.
-        with self.growing, contextlib.suppress(RuntimeError):
-            while self.size < helpers:
-                threading.Thread(target=self._serve, name="phi", daemon=True).start()
-                self.size += 1
-        for _ in range(min(helpers, self.size)):
-            self.invitations.put(job)
-
-    def _serve(self) -> None:
-        while True:
-            self.invitations.get().help()
-
-
-_pool = _Pool()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.reset)
+    share_out(POOL.call_back, lambda: [id(guarded)], units, cost)
+    if errors:
+        raise errors[0]

@@ -56,6 +56,6 @@ def over_boxes(plan: BoxesPlan, spreads: bool) -> Pass:
         parts = 1 if spreads else parts_for(units, cost)
         job = plan.channels, lanes.bundle, parts, *plan.size, *plan.bins
         sizes = (*job, plan.sampling_ratio, int(plan.aligned)), *layouts
-        share_out(lambda *own: kernel((*shared, *room()), *sizes, *own), units * parts, cost)
+        share_out(kernel, lambda: ((*shared, *room()), *sizes), units * parts, cost)
 
     return run

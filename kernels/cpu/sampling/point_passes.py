@@ -63,11 +63,11 @@ class PointsPass:
         job = plan.heads, plan.queries, self.points, plan.channels, plan.cells
         sizes = (*job, self.lanes.bundle, parts, self.each), *self.layouts
 
-        def work(start: int, stop: int) -> None:
+        def arguments() -> tuple[Any, ...]:
             own = (*flats[:2], *self.tables, *self._room_for_taps())
-            self.kernel(own, (*flats[2:], *self._room_for_sums(parts)), *sizes, start, stop)
+            return own, (*flats[2:], *self._room_for_sums(parts)), *sizes
 
-        share_out(work, self.units * parts, self.cost)
+        share_out(self.kernel, arguments, self.units * parts, self.cost)
 
     def _room_for_taps(self) -> tuple[Flat, ...]:
         taps, corners, real = self.plan.rank * self.taps, self.corners * self.pitch, self.plan.real

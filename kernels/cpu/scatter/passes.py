@@ -28,7 +28,7 @@ def gatherer(plan: ScatterPlan, threads: int) -> Pass:
         if plan.check_indices and not is_new:
             walk.count_strays(index)
         arguments = x.view(np.uint8), y.view(np.uint8), job
-        walk.share_units(lambda *units: kernel(walk.direct(index), *arguments, *units), index)
+        walk.share_units(kernel, lambda: (walk.direct(index), *arguments), index)
 
     return gather
 
@@ -80,7 +80,7 @@ def reducer(plan: ScatterPlan, threads: int, gradient: bool = False, splits: boo
         totals, named = scratch(0)
         walk.run(kernel, lambda t, most: [(*t[:5], totals, named)], index, tables, is_new)
         arguments = walk.direct(index), (*[tables.y] * 5, totals, named), walk.job(NO_STEPS)
-        share_out(functools.partial(join, *arguments), method.planes_of(plan), totals.nbytes)
+        share_out(join, lambda: arguments, method.planes_of(plan), totals.nbytes)
 
     return reduce_slabs
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from phi.kernels.cpu.primitives import passes
 from phi.kernels.cpu.primitives.passes import RANGE, Pass
 from phi.kernels.cpu.runtime.jit import kind_of, specialise
-from phi.kernels.cpu.runtime.threads import share_and_sum, share_out, threads_for
+from phi.kernels.cpu.runtime.threads import share_out, threads_for
 from phi.kernels.cpu.scatter import locating, method
 from phi.kernels.cpu.scatter.locating import (
     BLOCK_ENTRIES,
@@ -31,7 +31,7 @@ from phi.plans.dtypes import numpy_dtype
 from phi.plans.scatter import ScatterPlan
 
 Steps = tuple[int, ...]
-Work = Callable[[int, int], int]  # on a range of units; it returns how many strays it met
+Arguments = Callable[[], Sequence[Any]]
 
 JOB = kind_of(Job(*[0] * len(Job._fields)))
 BYTES, LONGS = flat_array("uint8"), flat_array("int64")
@@ -107,11 +107,11 @@ class Walk:
     def count_strays(self, index: NDArray[Any], targets: Flat | None = None) -> int:
         """It raises if there are any and the plan checks. It fills in `targets`, if given."""
         source = self.direct(index, self.no_records if targets is None else targets)
-        work = functools.partial(self._locate_all, source, self.job(NO_STEPS))
-        return self._checked(work, self.plan.count, index.nbytes, index)
+        given = source, self.job(NO_STEPS)
+        return self._checked(self._locate_all, lambda: given, self.plan.count, index.nbytes, index)
 
-    def share_units(self, work: Work, index: NDArray[Any]) -> None:
-        self._checked(work, self.units, self.cost, index)
+    def share_units(self, kernel: Pass, given: Arguments, index: NDArray[Any]) -> None:
+        self._checked(kernel, given, self.units, self.cost, index)
 
     def run(
         self, kernel: Pass, arguments: Callable[[Tables, int], Sequence[Any]], index: NDArray[Any],
@@ -135,18 +135,19 @@ class Walk:
             tables.dupdates[...] = 0
         job = self.job(tables.steps, begins)
 
-        def work(start: int, stop: int) -> int:
-            return int(
-                kernel(source or self.direct(index), *arguments(tables, most), job, start, stop)
-            )
+        def given() -> tuple[Any, ...]:
+            return source or self.direct(index), *arguments(tables, most), job
 
         if self.how.grouped:
-            self._share_buckets(work, sizes + 1 + (begins != KEEP) * self.unit_rows)
+            weights = self._of_each_unit(sizes + 1 + (begins != KEEP) * self.unit_rows)
+            share_out(kernel, given, len(weights), self.cost, weights)
         else:
-            self.share_units(work, index)
+            self.share_units(kernel, given, index)
 
-    def _checked(self, work: Work, units: int, cost: int, index: NDArray[Any]) -> int:
-        if (strays := share_and_sum(work, units, cost)) and self.plan.check_indices:
+    def _checked(
+        self, kernel: Pass, given: Arguments, units: int, cost: int, index: NDArray[Any]
+    ) -> int:
+        if (strays := share_out(kernel, given, units, cost)) and self.plan.check_indices:
             raise self.plan.stray_entry(index)
         return strays
 
@@ -165,11 +166,11 @@ class Walk:
         job = self.job(tables.steps, scale=tables.updates.itemsize)
         arrays = tables.updates.view(np.uint8), records.view(np.uint8), job
 
-        def work(start: int, stop: int) -> int:
+        def given() -> tuple[Any, ...]:
             pages = owners, stops, np.empty(2 * parts + 1, np.int64), chunks, each, size
-            return int(self._grouper(source, pages, *arrays, start, stop))
+            return source, pages, *arrays
 
-        strays = self._checked(work, batches * chunks, cost, index)
+        strays = self._checked(self._grouper, given, batches * chunks, cost, index)
         pages = np.flatnonzero(owners >= 0)
         pages = pages[owners[pages].argsort(kind="stable")]
         runs = np.stack([pages * size, stops[pages]], axis=1)
@@ -177,16 +178,9 @@ class Walk:
         sizes = np.bincount(owners[pages], runs[:, 1] - runs[:, 0], batches * parts).astype(int)
         return (*source[:3], runs.ravel(), buckets), sizes, strays
 
-    def _share_buckets(self, work: Work, costs: NDArray[Any]) -> None:
-        """In ranges of units that cost alike."""
+    def _of_each_unit(self, of_each_bucket: NDArray[Any]) -> NDArray[Any]:
         shape = *self.planes, self.how.parts, self.how.tiles
-        costs = np.broadcast_to(costs.reshape(shape[1], 1, -1, 1), shape).ravel()
-        starts = costs.cumsum() - costs
-
-        def take(*share: int) -> None:
-            work(*starts.searchsorted(share).tolist())
-
-        share_out(take, int(costs.sum()), self.cost)
+        return np.broadcast_to(of_each_bucket.reshape(shape[1], 1, -1, 1), shape).ravel()
 
     @functools.cached_property
     def _locate_all(self) -> Pass:

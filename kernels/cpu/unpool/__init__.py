@@ -1,12 +1,11 @@
 """The unpooling kernels of `cpu`. They import the compiler only when first built."""
 
-import functools
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phi.kernels.cpu.runtime.threads import share_and_sum, threads_for
+from phi.kernels.cpu.runtime.threads import share_out, threads_for
 from phi.kernels.runs import with_new
 from phi.plans.dtypes import ALL_DTYPES, FLOATS, bits_dtype
 from phi.plans.unpool import UNPOOL_GRAD_OPS, UNPOOL_OPS, UnpoolPlan
@@ -44,19 +43,18 @@ def _mover(plan: UnpoolPlan, gradient: bool) -> Run:
 
     def move(indices: Array, small: Array, large: Array, is_new: bool) -> None:
         if plan.check_indices and not is_new:
-            count = functools.partial(count_outside, indices.ravel("K"), lowest, cells)
-            if share_and_sum(count, indices.size, indices.nbytes):
+            checked = indices.ravel("K"), lowest, cells
+            if share_out(count_outside, lambda: checked, indices.size, indices.nbytes):
                 raise plan.stray_entry(indices)
         arrays = [array.ravel("K") for array in (indices, small, large)]
         cost = sum(array.nbytes for array in arrays)
         stretch = -(-cells // -(-threads_for(cost) // planes))
         sizes = pooling.windows, cells, channels, stretch, lowest
 
-        def work(start: int, stop: int) -> int:
-            served = np.empty(stretch * channels if gradient else 0, np.int8)
-            return int(kernel(*arrays, served, sizes, start, stop))
+        def given() -> tuple[Any, ...]:
+            return *arrays, np.empty(stretch * channels if gradient else 0, np.int8), sizes
 
-        if share_and_sum(work, planes * -(-cells // stretch), cost) and plan.check_indices:
+        if share_out(kernel, given, planes * -(-cells // stretch), cost) and plan.check_indices:
             raise plan.stray_entry(indices)
 
     return move

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import phi
-from phi.kernels.cpu.runtime import threads
+from phi.kernels.cpu.runtime import pool, threads
 from tests.helpers import bits, every_family, install_plugins, patched, python, random
 
 PLUGIN = """
@@ -75,7 +75,7 @@ def test_bits_do_not_follow_the_float_mode(monkeypatch):
     calls = [lambda case=case: case.run("cpu") for case in every_family()]
     calls += lambda: phi.pool2d(tiny, 2, pooling_type="avg"), lambda: phi.pad(tiny, 1, value=1e-40)
     expected = [bits(call()) for call in calls]
-    with patched({"phi.kernels.cpu.runtime.threads._pool": threads._Pool()}), strange_mode():
+    with patched({"phi.kernels.cpu.runtime.pool.POOL": pool.Pool()}), strange_mode():
         found = [bits(call()) for call in calls * 2]
     assert found == expected * 2
 

@@ -1,14 +1,18 @@
 import os
+import signal
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
-from unittest import mock
 
 import numpy as np
 import pytest
 
 import phi
+from phi.kernels.cpu.compiler.instructions import I32, call_named
+from phi.kernels.cpu.compiler.translate import intrinsic
 from phi.kernels.cpu.primitives import passes
-from phi.kernels.cpu.runtime import threads
+from phi.kernels.cpu.runtime import atomics, pool, threads
+from phi.kernels.cpu.runtime.jit import compiled, kind_of, specialise
 from tests.helpers import bits, every_family, python
 
 
@@ -37,63 +41,109 @@ def test_eight_callers_at_once(device):
     assert found == [bits(case.run(device)) for case in cases] * 4
 
 
+@intrinsic
+def send_sigint(builder):
+    call_named(builder, "raise", I32, I32(int(signal.SIGINT)))
+
+
+@compiled
+def mark_slowly(marks, never_free, start, stop):
+    if start == 0:
+        send_sigint()
+    atomics.acquire(never_free, 200_000)
+    for unit in range(start, stop):
+        marks[unit] = 1
+
+
+@compiled
+def count_visits(visits, start, stop):
+    for unit in range(start, stop):
+        atomics.add(visits, unit, 1)
+    return stop - start
+
+
+def visited(units, weights=None):
+    visits = np.zeros(units, np.int64)
+    kernel = specialise(count_visits, kind_of((visits, 0, 0)))
+    total = threads.share_out(kernel, lambda: [visits], units, 1 << 30, weights)
+    return total, visits.tolist()
+
+
 def test_ctrl_c_stops_a_call_and_the_next_one_is_right():
     code = """
-import os, signal, threading, time, numpy as np, phi
-from phi.kernels.cpu.runtime import threads
+from tests.kernels.cpu.test_threads import *
 phi.set_num_threads(2)
-x = np.random.default_rng(0).random((64, 1, 1 << 14))
-expected, out = phi.pool1d(x, 2), np.zeros((64, 1, 1 << 13))
-share_out, shares = threads._Job.__init__, []
-def interrupting(job, work, *sizes):
-    def slowly(start, stop):
-        shares.append(start)
-        if start == 0:
-            os.kill(os.getpid(), signal.SIGINT)
-        time.sleep(0.2)
-        work(start, stop)
-    share_out(job, slowly, *sizes)
-threads._Job.__init__ = interrupting
+marks, never_free = np.zeros(64), pool.held_lock()
+kernel = specialise(mark_slowly, kind_of((marks, 0, 0, 0)))
 try:
-    phi.pool1d(x, 2, out=out)
+    threads.share_out(kernel, lambda: [marks, never_free], 64, 1 << 30)
 except KeyboardInterrupt:
-    left = out.copy()
-threads._Job.__init__ = share_out
+    left = marks.copy()
 time.sleep(0.4)
-print(len(shares) < 8, (out == left).all(), (phi.pool1d(x, 2) == expected).all())
+print(0 < left.sum() < 64, (marks == left).all(), visited(9) == (9, [1] * 9))
 """
     assert python(code) == "True True True"
 
 
+def test_every_unit_is_done_once_whoever_else_uses_the_pool():
+    phi.set_num_threads(5)
+
+    def call(seed):
+        rng = np.random.default_rng(seed)
+        units = int(rng.integers(1, 200))
+        weights = rng.integers(1, 1000, units) ** 4 if seed % 2 else None
+        return visited(units, weights) == (units, [1] * units)
+
+    with ThreadPoolExecutor(4) as callers:
+        assert all(callers.map(call, range(2000)))
+    assert len(pool.POOL.seats) >= 4
+
+
 def test_work_runs_on_several_threads_and_a_helpers_error_reaches_the_caller():
     phi.set_num_threads(2)
-    both_working, caller = threading.Barrier(2, timeout=60), threading.current_thread()
+    both_working, caller = threading.Barrier(2, timeout=60), threading.get_ident()
 
     def work(start, stop):
         both_working.wait()
-        if threading.current_thread() is not caller:
+        if threading.get_ident() != caller:
             raise OSError("from the helper")
 
-    with pytest.raises(OSError, match="from the helper"):
-        threads.share_out(work, 2, 1 << 30)
+    for _ in range(2):
+        with pytest.raises(OSError, match="from the helper"):
+            threads.share_out_python(work, 2, 1 << 30)
+        time.sleep(0.05)  # so that the helper is asleep the second time
+
+
+def test_a_failed_bounds_check_in_a_share_reaches_the_caller():
+    code = """
+from tests.kernels.cpu.test_threads import *
+phi.set_num_threads(3)
+visits = np.zeros(50, np.int64)
+kernel = specialise(count_visits, kind_of((visits, 0, 0)))
+with pytest.raises(IndexError):
+    threads.share_out(kernel, lambda: [visits], 60, 1 << 30)
+print(visited(3))
+"""
+    assert python(code, PHI_CHECK_BOUNDS="1") == "(3, [1, 1, 1])"
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_child_forked_after_a_call():
     code = """
-import os, threading, phi
-from phi.kernels.cpu.runtime import threads
+import os, phi
+from phi.kernels.cpu.runtime import pool, threads
 from tests.helpers import bits, every_family
 phi.set_num_threads(2)
 threads.BYTES_PER_SHARE = 64
 before = [bits(case.run("cpu")) for case in every_family()]
 if os.fork() == 0:
+    inherited = len(pool.POOL.seats)
     after = [bits(case.run("cpu")) for case in every_family()]
-    print(after == before, threading.active_count(), flush=True)
+    print(after == before, inherited, len(pool.POOL.seats), flush=True)
     os._exit(0)
 os.wait()
 """
-    assert python(code) == "True 2"
+    assert python(code) == "True 0 1"
 
 
 def test_the_thread_count(monkeypatch):
@@ -135,11 +185,15 @@ def test_a_first_call_at_exit_when_no_thread_can_start():
     code = """
 import atexit, threading, numpy as np, phi
 phi.set_num_threads(2)
-threading.stack_size(1 << 60)  # Python 3.12 refuses at exit, and this makes any version refuse
+threading.stack_size(1 << 60)
 x = np.arange(64.0 * (1 << 14)).reshape(64, 1, -1)
-atexit.register(lambda: print((phi.pool1d(x, 2) == x[..., 1::2]).all(), threading.active_count()))
+@atexit.register
+def at_exit():
+    is_right = (phi.pool1d(x, 2) == x[..., 1::2]).all()
+    from phi.kernels.cpu.runtime.pool import POOL
+    print(is_right, len(POOL.seats))
 """
-    assert python(code) == "True 1"
+    assert python(code) == "True 0"
 
 
 def test_phi_is_first_used_by_a_thread_that_outlives_the_main_one():
@@ -159,9 +213,11 @@ threading.Thread(target=late).start()
 def test_work_at_exit_and_while_the_interpreter_is_torn_down(before):
     code = f"""
 import atexit, os, signal, phi
-from phi.kernels.cpu.runtime.threads import share_and_sum
-def share(share_and_sum=share_and_sum, write=os.write):
-    write(1, b"%d " % share_and_sum(lambda start, stop: stop - start, 100, 1 << 30))
+from phi.kernels.cpu.runtime.threads import share_out_python
+def share(share_out=share_out_python, write=os.write):
+    counts = []
+    share_out(lambda start, stop: counts.append(stop - start), 100, 1 << 30)
+    write(1, b"%d " % sum(counts))
 class Late:
     def __del__(self, share=share, set_num_threads=phi.set_num_threads):
         set_num_threads(3)
@@ -173,11 +229,3 @@ atexit.register(share)
 late = Late()
 """
     assert python(code).split() == ["100"] * (3 if before else 2)
-
-
-def test_no_work_is_left_queued_when_no_thread_can_start(monkeypatch):
-    monkeypatch.setattr(threads, "_pool", pool := threads._Pool())
-    monkeypatch.setattr(threading.Thread, "start", mock.Mock(side_effect=RuntimeError))
-    phi.set_num_threads(4)
-    assert threads.share_and_sum(lambda start, stop: stop - start, 100, 1 << 30) == 100
-    assert pool.invitations.empty()
