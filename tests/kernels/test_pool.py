@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import phi
+from phi.kernels.cpu.pool import passes as pool_passes
 from phi.kernels.cpu.primitives import passes
 from phi.kernels.gpu.runtime import launch
 from phi.plans import windows
@@ -26,6 +27,8 @@ def small_set():
         ("adaptive", "index", "float16", True),
         ("global, large", "max", "float32", True),
         ("global", "avg", "float16", False),
+        ("large window", "avg", "float32", True),
+        ("overlapping, odd sizes", "index", "bfloat16", False),
         ("gaps between windows", "avg", "int64", True),
         ("moving window", "avg", "float32", False),
         ("moving window", "index", "bfloat16", True),
@@ -93,6 +96,22 @@ def test_large_windows_over_a_few_channels(kind, dtype, channels):
         ((9, 95), window([2, 7], adaptive=True)),
     ]:
         check(Sample("pixels", (2, channels, *shape), attributes), kind, "cpu", dtype, last=True)
+
+
+@pytest.mark.slice(3)
+@pytest.mark.usefixtures("scope")
+@pytest.mark.parametrize("shape", [(2, 3, 41, 53), (3, 21, 5, 6, 9), (1, 1, 1999)])
+@pytest.mark.parametrize("last", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "dtype"),
+    [("index", "bfloat16"), ("max", "float32"), ("avg", "float64"), ("avg", "float32"),
+     ("lp", "float32"), ("avg", "int64"), ("avg", "uint8")],
+)  # fmt: skip
+def test_few_large_windows_are_cut_up_for_threads(kind, dtype, last, shape, monkeypatch):
+    monkeypatch.setattr(pool_passes, "SECTION_ELEMENTS", 100)
+    monkeypatch.setattr(pool_passes, "LONG_RUN", 1)
+    for attributes in {"global_pooling": True}, window(2, adaptive=True):
+        check(Sample("few", shape, attributes), kind, "cpu", numpy_dtype(dtype).name, last)
 
 
 @pytest.mark.slice(1)

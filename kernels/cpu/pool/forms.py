@@ -104,13 +104,13 @@ class Problem:
             **(self.extras or {}),
         }
 
-    def tables(self, form: Form, backward: bool) -> Tables:
+    def tables(self, form: Form, backward: bool, tile: int = 0) -> Tables:
         direction = tables.Direction(backward, self.plan.exclusive, self.plan.divisor_override)
-        return tables.build(self.pooling, direction, form)
+        return tables.build(self.pooling, direction, form, tile)
 
     def sweep(
         self, form: Form, t: Tables, ring: int = 0, line: int = 0,
-        dtypes: Mapping[str, str] | None = None, **constants: Any,
+        dtypes: Mapping[str, str] | None = None, cost: int = 0, **constants: Any,
     ) -> Pass:  # fmt: skip
         """`run(source, target, trace, peaks, extra, alarm)`, with so much scratch.
 
@@ -123,8 +123,8 @@ class Problem:
             each for n in (ring, line) for each in ((n, form.real), (n * self.has_notes, note))
         ]
         constants |= self.constants(form)
-        kinds = list(usual.values())
-        return make_pass(sweep, Arrays, kinds, scratch, t, self.cost, self.stacks, **constants)
+        kinds, cost = list(usual.values()), cost or self.cost
+        return make_pass(sweep, Arrays, kinds, scratch, t, cost, self.stacks, **constants)
 
     @property
     def cost(self) -> int:

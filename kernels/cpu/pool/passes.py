@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from phi.kernels.cpu.pool import forward, large, scatter, slide_passes, spread, tables
+from phi.kernels.cpu.pool import forward, large, scatter, sections, slide_passes, spread, tables
 from phi.kernels.cpu.pool.forms import Problem
 from phi.kernels.cpu.primitives.passes import RANGE, Form, Pass
 from phi.kernels.cpu.primitives.tables import PADDING, power_of_two
@@ -19,9 +19,12 @@ from phi.kernels.cpu.simd.memory import Flat, flat_array
 from phi.plans.axis import Axis
 from phi.plans.dtypes import numpy_dtype
 from phi.plans.slides import overlaps
+from phi.plans.windows import Pooling
 
 FEWEST_GATHERED, MOST_GATHERED = 4, 8  # lanes
 MOST_FLOAT32_DIVIDEND = 1 << 21  # below it, a quotient through float32 is exact
+SECTION_ELEMENTS, LEAST_SECTION = 1 << 17, 64  # and the fewest cells in one
+LONG_RUN, FEW_COLUMNS = 1024, 64
 MOST_FOLDS = 32  # for each cell; with more, slides.py is faster
 
 
@@ -85,15 +88,43 @@ def _overlaps_much(problem: Problem, by_rows: bool) -> bool:
 
 
 def _large_forward(problem: Problem, form: Form) -> Pass:
-    many = form.by_channel
+    pooling, channels = problem.pooling, problem.pooling.channels
+    kernel: dict[str, Any] = {"write_row": large.write_row, "CHANNELS": channels}
+    if form.by_channel:
+        kernel = {"write_row": large.write_row_of_channels, "ring": channels + PADDING}
     # One column at a time, so the tables are read as they are for a vector of channels.
     form = replace(form, by_channel=True, pixel=1, lanes=large.WINDOW_LANES)
-    channels, t = problem.pooling.channels, problem.tables(form, backward=False)
-    if many:
-        return problem.sweep(
-            form, t, ring=channels + PADDING, write_row=large.write_row_of_channels
-        )
-    return problem.sweep(form, t, write_row=large.write_row, CHANNELS=channels)
+    section = max(SECTION_ELEMENTS // channels, LEAST_SECTION)
+    if all(axis.is_whole for axis in pooling.axes) and pooling.cells > 2 * section:
+        return _in_sections(problem, form, section, kernel)
+    # Threads share tiles of rows, and with windows this wide there may be few rows.
+    tile = int(pooling.width.stride * channels >= LONG_RUN and pooling.width.count < FEW_COLUMNS)
+    return problem.sweep(form, problem.tables(form, backward=False, tile=tile), **kernel)
+
+
+def _in_sections(problem: Problem, form: Form, length: int, kernel: dict[str, Any]) -> Pass:
+    planes, *_, channels = pooling = problem.pooling
+    count = -(-pooling.cells // length)
+    flat = Pooling(planes, Axis(), Axis(), Axis(pooling.cells, count, length, length), channels)
+    real, note, size = form.real, problem.note_dtype(form), planes * count * channels
+    reduce = problem.sweep(
+        form, replace(problem, pooling=flat).tables(form, backward=False, tile=1),
+        dtypes={"target": real, "trace": note}, write=sections.write_part, **kernel,
+    )  # fmt: skip
+    join = problem.sweep(
+        form, problem.tables(form, backward=False), dtypes={"source": real, "extra": note},
+        cost=8 * size, write_row=sections.join_parts,
+    )  # fmt: skip
+
+    def run(
+        x: Flat, y: Flat, trace: Flat | None = None, peaks: Flat | None = None, _: None = None,
+        alarm: Flat | None = None,
+    ) -> None:  # fmt: skip
+        values, notes = np.empty(size, real), np.empty(size * problem.has_notes, note)
+        reduce(x, values, notes)
+        join(values, y, trace, peaks, notes, alarm)
+
+    return run
 
 
 def spread_pass(problem: Problem) -> Pass:

@@ -22,6 +22,7 @@ from phi.kernels.cpu.primitives.sweep import (
 from phi.kernels.cpu.primitives.tables import AHEAD
 from phi.kernels.cpu.runtime.jit import compiled
 from phi.kernels.cpu.simd.memory import Flat, load, load_padded, prefetch, store, store_padded
+from phi.kernels.cpu.simd.sums import rounding_error
 from phi.kernels.cpu.simd.vectors import (
     Lanes,
     Vector,
@@ -108,8 +109,7 @@ def add_queue(sums: Flat, at: int, targets: Flat, amounts: Flat, count: int) -> 
         earlier, amount = sums[cell], amounts[entry]
         sums[cell] = total = earlier + amount
         if COMPENSATES and abs(total) < np.inf:
-            added = total - earlier
-            sums[cell + sums.size // 2] += (earlier - (total - added)) + (amount - added)
+            sums[cell + sums.size // 2] += rounding_error(earlier, amount, total)
 
 
 @compiled

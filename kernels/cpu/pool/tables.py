@@ -43,8 +43,11 @@ class Direction(NamedTuple):
         return axis.divisors(outputs, self.exclusive)
 
 
-def build(pooling: Pooling, direction: Direction, form: Form) -> Tables:
-    """The factors are those of an average's divisor, and run over the outputs."""
+def build(pooling: Pooling, direction: Direction, form: Form, tile: int = 0) -> Tables:
+    """The factors are those of an average's divisor, and run over the outputs.
+
+    `tile` is the columns of a tile, in place of the usual number.
+    """
     planes, depth, height, width, channels = pooling
 
     def side(axis: Axis, override: int = 1) -> Side:
@@ -55,7 +58,7 @@ def build(pooling: Pooling, direction: Direction, form: Form) -> Tables:
     # A ring holds all the rows that one row reads, so where those are very many, tiles are narrow.
     rows = side(height)
     reach = int(rows.counts.max()) * rows.gap + 1
-    tile = min(tile_columns(channels), max(MOST_RING // (reach * channels), PADDING))
+    tile = tile or min(tile_columns(channels), max(MOST_RING // (reach * channels), PADDING))
     tiles, (firsts, counts, divisors) = _tiles(width, direction, tile)
     tiles["table"] *= form.pixel
     return assemble(

@@ -19,6 +19,7 @@ from phi.kernels.cpu.primitives.tables import Tables
 from phi.kernels.cpu.runtime.jit import compiled
 from phi.kernels.cpu.simd.memory import Flat, item, load, load_padded, store, store_padded
 from phi.kernels.cpu.simd.powers import power
+from phi.kernels.cpu.simd.sums import rounding_error
 from phi.kernels.cpu.simd.vectors import Lanes, Vector, full, magnitude, select
 
 Part: TypeAlias = tuple[Lanes, Lanes]
@@ -100,8 +101,7 @@ def fold(part: Part, later: Part) -> Part:
         return fold_scaled(part, later)
     total = value + more
     if KEEPS_LOST:
-        added = total - value
-        return total, note + later_note + ((value - (total - added)) + (more - added))
+        return total, note + later_note + rounding_error(value, more, total)
     return total, note
 
 

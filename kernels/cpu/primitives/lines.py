@@ -20,6 +20,7 @@ from phi.kernels.cpu.simd.memory import (
     store_spaced,
 )
 from phi.kernels.cpu.simd.powers import polynomial
+from phi.kernels.cpu.simd.sums import rounding_error
 from phi.kernels.cpu.simd.vectors import (
     Lanes,
     Vector,
@@ -211,8 +212,7 @@ def few_taps(a: Arrays, t: Terms, s: Sizes, start: int, stop: int) -> None:
 @compiled
 def add_exactly(total: Lanes, lost: Lanes, more: Lanes) -> tuple[Lanes, Lanes]:
     later = total + more
-    added = later - total
-    error = (total - (later - added)) + (more - added)
+    error = rounding_error(total, more, later)
     return later, lost + select(magnitude(later) < math.inf, error, 0)
 
 

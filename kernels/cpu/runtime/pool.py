@@ -24,7 +24,7 @@ from phi.registry.interrupts import uninterrupted
 
 Words = NDArray[np.int64]
 
-PATIENCE = 4000  # pauses before a waiting thread sleeps: 0.1 to 0.2 ms
+PATIENCE = 2000  # pauses before a waiting thread sleeps: about 0.1 ms
 NAP_MICROSECONDS = 50
 
 # The words of a job. Share i has the units from BOUNDS + i up to BOUNDS + i + 1.

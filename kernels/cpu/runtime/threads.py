@@ -17,7 +17,7 @@ from phi.registry import InvalidArgumentError
 
 # Waking a thread costs up to 90 µs, in which one core moves about this much.
 BYTES_PER_SHARE = 512 << 10
-_SHARES_PER_THREAD = 4  # evens out threads that start late or are interrupted
+_SHARES_PER_THREAD = 8  # evens out threads that start late or are interrupted
 
 _thread_count: int | None = None
 

@@ -19,6 +19,7 @@ from typing import Any, TypeAlias
 
 from phi.kernels.cpu.runtime.jit import compiled
 from phi.kernels.cpu.simd.memory import Flat, load_padded, store_padded
+from phi.kernels.cpu.simd.sums import rounding_error
 from phi.kernels.cpu.simd.vectors import Lanes, full, magnitude, opaque, select
 from phi.plans.dtypes import SHRUNK
 
@@ -89,8 +90,7 @@ def merged(early: Total, late: Total) -> Total:
     (first, second, third, fourth), cells = early, late[0]
     if COMPENSATES:
         added = first + cells
-        taken = added - first
-        lost = (first - (added - taken)) + (cells - taken)
+        lost = rounding_error(first, cells, added)
         return added, second + late[1] + lost, third + late[2], fourth + late[3]
     if ADDS:
         return first + cells, second + late[1], third + late[2], fourth
