@@ -58,6 +58,11 @@ class Pooling(NamedTuple):
         """The most real cells that one window can hold."""
         return math.prod(min(axis.kernel, axis.size) for axis in self.axes)
 
+    @property
+    def overlap(self) -> float:
+        """About how many windows hold one cell."""
+        return math.prod(axis.kernel / axis.stride for axis in self.axes)
+
     def batches(self, scratch_itemsize: int, itemsize: int) -> list[tuple[int, int]]:
         """(first plane, planes) in batches whose scratch, one item an output, stays small.
 

@@ -118,5 +118,5 @@ def test_a_tuned_resizing_has_the_bits_of_a_plain_one(title, gpu):
     op, shape, _, attributes = CALLS[title]
     x = random(BATCH, *shape)
     plain = outcome(op, [x], attributes, gpu, slice(None))
-    with patched({"phi.kernels.gpu.primitives.resample.LARGE": 0}):
+    with patched({"phi.kernels.gpu.primitives.strips.LARGE": 0}):
         assert bits(tuple(outcome(op, [x], attributes, gpu, slice(None)))) == bits(tuple(plain))

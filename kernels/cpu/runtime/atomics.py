@@ -85,7 +85,11 @@ def run_frame(builder: Any, frame: Array) -> Value:
 
 @contextlib.contextmanager
 def _with_gil(builder: Any) -> Iterator[None]:
+    state = call_named(builder, "PyGILState_GetThisThreadState", ADDRESS)
     before = call_named(builder, "PyGILState_Ensure", I32)
+    # A helper's first hold is never let go, so Python keeps its state, which is slow to make.
+    with builder.if_then(builder.icmp_unsigned("==", state, ADDRESS(None))):
+        call_named(builder, "PyGILState_Ensure", I32)
     yield
     call_named(builder, "PyGILState_Release", VOID, before)
 

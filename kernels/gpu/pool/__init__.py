@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from phi.kernels.gpu.pool.launches import Launcher
+from phi.kernels.gpu.pool.launches import Launcher, Steps
 from phi.kernels.gpu.pool.pool_any import AnyLauncher
 from phi.kernels.gpu.pool.pool_planes import PlaneLauncher, takes_whole_planes
+from phi.kernels.gpu.pool.pool_scatter import scatter_gradient
 from phi.kernels.gpu.pool.pool_slide import SlideLauncher, overlaps_much
 from phi.kernels.gpu.pool.pool_tile import TAP_TRACE, TileLauncher, fits_tiles
 from phi.kernels.gpu.primitives.resample import resampler
@@ -29,6 +30,9 @@ from phi.registry.records import Run
 
 MadeT = TypeVar("MadeT")
 
+MOST_COMPARED = 18  # windows over one cell
+SMALL_PLANE = 4096  # cells
+
 
 def launcher_for(plan: PoolPlan, trace: str | None) -> Launcher:
     pooling = plan.lower()
@@ -37,6 +41,27 @@ def launcher_for(plan: PoolPlan, trace: str | None) -> Launcher:
     if fits_tiles(plan, pooling):
         return TileLauncher(plan, pooling, trace)
     return (SlideLauncher if overlaps_much(pooling) else AnyLauncher)(plan, pooling, trace)
+
+
+def scatters(launcher: Launcher) -> bool:
+    """Whether a gradient is that of a max, and pool_scatter_grad.cl would beat a gather."""
+    pooling, width = launcher.pooling, launcher.pooling.width
+    if launcher.plan.pooling_type != "max" or isinstance(launcher, PlaneLauncher | SlideLauncher):
+        return False
+    has_wide_packs = launcher.pack_size >= 4 and pooling.channels > 4
+    if isinstance(launcher, AnyLauncher):
+        return not has_wide_packs or width.kernel > 7
+    if width.stride > 4 and not has_wide_packs:  # most cells get nothing
+        return True
+    if has_wide_packs and pooling.cells > SMALL_PLANE:  # a block's tile would be mostly border
+        return width.kernel > 9 and pooling.overlap > MOST_COMPARED
+    if pooling.cells < 64 and width.stride > 1:
+        return pooling.overlap > 9
+    return pooling.overlap > (27 if width.stride == 1 else MOST_COMPARED)
+
+
+def _steps_back(launcher: Launcher) -> Steps:
+    return scatter_gradient(launcher) if scatters(launcher) else launcher.gradient()
 
 
 def pool(device: GpuDevice, plan: PoolPlan, dtype: str) -> Run:
@@ -67,12 +92,13 @@ def _traced_gradient(device: GpuDevice, plan: PoolPlan) -> Run:
     """Max and lp first run forward, for the trace that their gradient needs."""
     launcher = launcher_for(plan, None)
     pooling, is_lp = launcher.pooling, plan.pooling_type == "lp"
-    where = TAP_TRACE if isinstance(launcher, TileLauncher) else index_dtype(pooling.cells)
+    is_tiled = isinstance(launcher, TileLauncher) and not scatters(launcher)
+    where = TAP_TRACE if is_tiled else index_dtype(pooling.cells)
     trace_dtype, words = (plan.sum_dtype, 2) if is_lp else (where, 1)
     itemsizes = words * numpy_dtype(trace_dtype).itemsize, numpy_dtype(plan.dtype).itemsize
     planes = max(pooling.batches(*itemsizes), launcher.batches(), key=len)
     launcher = replace(launcher, trace=trace_dtype)
-    batches = _batched(launcher, planes, lambda each: (each.forward(False), each.gradient()))
+    batches = _batched(launcher, planes, lambda each: (each.forward(False), _steps_back(each)))
     size = words * planes[0][1] * pooling.windows * pooling.channels
 
     def run(x: Any, y: Any, dy: Any, dx: Any) -> None:
@@ -101,7 +127,7 @@ def max_with_index_grad(device: GpuDevice, plan: PoolPlan, dtype: str) -> Run:
 
 def _gradient(device: GpuDevice, launcher: Launcher) -> Run:
     """`run(dy, dx)`, or `run(dy, dx, mask)`."""
-    batches = _batched(launcher, launcher.batches(), lambda each: each.gradient())
+    batches = _batched(launcher, launcher.batches(), _steps_back)
     if not (steps := batches[0][2]).scratch:
         (launch,) = steps.launches
         return lambda dy, dx, mask=None: device.run(launch, (dy, dx, mask, None))

@@ -58,7 +58,7 @@ class Launcher(ABC):
     plan: PoolPlan
     pooling: Pooling
     trace: str | None
-    largest_pack: int = 8
+    pack: int = 0  # in place of the usual `pack_size`
 
     @abstractmethod
     def forward(self, write_y: bool) -> Steps: ...
@@ -88,7 +88,7 @@ class Launcher(ABC):
     @property
     def pack_size(self) -> int:
         """The channels that a thread moves in one access."""
-        return math.gcd(self.pooling.channels, self.widest, self.largest_pack)
+        return self.pack or math.gcd(self.pooling.channels, self.widest)
 
     @property
     def packs(self) -> int:
@@ -108,7 +108,7 @@ class Launcher(ABC):
         block_size: int = 256,
         threads: int = 0,
         index: str = "",
-        more_sizes: Mapping[str, int] | None = None,
+        more_sizes: Mapping[str, Any] | None = None,
         at_once: int = 1,
     ) -> Launch:
         plan, pooling = self.plan, self.pooling

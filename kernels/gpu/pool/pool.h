@@ -47,7 +47,7 @@ typedef struct {
 
 // `pooling` with the fields that the constants fix, so that the compiler can fold them.
 INLINE Pooling specialised(Pooling pooling) {
-  const Divisor one = {1, 1, 0};
+  const Divisor one = BY_ONE;
   const Axis one_cell = {1, 1, 0, 1, 0, one, one, one};
   if (RANK < 3) pooling.depth = one_cell;
   if (RANK < 2) pooling.height = one_cell;
@@ -135,13 +135,26 @@ INLINE idx first_cell(Pooling p, Place at) {
   return empty ? -1 : cell_offset(p, deep.first, tall.first, wide.first);
 }
 
-// Whether an entry of a mask is a cell of its window. `width` and `height` are those of x.
-INLINE bool is_in_window(Pooling p, Place at, i64 entry, Divisor width, Divisor height) {
-  if (entry < 0 || entry >= cell_offset(p, p.depth.size, 0, 0)) return false;
-  idx d = (idx)entry;
-  const idx w = peel(&d, width), h = peel(&d, height);
-  return covers(p.depth, at.d, d) && covers(p.height, at.h, h) && covers(p.width, at.w, w);
+// The cell at an offset in a plane. `width` and `height` are those of x.
+INLINE Place cell_at(idx offset, Divisor width, Divisor height) {
+  Place place = {0, 0, 0, 0, 0};
+  place.w = RANK > 1 ? peel(&offset, width) : offset;
+  place.h = RANK > 2 ? peel(&offset, height) : RANK > 1 ? offset : 0;
+  place.d = RANK > 2 ? offset : 0;
+  return place;
 }
+
+#if KIND == MAX
+// The cell that an entry of a mask names, with a `plane` of -1 unless it is in the window.
+INLINE Place winner_at(Pooling p, Place at, trace_t entry, Divisor width, Divisor height) {
+  const bool is_cell = (entry >= 0) & (entry < cell_offset(p, p.depth.size, 0, 0));
+  Place won = cell_at(is_cell ? (idx)entry : 0, width, height);
+  const bool is_deep = RANK < 3 || covers(p.depth, at.d, won.d);
+  const bool is_tall = RANK < 2 || covers(p.height, at.h, won.h);
+  won.plane = is_cell & is_deep & is_tall & covers(p.width, at.w, won.w) ? at.plane : -1;
+  return won;
+}
+#endif
 
 // This axis's factor in the divisor of an average.
 INLINE real divisor(Axis axis, idx output) {

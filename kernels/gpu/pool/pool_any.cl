@@ -3,9 +3,10 @@
 // Threads share a window, each taking every n-th cell, and join their parts in a fixed tree. A
 // window too large for one block is cut into sections, which a second launch (JOIN_SECTIONS) joins
 // in the same way. A thread does the same cells of REPEAT planes, which spreads the cost of the
-// geometry and keeps several loads in flight.
+// geometry. It loads BATCH cells of each at once.
 
 #include "pool/pool_values.h"
+#include "primitives/reading.h"
 
 #define SLOTS (REPEAT * PACK_SIZE)
 #define HAS_NOTES (KIND == MAX || HAS_PEAKS || KEEPS_SHRUNK)
@@ -27,16 +28,28 @@ INLINE Partial join(Partial a, Partial b) {
   return KIND == MAX && b.note < a.note ? fold(b, a) : fold(a, b);
 }
 
-// With two sums for each of several planes, NVIDIA's compiler would save registers by waiting for
-// almost every load before it starts the next.
-#if KEEPS_SHRUNK && REPEAT > 1
-ROOMY_KERNEL
-#else
-KERNEL
+// One thread's share of a window: `rows` of `columns` cells in each slice, from the cell `first`.
+typedef struct {
+  idx first, slices, rows, columns, deeper, down, across;
+} Share;
+
+#if KEEPS_SHRUNK
+// A sum that is not finite may have overflowed, so it is done again with its terms times SHRUNK.
+INLINE real shrunk_sum(GLOBAL const cell* plane, idx channels, Share own, real sum) {
+  if (is_finite(sum)) return sum * SHRUNK;
+  sum = 0;
+  NO_UNROLL for (idx row = 0; row < own.slices * own.rows && sum == sum; row++) {
+    const idx first = own.first + row / own.rows * own.deeper + row % own.rows * own.down;
+    NO_UNROLL for (idx column = 0; column < own.columns; column++)
+      sum += widen(plane[(first + column * own.across) * channels]) * SHRUNK;
+  }
+  return sum;
+}
 #endif
-void pool_any(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace),
-              ARRAY(const cell, unused), ARRAY(real, section_values), ARRAY(note_t, section_notes),
-              Sizes sizes) {
+
+KERNEL void pool_any(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace),
+                     ARRAY(const cell, unused), ARRAY(real, section_values),
+                     ARRAY(note_t, section_notes), Sizes sizes) {
   SEEK(const cell, x);
   SEEK(cell, y);
   SEEK(trace_t, trace);
@@ -77,31 +90,44 @@ void pool_any(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace),
     const int share = section * sharers + sharer, column_bits = sizes.column_bits;
     const int row_bits = sizes.section_bits + sharer_bits - column_bits;
     const idx kh = share >> column_bits, kw = share & ((1 << column_bits) - 1);
-    const idx rows = (tall.count - kh + (1 << row_bits) - 1) >> row_bits;
-    const idx columns = (wide.count - kw + (1 << column_bits) - 1) >> column_bits;
-    const idx across = columns > 1 ? p.width.dilation.value << column_bits : 0;
-    const idx down = rows > 1 ? cell_offset(p, 0, p.height.dilation.value << row_bits, 0) : 0;
-    for (idx kd = 0; kd < deep.count && rows * columns > 0; kd++) {
-      idx row = cell_offset(p, deep.first + kd * p.depth.dilation.value,
-                            tall.first + kh * p.height.dilation.value,
-                            wide.first + kw * p.width.dilation.value);
+    Share own;
+    own.rows = (tall.count - kh + (1 << row_bits) - 1) >> row_bits;
+    own.columns = (wide.count - kw + (1 << column_bits) - 1) >> column_bits;
+    own.slices = own.rows * own.columns > 0 ? deep.count : 0;
+    own.across = own.columns > 1 ? p.width.dilation.value << column_bits : 0;
+    own.down = own.rows > 1 ? cell_offset(p, 0, p.height.dilation.value << row_bits, 0) : 0;
+    own.deeper = own.slices > 1 ? cell_offset(p, p.depth.dilation.value, 0, 0) : 0;
+    own.first = own.slices ? cell_offset(p, deep.first, tall.first + kh * p.height.dilation.value,
+                                         wide.first + kw * p.width.dilation.value) : 0;
+    for (idx kd = 0; kd < own.slices; kd++) {
+      idx row = own.first + kd * own.deeper;
       // Rows and columns make one loop, since either alone is often too short to unroll.
       idx column = 0;
-      UNROLL_BY(4) for (idx left = rows * columns; left > 0; left--) {
-        if (RANK > 1 && column == columns) {
-          column = 0;
-          row += down;
-        }
-        const idx where = row + column++ * across;
-        UNROLL for (int r = 0; r < REPEAT; r++) {
-          const Cells loaded = Cells_load(x + (planes[r] + where * p.channels));
-          UNROLL for (int i = 0; i < PACK_SIZE; i++) {
-            const int slot = r * PACK_SIZE + i;
-            parts[slot] = fold(parts[slot], part_of(term(loaded.at[i], i), where));
+      NO_UNROLL for (idx left = own.rows * own.columns; left > 0; left -= BATCH) {
+        real cells[BATCH][SLOTS];
+        idx places[BATCH];
+        UNROLL for (int b = 0; b < BATCH; b++) {
+          if (RANK > 1 && column == own.columns) {
+            column = 0;
+            row += own.down;
+          }
+          places[b] = row + column++ * own.across;
+          UNROLL for (int r = 0; r < REPEAT; r++) {
+            GLOBAL const cell* from = x + planes[r] + (i64)places[b] * p.channels;
+            read_if(b == 0 || b < left, cells[b] + r * PACK_SIZE, from, PACK_SIZE, PADDING);
           }
         }
+        UNROLL for (int b = 0; b < BATCH; b++)
+          UNROLL for (int slot = 0; slot < SLOTS; slot++)
+            parts[slot] = fold(parts[slot], part_of(term(cells[b][slot], slot), places[b]));
       }
     }
+#if KEEPS_SHRUNK  // the notes that `fold` has summed are never read, so they cost nothing
+    UNROLL for (int slot = 0; slot < SLOTS; slot++) {
+      GLOBAL const cell* plane = x + (planes[slot / PACK_SIZE] + slot % PACK_SIZE);
+      parts[slot].note = shrunk_sum(plane, p.channels, own, parts[slot].value);
+    }
+#endif
   }
 
   // Each step, the upper half of the sharers that are left hands its parts to the lower half.

@@ -4,6 +4,7 @@ The sharing sets the order of a sum. It follows from the window and the channels
 """
 
 import functools
+from dataclasses import replace
 from typing import NamedTuple
 
 from phi.kernels.gpu.pool.launches import Launcher, Steps
@@ -27,9 +28,21 @@ class Sharing(NamedTuple):
         return self._replace(sharer_bits=sharer, column_bits=column)
 
 
+class Load(NamedTuple):
+    """A thread's planes, the cells of each that it loads at once, and about how many in all."""
+
+    repeat: int
+    batch: int
+    cells: int
+
+
 class AnyLauncher(Launcher):
     def forward(self, write_y: bool) -> Steps:
-        sharing, repeat = self.sharing(), self.repeat(gradient=False)
+        if not self.pack:  # narrower packs make more threads, and three channels are read together
+            pack = 3 if self.pooling.channels == 3 else min(self.pack_size, 4)
+            return replace(self, pack=pack).forward(write_y)
+        load = self.load()
+        sharing, repeat = self.sharing(load.cells), self._at_most(load.repeat)
         # A few packs are padded to a power of two, so that one warp has all of a window's channels.
         packs = max(self.packs, 1 << sharing.inner_bits)
         grid = self.grid([axis.count for axis in self.pooling.axes], packs, repeat)
@@ -40,6 +53,7 @@ class AnyLauncher(Launcher):
             own = sharing.within(block)
             blocks = -(-(grid.threads << own.sharer_bits) // block)
             constants = {"REPEAT": repeat, "WRITE_Y": write_y, "JOIN_SECTIONS": joins}
+            constants["BATCH"] = load.batch
             return self.launch(
                 "pool_any", grid, constants, block_size=block, index=index,
                 threads=blocks * block << (0 if joins else own.section_bits),
@@ -57,23 +71,26 @@ class AnyLauncher(Launcher):
         return Steps(launches, [(size, self.plan.sum_dtype), (size, note)])
 
     def gradient(self) -> Steps:
-        repeat = self.repeat(gradient=True)
+        repeat = self._at_most(8 if self.pack_size == 1 else 4 if self.pooling.windows == 1 else 2)
         grid = self.grid([axis.size for axis in self.pooling.axes], self.packs, repeat)
         return Steps([self.launch("pool_any_grad", grid, {"REPEAT": repeat})])
 
-    def repeat(self, gradient: bool) -> int:
-        """The planes that one thread takes."""
-        if gradient and self.pack_size == 1:
-            most = 16 if self.plan.adaptive and self.plan.pooling_type == "max" else 8
-        elif gradient:
-            most = 4 if self.pooling.windows == 1 else 2
-        else:  # one 16-bit cell is too small a load
-            most = 4 if self.pack_size == 1 and self.widest == 8 else 1
-        return min(most, 1 << _bits_to_hold(self.pooling.planes))
+    def load(self) -> Load:
+        """The one that came out best for its kind of problem on an H100."""
+        taps, is_half = self.pooling.taps, self.widest == 8
+        if self.channels_last:
+            return Load(1, 8 if is_half and taps > 100 else 4, 16 if taps < 10_000 else 128)
+        if taps <= (49 if is_half else 10) and (self.pooling.rank > 1 or taps <= 10):
+            return Load(4, 4, 16)
+        if self.pooling.rank == 1 and taps < 10_000:  # a warp should read neighbouring cells
+            return Load(1, 8, 16)
+        return Load(2, 8, 64 if is_half else 32)
 
-    def sharing(self) -> Sharing:
+    def _at_most(self, repeat: int) -> int:
+        return min(repeat, 1 << _bits_to_hold(self.pooling.planes))
+
+    def sharing(self, cells_each: int) -> Sharing:
         _, height, width = (min(axis.kernel, axis.size) for axis in self.pooling.axes)
-        cells_each = 32 if self.channels_last else 24
         inner = min(_bits_to_hold(self.packs), 5)
         wanted = max(self.pooling.taps // cells_each, 1).bit_length() - 1
         wanted = min(wanted, _bits_to_hold(width) + _bits_to_hold(height))

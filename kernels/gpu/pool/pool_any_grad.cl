@@ -49,7 +49,7 @@ KERNEL void pool_any_grad(ARRAY(const cell, dy), ARRAY(cell, dx), ARRAY(const tr
           const Cells loaded = Cells_load(dy + from);
           const Traces traced = KIND == AVG ? Traces_filled(no_trace()) : Traces_load(trace + from);
           UNROLL for (int i = 0; i < PACK_SIZE; i++) {
-            const Partial share = share_of(loaded.at[i], traced.at[i]);
+            const Partial share = share_of(widen(loaded.at[i]), traced.at[i]);
 #if KIND == MAX
             if (traced.at[i] == own) sums[r][i] += share.value;
 #elif KIND == AVG

@@ -15,5 +15,5 @@ KERNEL void pool_check_mask(ARRAY(const trace_t, mask), ARRAY(int, flag), Sizes 
   const Pooling p = specialised(sizes.pooling);
   const Place at = place_in(sizes.grid, THREAD_IN_GRID);
   const trace_t entry = mask[THREAD_IN_GRID];
-  if (entry != -1 && !is_in_window(p, at, entry, sizes.width, sizes.height)) atomic_or(flag, 1);
+  if (entry != -1 && winner_at(p, at, entry, sizes.width, sizes.height).plane < 0) atomic_or(flag, 1);
 }

@@ -46,7 +46,7 @@ KERNEL void pool_planes(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, tra
 
   Partial whole = nothing(0);
   UNROLL_BY(8) for (u32 i = 0; i < cells; i++)
-    whole = fold(whole, part_of(term(staged[STAGED((u32)THREAD_IN_BLOCK * cells + i)], 0), i));
+    whole = fold(whole, part_of(term(widen(staged[STAGED((u32)THREAD_IN_BLOCK * cells + i)]), 0), i));
   const real result = result_of(&whole, 0, row_divisor(p, 0, 0) * divisor(p.width, 0));
   if (WRITE_Y) y[plane] = narrow(result);
   if (TRACE_BYTES) trace[plane] = trace_of(whole);

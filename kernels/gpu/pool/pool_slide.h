@@ -48,9 +48,9 @@ INLINE Partial source_at(Pooling p, Pass pass, Line line, idx item) {
 #if !READS_CELLS
   part = line.parts[pass.source_at + from];
 #elif BACKWARD
-  part = share_of(line.source[from], KIND == LP ? line.trace[from] : no_trace());
+  part = share_of(widen(line.source[from]), KIND == LP ? line.trace[from] : no_trace());
 #else
-  part = part_of(term(line.source[from], from & 1), modulo(from / p.channels, pass.cells));
+  part = part_of(term(widen(line.source[from]), from & 1), modulo(from / p.channels, pass.cells));
 #endif
 #if BACKWARD
   if (KIND == AVG) part.value *= one_over(divisor(pass.axis, position));

@@ -4,11 +4,16 @@
 // Constants:
 //   KD KH KW, SD SH SW, DD DH DW, PD PH PW   kernel size, stride, dilation and leading padding
 //   TH TW                                    the rows and columns that one thread writes
+//   WALKED        the slices of the result that a thread makes in turn. If they are several, SD is 1,
+//                 and they share each slice that the thread has reduced.
 //   READ_COLUMNS, WRITE_COLUMNS              columns in one wide access; 1 with channels last
 //   TAP_TRACE     whether the trace of MAX is the tap's number in its window, which fits a byte,
 //                 and not the cell's offset in its plane
 
 #include "pool/pool_values.h"
+#include "primitives/ahead.h"
+#include "primitives/reading.h"
+#include "primitives/staging.h"
 
 #define SPAN_D (DD * (KD - 1) + 1)
 #define SPAN_H (DH * (KH - 1) + 1)
@@ -17,10 +22,18 @@
 #define READ_PACK (READ_COLUMNS * PACK_SIZE)
 #define WRITE_PACK (WRITE_COLUMNS * PACK_SIZE)
 
+// The slices of the result that are under way at once.
+#define RING (WALKED > 1 ? SPAN_D : 1)
+#define SLOTS (TW * PACK_SIZE)
+
 typedef struct {
+  Ahead ahead;
   Pooling pooling;
   Grid grid;
+  Staging staging;
 } Sizes;
+
+DEFINE_FLUSH(flush_cells, cell)
 
 INLINE Axis with_constants(Axis axis, int span, int stride, int begin) {
   axis.span = span;
@@ -42,8 +55,65 @@ INLINE bool is_tap(int distance, int span, int dilation) {
   return distance >= 0 && distance < span && distance % dilation == 0;
 }
 
-// The trace of the cell (d, h, w) of the window that starts at (d0, h0, w0).
-INLINE idx trace_at(Pooling p, idx d, idx h, idx w, idx d0, idx h0, idx w0) {
-  if (TAP_TRACE) return ((d - d0) / DD * KH + (h - h0) / DH) * KW + (w - w0) / DW;
+// A bit for each of `count` packs from the column `first` on, set if it lies in the row. They are
+// fewer than 32.
+INLINE u32 packs_inside(idx first, int count, idx size) {
+  const int begin = smaller((unsigned_idx)larger(-first, 0) / READ_COLUMNS, count);
+  const int end = smaller((unsigned_idx)larger(size - first, 0) / READ_COLUMNS, count);
+  return ~0u << begin & ~(~0u << end);
+}
+
+// A tile's results along one axis, and the items that each is folded from. Going forward those are
+// the cells of its window. Going BACKWARD they are the outputs whose windows hold its cell, and the
+// first cell lies `lead` into the first item's window. That `is_known` if it is a constant.
+typedef struct {
+  int count, stride, span, dilation, lead;
+  bool is_known;
+} Line;
+
+INLINE int first_item(Line line, int i) {
+  return BACKWARD ? CEIL_DIV(i + line.lead - line.span + 1, line.stride) : i * line.stride;
+}
+
+INLINE int last_item(Line line, int i) {
+  return BACKWARD ? FLOOR_DIV(i + line.lead, line.stride) : i * line.stride + line.span - 1;
+}
+
+INLINE bool has_item(Line line, int i, int item) {
+  const int into = BACKWARD ? i + line.lead - item * line.stride : item - i * line.stride;
+  return is_tap(into, line.span, line.dilation);
+}
+
+// If all results have the last one's first item, that is the pivot. Each is then the items before
+// the pivot and those from it on, and both come from running results. With no pivot it is -1.
+INLINE int pivot_of(Line line) {
+  const int first = first_item(line, line.count - 1);
+  return line.is_known && line.dilation == 1 && first <= last_item(line, 0) ? first : -1;
+}
+
+// Items are taken from the pivot backward, and then from it forward.
+INLINE int item_for(Line line, int step) {
+  return step < pivot_of(line) ? pivot_of(line) - 1 - step : step;
+}
+
+// Folds the part of one item into its results, which lie `apart`. The first part replaces a result.
+INLINE void take(Line line, int step, Partial part, Partial* running, Partial* results, int apart) {
+  const int pivot = pivot_of(line), item = item_for(line, step);
+  if (pivot < 0 || step == 0 || step == pivot) *running = part;
+  else *running = step < pivot ? fold(part, *running) : fold(*running, part);
+  UNROLL for (int i = 0; i < line.count; i++) {
+    const int first = first_item(line, i), end = step < pivot ? first : last_item(line, i);
+    if (pivot < 0 ? !has_item(line, i, item) : item != end) continue;
+    const bool is_first = pivot < 0 ? line.is_known && item == first : step < pivot || first == pivot;
+    results[i * apart] = is_first ? *running : fold(results[i * apart], *running);
+  }
+}
+
+// A note says where a cell is. That of a sum of positions is the sum of their notes.
+INLINE idx note_of(Pooling p, idx d, idx h, idx w) {
+  if (TAP_TRACE) return (d * DH * KH + h * DD) * DW * KW + w * DD * DH;
   return cell_offset(p, d, h, w);
 }
+
+// A TAP_TRACE, from the note of a cell's distance to the start of its window.
+INLINE idx tap_of(idx note) { return note / (DD * DH * DW); }

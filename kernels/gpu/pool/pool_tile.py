@@ -1,32 +1,22 @@
-"""Launches of the kernels for small windows, and the tile that each thread takes.
-
-The tile shapes are those that came out best for their kind of problem on Hopper GPUs. Tiles that
-are larger run out of registers, and smaller ones have too few loads in flight.
-"""
+"""Launches of the kernels for small windows."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from phi.kernels.gpu.pool.launches import Launcher, Steps
+from phi.kernels.gpu.pool.pool_keys import keyed_forward, uses_keys
+from phi.kernels.gpu.pool.tiles import tile_for, walks
+from phi.kernels.gpu.primitives.ahead import ahead_for
+from phi.kernels.gpu.primitives.staging import BLOCK, block_for, splits_sectors, stage_for
 from phi.kernels.gpu.runtime.launch import Launch
+from phi.plans.dtypes import numpy_dtype
 from phi.plans.pool import PoolPlan
 from phi.plans.windows import Pooling
 
 TAP_TRACE = "uint8"
-_MOST_STEPS = 2400  # in one thread, all unrolled: this bounds the compile time
-_MOST_LP_TAPS, _LP_STEPS = 27, 8  # each tap of lp takes a division, which counts as _LP_STEPS
+WALKED_SLICES = 12
+_MOST_LP_TAPS = 27
 _PLAIN_NORMS = (1, 2, 3, math.inf)  # any other norm also calls pow
-
-
-class Tile(NamedTuple):
-    """What one thread writes, and how many columns it reads and writes in one access."""
-
-    rows: int
-    columns: int
-    read_columns: int = 1
-    write_columns: int = 1
 
 
 def fits_tiles(plan: PoolPlan, pooling: Pooling) -> bool:
@@ -35,110 +25,68 @@ def fits_tiles(plan: PoolPlan, pooling: Pooling) -> bool:
     if plan.pooling_type == "lp" and (taps > _MOST_LP_TAPS or plan.norm_type not in _PLAIN_NORMS):
         return False
     return taps < 255 and all(
-        not axis.adaptive and axis.stride <= 8 and max(axis.span, axis.begin) <= 16
-        for axis in pooling.axes
+        not axis.adaptive and max(axis.stride, axis.span, axis.begin) <= 16 for axis in pooling.axes
     )
 
 
 class TileLauncher(Launcher):
     def forward(self, write_y: bool) -> Steps:
-        launcher, counts = self, [axis.count for axis in self.pooling.axes]
-        if self.overlaps_much and self.pooling.rank == 2:  # more columns in place of channels
-            launcher = replace(self, largest_pack=1 if self.is_max else 2)
+        if self.trace != TAP_TRACE and uses_keys(self):
+            return keyed_forward(self, write_y)
         # A second sum for each output would cost too much here, so a sum that overflows is redone.
-        constants = {"WRITE_Y": write_y, "MAY_OVERFLOW": self.plan.may_overflow, "KEEPS_SHRUNK": 0}
-        return Steps([launcher._tiled("pool_tile", self.forward_tile(), counts, **constants)])
+        return Steps([self._tiled(backward=False, WRITE_Y=write_y, KEEPS_SHRUNK=False)])
 
     def gradient(self) -> Steps:
-        launcher, sizes = self, [axis.size for axis in self.pooling.axes]
-        if self.is_crowded:  # more columns in place of channels
-            launcher = replace(self, largest_pack=2 if self.is_max else 4)
-        return Steps([launcher._tiled("pool_tile_grad", self.gradient_tile(), sizes)])
+        return Steps([self._tiled(backward=True)])
 
-    @property
-    def is_max(self) -> bool:
-        return self.plan.pooling_type == "max"
-
-    @property
-    def overlap(self) -> float:
-        """How many windows share each cell."""
-        return math.prod(axis.kernel / axis.stride for axis in self.pooling.axes)
-
-    @property
-    def overlaps_much(self) -> bool:
-        """Whether loads and sums cost more than memory."""
-        return self.overlap > 27
-
-    @property
-    def is_crowded(self) -> bool:
-        """Like `overlaps_much`, for a gradient whose windows start at every cell."""
-        (_, height, width), rank = self.pooling.axes, self.pooling.rank
-        slides = height.stride == width.stride == 1
-        return slides and self.overlap > 16 and not (self.is_max and rank == 3)
-
-    def forward_tile(self) -> Tile:
-        (_, height, width), rank = self.pooling.axes, self.pooling.rank
-        slides, is_max = height.stride == 1, self.is_max
-        if self.channels_last:
-            if rank > 1 and self.overlaps_much:
-                return Tile(4, 2) if rank == 3 else Tile(8, 2) if is_max else Tile(4, 4)
-            rows = 4 if slides or self.pack_size == 1 else 2
-            rows //= 2 if self.pack_size == 8 or rank == 3 else 1
-            return Tile(rows, 1) if rank > 1 else Tile(1, 2)
-        read = math.gcd(width.size, self.widest)
-        if read == 1:  # neighbouring threads take neighbouring columns, so that loads coalesce
-            rows = 8 if slides or self.overlaps_much else 4
-            return Tile(1 if rank == 1 else 2 if width.size < 8 else rows, 1)
-        columns = read // math.gcd(read, width.stride)
-        if width.stride <= 2:
-            columns = max(columns, math.gcd(width.count, self.widest))
-        rows = 4 if slides or self.overlaps_much else 2 if columns < 4 else 1
-        rows *= 2 if self.overlaps_much and not is_max else 1
-        return Tile(rows if rank > 1 else 1, columns, read, math.gcd(columns, width.count))
-
-    def gradient_tile(self) -> Tile:
-        (_, height, width), rank = self.pooling.axes, self.pooling.rank
-        if self.channels_last and self.is_crowded:
-            tile = Tile(4, 2 if self.is_max and self.overlaps_much else 4)
-        elif self.channels_last:
-            is_wide = self.packs > 4 or rank == 1 or self.overlaps_much
-            columns = 2 if width.stride <= 2 and is_wide else 1
-            rows = 2 if self.pack_size == 8 else 8 if self.pack_size * columns == 1 else 4
-            tile = Tile(rows, columns)
-        elif (columns := math.gcd(width.size, self.widest)) > 1:
-            read = 1 if columns % width.stride else math.gcd(columns // width.stride, width.count)
-            is_tall = self.is_crowded and self.overlaps_much and not self.is_max and columns < 8
-            rows = 12 if is_tall else 2 if columns == 8 and height.stride > 1 else 4
-            tile = Tile(rows, columns, read, columns)
+    def _tiled(self, backward: bool, **constants: int) -> Launch:
+        plan, pooling, width = self.plan, self.pooling, self.pooling.width
+        itemsize = bytes_each = numpy_dtype(plan.cell_dtype).itemsize
+        if self.trace and not backward:
+            bytes_each += numpy_dtype(self.trace).itemsize * (1 + (plan.pooling_type == "lp"))
+        tile = tile_for(plan, pooling, self.widest, backward, bytes_each)
+        own = replace(self, pack=tile.pack)
+        slices, rows, columns = (axis.size if backward else axis.count for axis in pooling.axes)
+        if backward:
+            strides, rest = divmod(tile.columns, width.stride)
+            read = 1 if rest else math.gcd(strides, width.count)
         else:
-            tile = Tile(4 if width.size < 8 and height.stride > 1 else 8, 1 if rank > 1 else 4)
-        # Whole strides, so that which output covers which row is known at compile time.
-        rows = height.stride * max(tile.rows // height.stride, 1)
-        return tile._replace(rows=rows if rank > 1 else 1)
-
-    def _steps(self, tile: Tile, compares: bool) -> int:
-        """A thread's unrolled steps. Rows are reduced first, unless each tap `compares` a trace."""
-        _, height, width = self.pooling.axes
-        if compares:
-            steps = tile.rows * -(-height.kernel // height.stride) * width.kernel
-        else:
-            rows_read = (tile.rows - 1) * height.stride + height.kernel
-            steps = rows_read * width.kernel + tile.rows * height.kernel
-        return steps * tile.columns * self.pack_size * (_LP_STEPS if self.plan.has_peaks else 1)
-
-    def _tiled(self, name: str, tile: Tile, written: Sequence[int], **constants: int) -> Launch:
-        compares = name == "pool_tile_grad" and self.plan.pooling_type != "avg"
-        halves = 2 * self.pooling.height.stride
-        while self._steps(tile, compares) > _MOST_STEPS and tile.rows % halves == 0:
-            tile = tile._replace(rows=tile.rows // 2)
-        for letter, axis in zip("DHW", self.pooling.axes, strict=True):
+            read = math.gcd(tile.columns * width.stride, width.size)
+        widest = 1 if self.channels_last else self.widest
+        write, is_walking = math.gcd(tile.columns, columns, widest), walks(plan, pooling, backward)
+        for letter, axis in zip("DHW", pooling.axes, strict=True):
             window = (axis.kernel, axis.stride, axis.dilation, axis.begin)
             constants.update(zip((prefix + letter for prefix in "KSDP"), window, strict=True))
-        constants.update(zip(("TH", "TW", "READ_COLUMNS", "WRITE_COLUMNS"), tile, strict=True))
-        constants["TAP_TRACE"] = self.trace == TAP_TRACE
-        slices, rows, columns = written
-        grid = self.grid(
-            [slices, -(-rows // tile.rows), -(-columns // tile.columns)],
-            self.packs,
+        constants |= {
+            "TH": tile.rows, "TW": tile.columns, "TAP_TRACE": self.trace == TAP_TRACE,
+            "READ_COLUMNS": math.gcd(read, widest), "WRITE_COLUMNS": write,
+            "BACKWARD": backward, "WALKED": WALKED_SLICES if is_walking else 1,
+        }  # fmt: skip
+        slices = -(-slices // constants["WALKED"])
+        grid = own.grid([slices, -(-rows // tile.rows), -(-columns // tile.columns)], own.packs)
+        shape = pooling.planes * slices, rows, columns, pooling.channels
+
+        is_whole = write == tile.columns and (write >= 4 or not backward)
+        is_narrow = not is_whole and splits_sectors(columns * itemsize)
+        stages = tile.pack == 3 or (is_narrow and not self.channels_last and not is_walking)
+        read_cells = pooling.windows if backward else pooling.cells
+        reads_more = pooling.cells * itemsize > pooling.windows * bytes_each
+        fetches = (
+            backward
+            or not reads_more
+            or (itemsize == 2 and self.trace is None and width.stride == 2)
         )
-        return self.launch(name, grid, constants, block_size=128)
+
+        def in_blocks(block: int) -> Launch:
+            threads, held, staging = stage_for(shape, tile, block, stages)
+            cells = pooling.planes * read_cells * pooling.channels
+            ahead = ahead_for(cells, -(-threads // block), fetches)
+            return own.launch(
+                "pool_tile_grad" if backward else "pool_tile", grid, constants | {"HELD": held},
+                block_size=block, threads=threads, index=self.index(threads),
+                more_sizes={"staging": staging, "ahead": ahead},
+            )  # fmt: skip
+
+        held_bytes = math.prod(tile) * bytes_each
+        block = block_for(grid.columns * grid.packs, held_bytes) if stages else BLOCK
+        return Launch.shrinkable(in_blocks, block)

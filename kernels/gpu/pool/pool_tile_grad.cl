@@ -15,7 +15,6 @@
 #define LINE_PACKS ((LAST_OUTPUT(TW, PW, SW) - LINE_START) / READ_COLUMNS + 1)
 #define LINE_COLUMNS (LINE_PACKS * READ_COLUMNS)
 
-DEFINE_PACK(Outputs, cell, READ_PACK)
 DEFINE_PACK(Traces, trace_t, READ_PACK)
 DEFINE_PACK(Inputs, cell, WRITE_PACK)
 
@@ -32,90 +31,125 @@ INLINE Start start_of(idx tile_number, int tile, int stride) {
   return tile % stride ? uneven : even;
 }
 
+#define FIRST_ROW FIRST_OUTPUT(PH, SPAN_H, SH)
+#define EACH_PACK \
+  UNROLL for (int th = 0; th < TH; th++) UNROLL for (int pack = 0; pack < TW / WRITE_COLUMNS; pack++)
+#define IS_INSIDE(at) \
+  (((at).h * TH + th < p.height.size) & ((at).w * TW + pack * WRITE_COLUMNS < p.width.size))
+
+// Adds to a tile what it gets from the slice `od` of dy. Its cells lie `into_d` those windows.
+INLINE void add_slice(GLOBAL const cell* dy, GLOBAL const trace_t* trace, Pooling p, Place at, idx od,
+                      int into_d, const Inputs* cells, Partial* tile) {
+  const Start top = start_of(at.h, TH, SH), left = start_of(at.w, TW, SW);
+  const Line rows = {TH, SH, SPAN_H, DH, top.phase + PH - FIRST_ROW * SH, TH % SH == 0};
+  const Line columns = {TW, SW, SPAN_W, DW, left.phase + PW - LINE_START * SW, TW % SW == 0};
+  const idx oh0 = top.strides + FIRST_ROW, ow0 = left.strides + LINE_START;
+  const idx corner = settled(output_offset(p, at.plane, od, oh0, ow0) + at.channel);
+  const u32 in_row = settled(packs_inside(ow0, LINE_PACKS, p.width.count));
+  real column_weights[LINE_COLUMNS];
+  UNROLL for (int j = 0; j < LINE_COLUMNS; j++) column_weights[j] = one_over(divisor(p.width, ow0 + j));
+
+  Partial down[SLOTS];
+  UNROLL for (int step = 0; step <= LAST_OUTPUT(TH, PH, SH) - FIRST_ROW; step++) {
+    const int row = KIND == AVG ? item_for(rows, step) : step;
+    const u32 inside = within(oh0 + row, p.height.count) ? in_row : 0;
+    const idx start = corner + row * (p.width.count * p.channels);
+    real line[LINE_PACKS * READ_PACK];
+    Traces traces[LINE_PACKS];
+    UNROLL for (int pack = 0; pack < LINE_PACKS; pack++) {
+      const i64 along = (i64)(pack * READ_COLUMNS) * p.channels;
+      read_if(inside & 1 << pack, line + pack * READ_PACK, dy + start + along, READ_PACK, 0);
+      traces[pack] = Traces_filled(no_trace());
+      if (KIND != AVG) Traces_load_if(inside & 1 << pack, traces + pack, trace + start + along);
+    }
+#if KIND == AVG
+    const real row_weight = one_over(row_divisor(p, od, oh0 + row));
+    Partial across[SLOTS], running;
+    UNROLL for (int i = 0; i < SLOTS; i++) across[i] = partial(0, 0);
+    UNROLL for (int i = 0; i < PACK_SIZE; i++) {
+      UNROLL for (int j = 0; j < LINE_COLUMNS; j++) {
+        const int column = item_for(columns, j);
+        const real share = line[column * PACK_SIZE + i] * column_weights[column];
+        take(columns, j, partial(share, 0), &running, across + i, PACK_SIZE);
+      }
+    }
+    UNROLL for (int i = 0; i < SLOTS; i++)
+      take(rows, step, partial(across[i].value * row_weight, 0), down + i, tile + i, SLOTS);
+#else
+    UNROLL for (int i = 0; i < TH * SLOTS; i++) {
+      const int th = i / SLOTS, tw = i % SLOTS / PACK_SIZE;
+      UNROLL for (int j = 0; j < LINE_COLUMNS; j++) {
+        const int k = j * PACK_SIZE + i % PACK_SIZE;
+        const trace_t traced = traces[k / READ_PACK].at[k % READ_PACK];
+        const bool is_covered = has_item(rows, th, row) & has_item(columns, tw, j);
+#if KIND == MAX
+        const idx tap = tap_of(note_of(p, into_d, th + rows.lead - row * SH, tw + columns.lead - j * SW));
+        const idx own = TAP_TRACE ? tap : note_of(p, at.d, at.h * TH + th, at.w * TW + tw);
+        if (is_covered & (traced == own)) tile[i].value += line[k];
+#else
+        const cell own = cells[i / WRITE_PACK].at[i % WRITE_PACK];
+        if (is_covered) tile[i].value += lp_gradient(own, share_of(line[k], traced));
+#endif
+      }
+    }
+#endif
+  }
+}
+
+// Only AVG walks. ring[j] is the tile of the slice j after this one.
+INLINE void make_tiles(GLOBAL const cell* dy, STAGED cell* dx, GLOBAL const trace_t* trace,
+                       GLOBAL const cell* x, Sizes sizes, Stage stage) {
+  const Pooling p = with_window(sizes.pooling);
+  Place at = place_in(sizes.grid, stage.thread);
+  const idx first = at.d * WALKED, stop = WALKED > 1 ? smaller(first + WALKED, p.depth.size) : first + 1;
+  Partial ring[RING][TH * SLOTS];
+  UNROLL for (int j = 0; j < RING; j++)
+    UNROLL for (int i = 0; i < TH * SLOTS; i++) ring[j][i] = partial(0, 0);
+
+  Inputs cells[TH * TW / WRITE_COLUMNS];
+  if (KIND == LP) EACH_PACK {
+    const idx from = input_offset(p, at.plane, at.d, at.h * TH + th, at.w * TW + pack * WRITE_COLUMNS);
+    cells[th * TW / WRITE_COLUMNS + pack] = IS_INSIDE(at) ? Inputs_load(x + (from + at.channel)) : Inputs_filled(0);
+  }
+
+  NO_UNROLL for (at.d = first - (RING - 1); at.d < stop; at.d++) {
+    const Start front = start_of(at.d, 1, SD);
+    NO_UNROLL for (int slice = WALKED > 1 ? PD : FIRST_OUTPUT(PD, SPAN_D, SD); slice <= LAST_OUTPUT(1, PD, SD); slice++) {
+      const idx od = front.strides + slice;
+      const int into_d = front.phase + PD - slice * SD;
+      if (RANK == 3 && !(within(od, p.depth.count) && is_tap(into_d, SPAN_D, DD))) continue;
+      const bool is_apart = KIND == AVG && KD > 1;
+      Partial tile[TH * SLOTS];
+      UNROLL for (int i = 0; i < TH * SLOTS; i++) tile[i] = partial(0, 0);
+      add_slice(dy, trace, p, at, od, into_d, cells, is_apart ? tile : ring[0]);
+      UNROLL for (int j = 0; j < RING; j += DD)
+        UNROLL for (int i = 0; i < TH * SLOTS; i++) if (is_apart) ring[j][i].value += tile[i].value;
+    }
+    const idx top = (at.plane * p.depth.size + at.d) * p.height.size + at.h * TH;
+    const idx corner = settled(staged_offset(stage, top, at.w * TW * p.channels + at.channel));
+    EACH_PACK {
+      Inputs results;
+      UNROLL for (int i = 0; i < WRITE_PACK; i++)
+        results.at[i] = narrow(ring[0][th * SLOTS + pack * WRITE_PACK + i].value);
+      const idx to = corner + th * stage.pitch + pack * WRITE_COLUMNS * p.channels;
+      if (at.d >= first && IS_INSIDE(at)) PUT(Inputs, dx + to, results, WRITE_PACK);
+    }
+    UNROLL for (int j = 0; j < RING; j++)
+      UNROLL for (int i = 0; i < TH * SLOTS; i++) ring[j][i] = j + 1 < RING ? ring[j + 1][i] : partial(0, 0);
+  }
+}
+
 KERNEL void pool_tile_grad(ARRAY(const cell, dy), ARRAY(cell, dx), ARRAY(const trace_t, trace),
                            ARRAY(const cell, x), Sizes sizes) {
   SEEK(const cell, dy);
   SEEK(cell, dx);
   SEEK(const cell, x);
   SEEK(const trace_t, trace);
-  if (THREAD_IN_GRID >= sizes.grid.threads) return;
-  const Pooling p = with_window(sizes.pooling);
-  const Place at = place_in(sizes.grid, THREAD_IN_GRID);
-  const idx h0 = at.h * TH, w0 = at.w * TW;
-  const Start front = start_of(at.d, 1, SD), top = start_of(at.h, TH, SH), left = start_of(at.w, TW, SW);
-  const idx ow0 = left.strides + LINE_START;
-
-  real column_weights[LINE_COLUMNS];
-  UNROLL for (int j = 0; j < LINE_COLUMNS; j++)
-    column_weights[j] = KIND == AVG ? one_over(divisor(p.width, ow0 + j)) : 1;
-
-  real tile[TH][TW * PACK_SIZE];
-  UNROLL for (int th = 0; th < TH; th++)
-    UNROLL for (int i = 0; i < TW * PACK_SIZE; i++) tile[th][i] = 0;
-
-  Inputs cells[TH][TW / WRITE_COLUMNS];
-#define EACH_PACK \
-  UNROLL for (int th = 0; th < TH; th++) UNROLL for (int pack = 0; pack < TW / WRITE_COLUMNS; pack++)
-#define IS_INSIDE (h0 + th < p.height.size && w0 + pack * WRITE_COLUMNS < p.width.size)
-#define OFFSET (input_offset(p, at.plane, at.d, h0 + th, w0 + pack * WRITE_COLUMNS) + at.channel)
-  if (KIND == LP) EACH_PACK cells[th][pack] = IS_INSIDE ? Inputs_load(x + OFFSET) : Inputs_filled(0);
-
-  NO_UNROLL for (int slice = FIRST_OUTPUT(PD, SPAN_D, SD); slice <= LAST_OUTPUT(1, PD, SD); slice++) {
-    const idx od = front.strides + slice;
-    const int into_d = front.phase + PD - slice * SD;  // how far into its window the cell lies
-    if (RANK == 3 && !(within(od, p.depth.count) && is_tap(into_d, SPAN_D, DD))) continue;
-    UNROLL for (int row = FIRST_OUTPUT(PH, SPAN_H, SH); row <= LAST_OUTPUT(TH, PH, SH); row++) {
-      const idx oh = top.strides + row;
-      real line[LINE_PACKS * READ_PACK];
-      trace_t traces[LINE_PACKS * READ_PACK];
-      UNROLL for (int pack = 0; pack < LINE_PACKS; pack++) {
-        const idx ow = ow0 + pack * READ_COLUMNS;
-        Outputs loaded = Outputs_filled(0);
-        Traces traced = Traces_filled(no_trace());
-        if (within(oh, p.height.count) & within(ow, p.width.count)) {
-          const idx from = output_offset(p, at.plane, od, oh, ow) + at.channel;
-          loaded = Outputs_load(dy + from);
-          if (KIND != AVG) traced = Traces_load(trace + from);
-        }
-        UNROLL for (int i = 0; i < READ_PACK; i++) {
-          const int j = pack * READ_PACK + i;
-          traces[j] = traced.at[i];
-          line[j] = share_of(loaded.at[i], traced.at[i]).value * column_weights[j / PACK_SIZE];
-        }
-      }
-      const real row_weight = KIND == AVG ? one_over(row_divisor(p, od, oh)) : 1;
-      UNROLL for (int i = 0; i < TW * PACK_SIZE; i++) {
-        const int tw = i / PACK_SIZE;
-        real across = 0;
-        UNROLL for (int j = 0; j < LINE_COLUMNS; j++) {
-          const int into_w = tw + left.phase + PW - (LINE_START + j) * SW;
-          const int k = j * PACK_SIZE + i % PACK_SIZE;
-          const bool covered = is_tap(into_w, SPAN_W, DW);
-          if (KIND == AVG && covered) across += line[k];
-          UNROLL for (int th = 0; th < TH; th++) {
-            const int into_h = th + top.phase + PH - row * SH;
-#if KIND == MAX
-            const idx own = TAP_TRACE ? trace_at(p, into_d, into_h, into_w, 0, 0, 0)
-                                      : trace_at(p, at.d, h0 + th, w0 + tw, 0, 0, 0);
-            if (covered & is_tap(into_h, SPAN_H, DH) & (traces[k] == own)) tile[th][i] += line[k];
-#elif KIND == LP
-            const cell own = cells[th][i / WRITE_PACK].at[i % WRITE_PACK];
-            if (covered & is_tap(into_h, SPAN_H, DH))
-              tile[th][i] += lp_gradient(own, partial(line[k], traces[k].peak));
-#endif
-          }
-        }
-        UNROLL for (int th = 0; th < TH; th++)
-          if (KIND == AVG && is_tap(th + top.phase + PH - row * SH, SPAN_H, DH))
-            tile[th][i] = fma(across, row_weight, tile[th][i]);
-      }
-    }
-  }
-
-  EACH_PACK {
-    if (!IS_INSIDE) continue;
-    UNROLL for (int i = 0; i < WRITE_PACK; i++)
-      cells[th][pack].at[i] = narrow(tile[th][pack * WRITE_PACK + i]);
-    Inputs_store(dx + OFFSET, cells[th][pack]);
-  }
+  fetch_ahead(dy, sizeof(cell), sizes.ahead);
+  if (KIND != AVG) fetch_ahead(trace, sizeof(trace_t), sizes.ahead);
+  OPEN(cell, own_dx, dx, true);
+  const Stage stage = stage_of(sizes.staging);
+  if (stage.thread >= 0) make_tiles(dy, own_dx, trace, x, sizes, stage);
+  if (HELD) BARRIER();
+  flush_cells(dx, own_dx, stage, sizes.staging);
 }

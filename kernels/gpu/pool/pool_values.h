@@ -31,9 +31,7 @@ INLINE Partial partial(real value, note_t note) {
 }
 
 #ifdef INTEGER
-INLINE real term(cell stored, int i) {
-  return IN_HALVES && i % 2 == 0 ? (real)(u32)stored : widen(stored);
-}
+INLINE real term(real value, int i) { return IN_HALVES && i % 2 == 0 ? (real)(u32)value : value; }
 
 INLINE real floor_quotient(real sum, real count) { return sum / count - (sum % count < 0); }
 
@@ -78,7 +76,7 @@ INLINE real ratio_power(real low, real high, real exponent) {
   return is_zero ? 0 : low == high ? 1 : power(ratio, exponent);
 }
 
-INLINE real term(cell stored, int i) { return KIND == LP ? fabs(widen(stored)) : widen(stored); }
+INLINE real term(real value, int i) { return KIND == LP ? fabs(value) : value; }
 
 INLINE real root_of(real total) {
   return (real)NORM != INFINITY ? power(total, (real)(1 / NORM)) : total != total ? total : 1;
@@ -93,11 +91,11 @@ INLINE real result_of(const Partial* wholes, int slot, real count) {
 }
 
 // The gradient that a window passes to each of its cells. AVG has yet to divide it.
-INLINE Partial share_of(cell dy, trace_t trace) {
+INLINE Partial share_of(real dy, trace_t trace) {
 #if KIND == LP
-  return partial(widen(dy) * trace.slope, trace.peak);
+  return partial(dy * trace.slope, trace.peak);
 #else
-  return partial(widen(dy), 0);
+  return partial(dy, 0);
 #endif
 }
 

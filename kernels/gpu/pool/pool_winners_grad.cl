@@ -33,7 +33,7 @@ KERNEL void pool_winners_grad(ARRAY(const cell, dy), ARRAY(cell, dx), ARRAY(cons
   } else {
     const Pooling p = specialised(s.pooling);
     const Place at = place_in(s.grid, own);
-    if (!is_in_window(p, at, trace[own], s.width, s.height)) return;
+    if (winner_at(p, at, trace[own], s.width, s.height).plane < 0) return;
     words += (input_offset(p, at.plane, 0, 0, (idx)trace[own]) + at.channel) * CELL_WORDS;
     const real gradient = widen(dy[own]);
     if (s.stage == FIND_PEAKS) atomic_max(words, peak_of(gradient));

@@ -8,26 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from phi.kernels.gpu.primitives import strips
+from phi.kernels.gpu.primitives.ahead import ahead_for
+from phi.kernels.gpu.primitives.staging import BLOCK, block_for, stage_for
 from phi.kernels.gpu.runtime.device import GpuDevice, Tables
 from phi.kernels.gpu.runtime.launch import Launch, cell_constants, index_dtype, widest_pack
-from phi.plans.dtypes import sum_dtype
+from phi.plans.dtypes import numpy_dtype, sum_dtype
 from phi.plans.taps import Resampling, Taps
 
 Table = NDArray[Any]
-
-LARGE = 1 << 23  # cells; with fewer, a call takes hardly longer than its launch
-PHOTO = 4  # the most channels that a photo has
-
-
-class Strip(NamedTuple):
-    """What one thread takes. These are constants of the kernel."""
-
-    PACK_SIZE: int
-    TW: int
-    SHARING: int
-    READ_COLUMNS: int
-    REPEAT: int
-    BATCH: int
 
 
 def resampler(
@@ -53,95 +42,71 @@ def resampler(
     return run
 
 
-def is_plain(resampling: Resampling) -> bool:
-    """Whether to use a plain form, since sizes like these tend to change from call to call.
-
-    A plain form has room for more taps than it may need. It gives the same bits as any other.
-    """
-    is_small = max(resampling.source_size, resampling.target_size) < LARGE
-    is_photo = resampling.rank == 2 and resampling.planes * resampling.channels <= PHOTO
-    return (is_small or is_photo) and not resampling.is_regular
-
-
-def strip_for(resampling: Resampling, widest: int, selects: bool) -> tuple[Strip, int]:
-    """The strip that came out best for its kind of problem on Hopper GPUs, and its rows.
-
-    Short strips keep the memory that is being written close together. Tall ones share more rows.
-    """
-    planes, _, height, width, channels = resampling
-    grows, is_long = width.count >= width.size, channels > 1 and height.length > 4
-    pack_size = math.gcd(channels, widest, 4 if is_long else 0)
-    most_columns = 1 if channels > 1 or width.size > 2 * width.count else 4 if grows else 2
-    columns = math.gcd(width.count, widest, most_columns)
-    most_read = 1 if channels > 1 or selects or grows else 4 if columns * width.length > 8 else 2
-    is_tall = is_long and resampling.rank == 2
-    strip = Strip(
-        PACK_SIZE=pack_size,
-        TW=columns,
-        SHARING=1 if selects else columns,
-        READ_COLUMNS=math.gcd(width.size, widest, most_read),
-        REPEAT=min(max(4 // (columns * pack_size), 1), planes) if resampling.rank == 1 else 1,
-        BATCH=1 if resampling.rank == 1 else 4 if is_tall and width.length <= 8 else 2,
-    )
-    is_costly = resampling.rank == 3 or height.length > 2
-    rows = 16 if is_tall else 8 if is_costly else 4
-    is_narrow = widest == 8 or (channels > 1 and pack_size == 1)
-    return strip, 2 * rows if is_narrow and height.count > height.size else rows
-
-
 def _prepare(
     resampling: Resampling, dtype: str, selects: bool, reads_cells: bool, writes_cells: bool
 ) -> tuple[Launch, tuple[Table, Table]]:
     """The launch of one pass, and its tables of numbers and of weights."""
     planes, depth, height, width, channels = resampling
-    strip, strip_rows = strip_for(resampling, widest_pack(dtype), selects)
-    room = 0
-    if is_plain(resampling):
-        strip = Strip(
-            math.gcd(channels, widest_pack(dtype), 4), 1, 1, 1, 1, min(resampling.rank, 2)
-        )
+    widest, rank, real = widest_pack(dtype), resampling.rank, sum_dtype(dtype)
+    itemsize = numpy_dtype(dtype if writes_cells else real).itemsize
+    if strips.is_plain(resampling):
+        strip = strips.Strip(1, 8, min(rank, 2), math.gcd(channels, widest, 4))
         room = 1 if selects else max(1 << (max(width.length, height.length) - 1).bit_length(), 2)
-    steps, first_steps, row_weights, ring = _steps(
-        height, strip.BATCH, room * (resampling.rank > 1)
-    )
-    line_firsts, column_weights = _lines(width, strip.SHARING, strip.READ_COLUMNS)
-
-    packs, columns = channels // strip.PACK_SIZE, width.count // strip.TW
-    per_strip = packs * columns * depth.count * -(-planes // strip.REPEAT)
-    first_steps = first_steps[::strip_rows]
+        read, stages = 1, False
+    else:
+        strip, room = strips.strip_for(resampling, widest), 0
+        read = 1 if selects else strips.columns_read(resampling, strip, widest)
+        stages = strips.stages(resampling, strip, itemsize)
+    sharing = 1 if selects else strip.columns
+    walk = _walk(height, strip.batch, room * (rank > 1), may_spread=channels > 1 and not room)
+    line_firsts, column_weights = _lines(_filled_up(width, strip.columns), sharing, read)
+    packs, columns = channels // strip.pack, -(-width.count // strip.columns)
+    starts = walk.starts[:: strip.rows]
 
     numbers, number_starts = _joined(
-        steps, first_steps=first_steps, line_firsts=line_firsts, slice_firsts=depth.firsts
+        walk.steps, strip_starts=starts, line_firsts=line_firsts, slice_firsts=depth.firsts
     )
     weights, weight_starts = _joined(
-        row_weights, column_weights=column_weights, slice_weights=depth.weights
+        walk.weights, column_weights=column_weights, slice_weights=depth.weights
     )
     index = index_dtype(resampling.source_size, resampling.target_size, numbers.size, weights.size)
     constants = {
-        **cell_constants(dtype),
-        **strip._asdict(),
-        "RANK": resampling.rank,
-        "CHANNELS_LAST": channels > 1,
-        "RING": ring,
-        "LINE": max(len(column_weights), room),
-        "SHORT_LINES": room > 0,
-        "SELECTS": selects,
-        "READS_CELLS": reads_cells or dtype == sum_dtype(dtype),
-        "WRITES_CELLS": writes_cells or dtype == sum_dtype(dtype),
-    }
+        **cell_constants(dtype), "RANK": rank, "CHANNELS_LAST": channels > 1,
+        "TW": strip.columns, "BATCH": strip.batch, "PACK_SIZE": strip.pack, "REPEAT": strip.repeat,
+        "SHARING": sharing, "READ_COLUMNS": read, "RING": walk.ring, "SPREADS": walk.spreads,
+        "LINE": max(len(column_weights), room), "SHORT_LINES": room > 0, "SELECTS": selects,
+        "READS_CELLS": reads_cells or dtype == real, "WRITES_CELLS": writes_cells or dtype == real,
+    }  # fmt: skip
     sizes = {
-        "threads": per_strip * len(first_steps), "planes": planes, "channels": channels,
-        "packs": packs, "columns": columns, "strips": len(first_steps), "slices": depth.count,
-        "strip_rows": strip_rows, "depth_taps": depth.length, "line": len(column_weights),
+        "planes": planes, "channels": channels,
+        "packs": packs, "columns": columns, "strips": len(starts), "slices": depth.count,
+        "strip_rows": strip.rows, "depth_taps": depth.length, "line": len(column_weights),
         "source_depth": depth.size, "source_height": height.size, "source_width": width.size,
         "target_height": height.count, "target_width": width.count,
         **number_starts, **weight_starts,
     }  # fmt: skip
-    launch = Launch.of(
-        "primitives/resample", constants,
-        threads=sizes["threads"], block_size=128, index=index, sizes=sizes,
-    )  # fmt: skip
-    return launch, (numbers.astype(index), weights.astype(sum_dtype(dtype)))
+    shape = planes * depth.count, height.count, width.count, channels
+    own = strip.rows, strip.columns, strip.pack
+    if rank == 1:  # its planes are rows
+        shape, own = (1, planes, width.count, channels), (strip.repeat, *own[1:])
+    fetches = resampling.source_size < resampling.target_size * (1 if channels > 1 else 3)
+
+    def in_blocks(block: int) -> Launch:
+        threads, held, staging = stage_for(shape, own, block, stages)
+        ahead = ahead_for(resampling.source_size, -(-threads // block), fetches)
+        return Launch.of(
+            "primitives/resample", constants | {"HELD": held}, threads=threads, block_size=block,
+            index=index, sizes=sizes | {"staging": staging, "ahead": ahead},
+        )  # fmt: skip
+
+    block = block_for(packs * columns, math.prod(own) * itemsize) if stages else BLOCK
+    return Launch.shrinkable(in_blocks, block), (numbers.astype(index), weights.astype(real))
+
+
+def _filled_up(width: Taps, multiple: int) -> Taps:
+    """With the last column repeated, up to a multiple."""
+    columns = np.minimum(np.arange(width.count + -width.count % multiple), width.count - 1)
+    return Taps(width.size, width.firsts[columns], width.weights[columns])
 
 
 def _lines(width: Taps, sharing: int, read: int) -> tuple[Table, Table]:
@@ -163,22 +128,34 @@ def _lines(width: Taps, sharing: int, read: int) -> tuple[Table, Table]:
     return starts, weights
 
 
-def _steps(height: Taps, batch: int, least_ring: int) -> tuple[Table, Table, Table, int]:
-    """The walk over the source rows that are needed, and the rows that its ring must hold.
+class Walk(NamedTuple):
+    """The walk over the source rows that are needed."""
 
-    The tables are the steps, and for each row of the result its first step and the ring's weights.
-    """
+    steps: Table  # a source row, and how many rows of the result it completes
+    starts: Table  # for each row of the result, the step and the row at which a walk to it starts
+    weights: Table  # those of the ring, for each row or, if it spreads, for each step
+    ring: int
+    spreads: bool
+
+
+def _walk(height: Taps, batch: int, least_ring: int, may_spread: bool) -> Walk:
     rows, taps = np.nonzero(height.weights)
     sources, step_of = np.unique(height.firsts[rows] + taps, return_inverse=True)
+    sources = np.pad(sources if len(sources) else [0], (0, 2 * batch), "edge")
     lasts = np.zeros(height.count, np.int64)
     np.maximum.at(lasts, rows, step_of)
     lasts = np.maximum.accumulate(lasts)
-    ring = max(_rounded(int((lasts[rows] - step_of).max(initial=0)) + 1, 1), least_ring)
-    weights = np.zeros((height.count, ring if ring <= 2 else -(-ring // 4) * 4))
-    weights[rows, ring - 1 - (lasts[rows] - step_of)] = height.weights[rows, taps]
-    sources = np.pad(sources if len(sources) else [0], (0, batch), "edge")
-    completed = np.searchsorted(lasts, np.arange(len(sources)), "right")
-    return np.stack([sources, completed], axis=1), np.maximum(lasts - ring + 1, 0), weights, ring
+    begun, completed = (lasts.searchsorted(np.arange(len(sources)), s) for s in ("left", "right"))
+    behind, ahead = lasts[rows] - step_of, rows - begun[step_of]
+    kept, under_way = (int(each.max(initial=0)) + 1 for each in (behind, ahead))
+    spreads = may_spread and kept > max(8, under_way)
+    ring = max(_rounded(under_way if spreads else kept, 1), least_ring)
+    padded = ring if ring <= 2 else -(-ring // 4) * 4
+    weights = np.zeros((len(sources) if spreads else height.count, padded))
+    weights[(step_of, ahead) if spreads else (rows, ring - 1 - behind)] = height.weights[rows, taps]
+    firsts = np.maximum(lasts - (kept if spreads else ring) + 1, 0)
+    starts = np.stack([firsts, begun[firsts] if spreads else np.arange(height.count)], axis=1)
+    return Walk(np.stack([sources, completed], axis=1), starts, weights, ring, spreads)
 
 
 def _rounded(taps: int, multiple: int) -> int:

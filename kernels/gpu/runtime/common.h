@@ -28,6 +28,15 @@ typedef u64 unsigned_idx;
 // A thread may take AT_ONCE positions, to keep more loads in flight. This is the one for `turn`.
 #define STRIPED(turn) (((idx)BLOCK_IN_GRID * AT_ONCE + (turn)) * BLOCK + (idx)THREAD_IN_BLOCK)
 
+// The same number. Without this, NVIDIA's compiler may work it out all over again at each use, to
+// save one register.
+INLINE idx settled(idx number) {
+#if defined(IS_NVIDIA) && INDEX_BYTES == 4
+  asm("" : "+r"(number));
+#endif
+  return number;
+}
+
 INLINE idx smaller(idx a, idx b) { return a < b ? a : b; }
 INLINE idx larger(idx a, idx b) { return a > b ? a : b; }
 INLINE bool within(idx position, idx size) { return (unsigned_idx)position < (unsigned_idx)size; }
@@ -36,13 +45,14 @@ typedef struct {
   idx value, multiplier, shift;
 } Divisor;
 
+#define BY_ONE {1, INDEX_BYTES == 4 ? 1 : (idx)((u64)1 << 63), 0}
+
 // For n >= 0. A multiply and a shift, since a GPU has no instruction that divides integers.
 INLINE idx divide(idx n, Divisor by) {
 #if INDEX_BYTES == 4
-  const u32 high = (u32)(((u64)(u32)n * (u32)by.multiplier) >> 32);
-  return (idx)((high + (u32)n) >> by.shift);
+  return (idx)((u64)(u32)n * (u32)by.multiplier >> by.shift);
 #else
-  return n / by.value;
+  return (idx)(mul_hi((u64)n << 1, (u64)by.multiplier) >> by.shift);
 #endif
 }
 
@@ -51,6 +61,6 @@ INLINE idx modulo(idx n, Divisor by) { return n - divide(n, by) * by.value; }
 // Returns `*position % size`, the fastest coordinate, and leaves the quotient in `*position`.
 INLINE idx peel(idx* position, Divisor size) {
   const idx whole = *position;
-  *position = divide(whole, size);
+  *position = settled(divide(whole, size));
   return whole - *position * size.value;
 }

@@ -6,10 +6,8 @@ typedef unsigned int u32;
 typedef unsigned long long u64;
 typedef long long i64;
 
+#define IS_NVIDIA
 #define KERNEL extern "C" __global__ __launch_bounds__(BLOCK)
-// For a kernel that needs many loads in flight more than it needs many threads. The compiler then
-// stops saving registers.
-#define ROOMY_KERNEL extern "C" __global__ __launch_bounds__(BLOCK, 1)
 #define INLINE static __device__ __forceinline__
 #define GLOBAL
 #define SHARED __shared__
@@ -33,6 +31,7 @@ typedef long long i64;
 #define as_double(bits) __longlong_as_double((i64)(bits))
 #define as_ulong(value) ((u64)__double_as_longlong(value))
 #define convert_long_rte __float2ll_rn
+#define mul_hi __umul64hi
 #define popcount __popc
 #define clz __clz
 #define atomic_add atomicAdd
@@ -40,6 +39,26 @@ typedef long long i64;
 #define atomic_max atomicMax
 #define index_max atomicMax
 #define index_cmpxchg atomicCAS
+
+// Where a branch chooses between wide and narrow stores, the compiler would split a plain wide one.
+INLINE void store_whole(uint4* to, uint4 four) {
+  asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};"
+               :: "l"(to), "r"(four.x), "r"(four.y), "r"(four.z), "r"(four.w) : "memory");
+}
+
+// Loads 2, 4, 8 or 16 bytes, or else leaves the words alone. Written with an `if`, each load would
+// work out its address all over again.
+#define HAS_LOAD_IF
+#define IF(wanted, load) "{ .reg .pred p; setp.ne.s32 p, " wanted ", 0; @p ld.global.nc." load "; }"
+INLINE void load_if(u32 wanted, u32* words, const void* from, int bytes) {
+  if (bytes == 2) asm(IF("%2", "u16 %0, [%1]") : "+r"(words[0]) : "l"(from), "r"(wanted));
+  if (bytes == 4) asm(IF("%2", "u32 %0, [%1]") : "+r"(words[0]) : "l"(from), "r"(wanted));
+  if (bytes == 8)
+    asm(IF("%3", "v2.u32 {%0, %1}, [%2]") : "+r"(words[0]), "+r"(words[1]) : "l"(from), "r"(wanted));
+  if (bytes == 16)
+    asm(IF("%5", "v4.u32 {%0, %1, %2, %3}, [%4]")
+        : "+r"(words[0]), "+r"(words[1]), "+r"(words[2]), "+r"(words[3]) : "l"(from), "r"(wanted));
+}
 
 INLINE float native_recip(float value) {
   asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(value));

@@ -5,6 +5,10 @@
 #endif
 #pragma OPENCL FP_CONTRACT OFF
 
+#ifdef cl_nv_pragma_unroll
+#define IS_NVIDIA
+#endif
+
 typedef uchar u8;
 typedef ushort u16;
 typedef uint u32;
@@ -12,27 +16,27 @@ typedef ulong u64;
 typedef long i64;
 
 #define KERNEL __kernel __attribute__((reqd_work_group_size(BLOCK, 1, 1)))
-#define ROOMY_KERNEL KERNEL
 #define INLINE static inline __attribute__((always_inline))
 #define GLOBAL __global
 #define SHARED __local
 #define IN_SHARED __local
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 #define HALT(message)  // an OpenCL kernel cannot abort
+#define store_whole(to, four) (*(to) = (four))
 #define THREAD_IN_BLOCK get_local_id(0)
 #define BLOCK_IN_GRID get_group_id(0)
 #define BLOCKS_IN_GRID get_num_groups(0)
 
 // A barrier among 32 threads. Only NVIDIA has one; elsewhere it is the block's barrier, so every
 // thread of the block must reach it.
-#ifdef cl_nv_pragma_unroll
+#ifdef IS_NVIDIA
 #define WARP_BARRIER() asm volatile("bar.warp.sync 0xffffffff;" ::: "memory")
 #else
 #define WARP_BARRIER() BARRIER()
 #endif
 
 // The specification promises no accuracy of this estimate. NVIDIA's is within 1 ulp.
-#ifndef cl_nv_pragma_unroll
+#ifndef IS_NVIDIA
 #undef native_recip
 #define native_recip(value) (1.0f / (value))
 #endif

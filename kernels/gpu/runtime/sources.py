@@ -53,8 +53,7 @@ class Program(NamedTuple):
         if struct == "idx":
             yield value
         elif struct == "Divisor":  # with what common.h needs to divide by a multiply and a shift
-            shift = (value - 1).bit_length()
-            yield from (value, (((1 << shift) - value) << 32) // value + 1, shift)
+            yield from (value, *_inverse(value, 8 * int(dict(self.constants)["INDEX_BYTES"])))
         else:
             fields = _fields(self.path, struct)
             given = value if isinstance(value, Mapping) else value._asdict()
@@ -72,6 +71,13 @@ class Program(NamedTuple):
         if len(value) != length:
             raise ValueError(f"{name} in {self.path}.cl has {length} items, got {len(value)}")
         return value
+
+
+def _inverse(divisor: int, bits: int) -> tuple[int, int]:
+    """The multiplier, as a signed number of so many bits, and the shift."""
+    shift = (divisor - 1).bit_length()
+    multiplier = (1 << shift + bits - 1) // divisor + 1
+    return multiplier - (1 << bits), shift + 31 * (bits == 32)
 
 
 @functools.cache

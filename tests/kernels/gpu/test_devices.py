@@ -22,13 +22,16 @@ def test_an_array_off_the_16_byte_boundary_gives_the_same_bits(gpu, attributes, 
     assert results(1) == results(4) == results(0)
 
 
-def test_multiply_shift_division_is_exact():
-    rng = np.random.default_rng(0)
-    for divisor in [*range(1, 70), 2**30, 2**31 - 1, *rng.integers(1, 2**31, 100).tolist()]:
-        _, multiplier, shift = Program("scatter/locate", ()).words(divisor, "Divisor")
-        top = (2**31 - 1) // divisor * divisor
-        for n in (0, divisor - 1, divisor, top - 1, top, 2**31 - 1):
-            assert ((n * multiplier >> 32) + n) % 2**32 >> shift == n // divisor
+@pytest.mark.parametrize("bits", [32, 64])
+def test_multiply_shift_division_is_exact(bits):
+    program, most = Program("scatter/locate", (("INDEX_BYTES", bits // 8),)), 2 ** (bits - 1) - 1
+    drawn = np.random.default_rng(0).integers(1, most, 200) >> np.arange(200) % (bits - 8)
+    for divisor in [*range(1, 70), most // 2 + 1, most, *filter(None, drawn.tolist())]:
+        _, multiplier, shift = program.words(divisor, "Divisor")
+        assert -most - 1 <= multiplier < 0
+        top = most // divisor * divisor
+        for n in (0, divisor - 1, divisor, top - 1, top, most):
+            assert n * (multiplier + 2**bits) >> shift + 63 * (bits == 64) == n // divisor
 
 
 def test_opencl_runs_on_the_arrays_queue_after_its_events(need):

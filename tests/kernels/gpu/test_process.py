@@ -19,7 +19,6 @@ def call(x=None):
     except phi.UnavailableError as error:
         return error
 """
-# The second child makes no call, so its status shows what the driver does as `x` is freed.
 FORK = """
 if not (child := os.fork()):
     signal.alarm(60)
@@ -27,11 +26,7 @@ if not (child := os.fork()):
     print(call(), flush=True)
     print(call(x), flush=True)
     sys.exit()
-status = os.waitpid(child, 0)[1]
-if not (child := os.fork()):
-    signal.alarm(60)
-    sys.exit()
-print(status, os.waitpid(child, 0)[1], call(x))
+print(os.waitpid(child, 0)[1], call(x))
 """
 STARTS = {
     "cuda": "import cupy; x = cupy.asarray(np.ones((1, 1, 4), 'float32'))",
@@ -67,14 +62,12 @@ def test_a_forked_child_is_told_that_the_driver_is_lost(gpu, by_phi):
     own = f"x = phi.to_device(np.ones((1, 1, 4), 'float32'), {gpu!r}); call(x)"
     *child, parent = python(CALL + (own if by_phi else STARTS[gpu]) + FORK, DEVICE=gpu).split("\n")
     assert ['"spawn"' in line for line in child] == [True, True], child
-    status, idle_status, result = parent.split()
-    assert status in ({"0"} if by_phi else {"0", idle_status})
-    assert result == "8.0"
+    assert parent == "0 8.0"
 
 
 def test_a_child_that_was_forked_before_the_start_works(gpu):
     imports = {"cuda": "import cupy", "opencl": "import pyopencl"}[gpu]
-    assert python(f"{CALL}{imports}\nx = None{FORK}", DEVICE=gpu) == "8.0\n8.0\n0 0 8.0"
+    assert python(f"{CALL}{imports}\nx = None{FORK}", DEVICE=gpu) == "8.0\n8.0\n0 8.0"
 
 
 @pytest.mark.slice(1)

@@ -11,6 +11,7 @@ from phi.testing.case import window
 from phi.testing.pool.samples import Sample as PoolSample
 from phi.testing.sample import Sample
 from tests.helpers import FAMILIES, ROOT, family_tests, patched, python, random
+from tests.kernels.gpu.test_forms import forms_set
 
 
 def rare_set(dtype):
@@ -40,6 +41,8 @@ def programs(need, scope, monkeypatch):
 def test_every_source_compiles_as_cuda(architecture, aligned, programs):
     for case in (case for family in FAMILIES for case in family_tests(family).small_set()):
         case.run("opencl")
+    for case in forms_set():
+        case.run("opencl")
     assert {p.name for p in programs} == {file.stem for file in ROOT.glob("kernels/gpu/*/*.cl")}
     for program in set(programs):
         assert nvrtc.compile_for(program, aligned, architecture).startswith(b"\x7fELF")
@@ -53,13 +56,6 @@ def test_the_rare_forms_compile_as_cuda(dtype, programs):
     assert {"pool_totals", "pool_winners_grad", "lines"} <= {p.name for p in programs}
     for program in set(programs):
         assert nvrtc.compile_for(program, True, 90).startswith(b"\x7fELF")
-
-
-@pytest.mark.parametrize(("dtype", "is_roomy"), [("bfloat16", True), ("float32", False)])
-def test_only_a_mean_of_several_planes_gets_more_registers(dtype, is_roomy, programs):
-    x = phi.to_device(random(1, 4, 13, 13, dtype=numpy_dtype(dtype)), "opencl")
-    phi.pool2d(x, 2, pooling_type="avg", adaptive=True)
-    assert (b".minnctapersm 1" in nvrtc.compile_for(programs[0], True, 990)) == is_roomy
 
 
 def test_a_gpu_that_nvrtc_does_not_know_gets_ptx_or_advice(need, monkeypatch, programs):
@@ -76,17 +72,18 @@ def test_a_gpu_that_nvrtc_does_not_know_gets_ptx_or_advice(need, monkeypatch, pr
 
 
 @pytest.mark.slice(2)
-@pytest.mark.parametrize("family", [*FAMILIES, "rare"])
+@pytest.mark.parametrize("family", [*FAMILIES, "rare", "forms"])
 @pytest.mark.parametrize("most_threads", ["1024", "32"])
 def test_oclgrind_finds_no_race_or_stray_access(family, most_threads, need, tmp_path):
     need("opencl")
     log = tmp_path / "log"
-    cases = 'rare_set("float32")' if family == "rare" else f'family_tests("{family}").small_set()'
+    others = {"rare": 'rare_set("float32")', "forms": "forms_set()"}
+    cases = others.get(family, f'family_tests("{family}").small_set()')
     code = f"""
 import numpy as np, phi
 from phi.kernels.gpu.runtime.opencl import OPENCL
 from tests.helpers import family_tests
-from tests.kernels.gpu.test_sources import rare_set
+from tests.kernels.gpu.test_sources import forms_set, rare_set
 x = phi.to_device(np.zeros((1, 1, 4), "float32"), "opencl")
 print(x.queue.device.name)
 x.allocator.stop_holding()

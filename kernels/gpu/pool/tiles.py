@@ -1,0 +1,145 @@
+"""The tile that one thread takes in the kernels for small windows.
+
+The shapes are those that came out best for their kind of problem on an H100. A larger tile shares
+more loads and sums among its windows, but leaves room for fewer threads.
+"""
+
+import math
+from typing import NamedTuple
+
+from phi.plans.pool import PoolPlan
+from phi.plans.windows import Pooling
+
+MOST_STEPS = 2400  # in one thread, all unrolled: this bounds the compile time
+LP_STEPS = 8  # what the division in each tap of lp counts as
+MOST_RESULTS, MOST_BYTES = 64, 240  # that a thread writes, so that its block can stage them
+
+
+class Tile(NamedTuple):
+    """`pack` is its channels. Three make a pack only if it is staged."""
+
+    rows: int
+    columns: int
+    pack: int = 1
+
+
+def sharing(pooling: Pooling) -> int:
+    """How many windows of a row hold one cell, were there no dilation."""
+    return -(-pooling.width.kernel // pooling.width.stride)
+
+
+def walks(plan: PoolPlan, pooling: Pooling, backward: bool) -> bool:
+    """Whether a thread goes through several slices. See pool_tile.h."""
+    depth, is_summed = pooling.depth, plan.pooling_type == "avg" or not (backward or plan.has_peaks)
+    return is_summed and depth.stride == 1 and depth.kernel > 2 and depth.span < 6
+
+
+def tile_for(
+    plan: PoolPlan, pooling: Pooling, widest: int, backward: bool, bytes_each: int
+) -> Tile:
+    """`widest` is the cells in the widest access, and `bytes_each` what is written for a result."""
+    is_max, height = plan.pooling_type == "max", pooling.height
+    if pooling.channels == 1:
+        rule = _back_row_major if backward else _forward_row_major
+    else:
+        rule = _back_across_channels if backward else _forward_across_channels
+    rows, columns, pack = rule(pooling, is_max, widest)
+    if walks(plan, pooling, backward):  # it keeps several tiles, and cannot stage them
+        pack = math.gcd(pooling.channels, widest, 4 if widest == 8 and not is_max else 2)
+        rows, columns = (widest, 1) if pack == 1 else (2, 2 if backward or pack == 4 else 4)
+    # Going backward it has whole strides, so that which output covers which row is a constant.
+    unit = height.stride if backward else 1
+    rows = unit * max(rows // unit, 1) if pooling.rank > 1 else 1
+    tile = Tile(rows, columns, max(pack, 1 + plan.in_halves))
+
+    def is_too_large(tile: Tile) -> bool:
+        results = math.prod(tile)
+        is_slow_to_compile = _steps(plan, pooling, tile, backward) > MOST_STEPS
+        return is_slow_to_compile or results > MOST_RESULTS or results * bytes_each > MOST_BYTES
+
+    while is_too_large(tile) and (tile.rows > unit or tile.columns > 1):
+        if tile.rows > unit and tile.rows >= tile.columns:
+            tile = tile._replace(rows=tile.rows // unit // 2 * unit)
+        else:
+            tile = tile._replace(columns=tile.columns // 2)
+    return tile
+
+
+def _forward_row_major(pooling: Pooling, is_max: bool, widest: int) -> Tile:
+    width, shares = pooling.width, sharing(pooling)
+    read = math.gcd(width.size, widest)
+    if width.stride > 2:
+        return Tile(1, 4 if pooling.rank == 1 and width.stride == 3 and widest == 8 else 1)
+    if pooling.rank == 1:
+        return Tile(1, 2 * widest if width.stride == 1 else 4)
+    if width.stride == 1 and (is_max or width.count <= 8):
+        return Tile(4, 4) if read > widest // 4 or width.count <= 8 else Tile(8, 2)
+    if width.stride == 1:
+        return Tile(8, 4)
+    if pooling.rank == 2 and shares > 2:
+        return Tile(shares, 2) if shares > 4 else Tile(4, 4 if widest == 8 or read == 1 else 2)
+    if read == 1:
+        return Tile(1, 4) if shares == 1 and width.count > 16 else Tile(8 // pooling.rank, 1)
+    columns = max(read // 2, math.gcd(width.count, read))
+    return Tile(2 if columns < 4 or pooling.rank == 3 else 1, columns)
+
+
+def _forward_across_channels(pooling: Pooling, is_max: bool, widest: int) -> Tile:
+    width, shares, channels = pooling.width, sharing(pooling), pooling.channels
+    two, four = (math.gcd(channels, widest, most) for most in (2, 4))
+    if shares == 1:
+        return Tile(1, 1, four if width.kernel < 4 else two)
+    if channels == 3 and width.dilation > 1:
+        return Tile(8, 1, 3)
+    if width.stride > 2:
+        return Tile(2, 1, four)
+    if pooling.rank == 1:
+        return Tile(1, 8, two) if shares > 2 and channels > 4 else Tile(1, 2, four)
+    if is_max and shares > (5 if width.stride == 1 else 3):
+        return Tile(4, 4)
+    if is_max and shares > 3 and channels > 3:
+        return Tile(4, 2, four)
+    if width.stride == 1 or channels == 3:
+        return Tile(8, 4 if shares > 5 else 2, two)
+    if shares > 2 or pooling.rank == 3:
+        return Tile(4 if shares > 3 else 2, 2, four)
+    return Tile(1, 2, four)
+
+
+def _back_row_major(pooling: Pooling, is_max: bool, widest: int) -> Tile:
+    stride = pooling.width.stride
+    if pooling.rank == 1:
+        return Tile(1, 2 * widest if stride <= 2 else (4 if stride == 3 else 2) * stride)
+    if stride > 3 and pooling.width.size > 16:
+        return Tile(8, 4)
+    return Tile(8, 4 if stride == 1 else 2 * stride if stride < 4 else stride)
+
+
+def _back_across_channels(pooling: Pooling, is_max: bool, widest: int) -> Tile:
+    stride, channels = pooling.width.stride, pooling.channels
+    two, four = (math.gcd(channels, widest, most) for most in (2, 4))
+    if pooling.rank == 1:
+        return Tile(1, 4 if widest == 8 and channels > 4 else 2, four)
+    if channels == 3:
+        return Tile(12, 2) if stride == 1 else Tile(8, stride if stride <= 3 else 2, 3)
+    if sharing(pooling) == 1:
+        return Tile(4, 1, four) if stride <= 4 else Tile(12, 1, two)
+    if channels == 4:
+        return Tile(8, 1 if sharing(pooling) < 4 else 2, four)
+    if is_max:
+        return Tile(8, 2, two) if widest < 8 else Tile(4, 2, four)
+    return Tile(8, 4, two) if sharing(pooling) > 5 else Tile(4, 4, four)
+
+
+def _steps(plan: PoolPlan, pooling: Pooling, tile: Tile, backward: bool) -> int:
+    """A thread's unrolled steps. Rows are reduced first, unless each tap has to look at a trace."""
+    _, height, width = pooling.axes
+    if backward and plan.pooling_type != "avg":
+        steps = tile.rows * -(-height.kernel // height.stride) * sharing(pooling) * tile.columns
+    elif backward:
+        rows_read = (tile.rows + height.kernel) // height.stride
+        steps = rows_read * ((tile.columns + width.kernel) // width.stride + tile.columns)
+    else:
+        rows_read = (tile.rows - 1) * height.stride + height.kernel
+        steps = rows_read * ((tile.columns - 1) * width.stride + width.kernel + tile.columns)
+    return steps * tile.pack * (LP_STEPS if plan.has_peaks else 1)

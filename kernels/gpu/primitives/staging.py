@@ -1,0 +1,74 @@
+"""How the blocks of a kernel that includes staging.h share its result."""
+
+from typing import NamedTuple
+
+SECTOR = 16  # cells, as in staging.h
+SECTOR_BYTES, WARP = 32, 32
+BLOCK, MOST_HELD_BYTES = 128, 24 << 10
+
+
+class Staging(NamedTuple):
+    """The fields of staging.h's struct."""
+
+    threads: int
+    row_threads: int
+    row_cells: int
+    height: int
+    strip_rows: int
+    strips: int
+    slice_strips: int
+    together: int = 1
+    piece_cells: int = 0
+    pitch: int = 0
+    team_bits: int = 0
+    pieces: int = 1
+    piece_threads: int = 1
+
+
+class Stage(NamedTuple):
+    """`threads` is how many to launch, and `held` the constant HELD."""
+
+    threads: int
+    held: int
+    staging: Staging
+
+
+def splits_sectors(row_bytes: int) -> bool:
+    return row_bytes % SECTOR_BYTES > 0
+
+
+def block_for(row_threads: int, held_bytes: int) -> int:
+    """The usual block, or twice that if it idles much less. `held_bytes` is for each thread."""
+
+    def busy(block: int) -> float:
+        whole_strips = block // row_threads * row_threads
+        return (whole_strips or row_threads / -(-row_threads // block)) / block
+
+    fits = 2 * BLOCK * held_bytes <= MOST_HELD_BYTES
+    return 2 * BLOCK if fits and busy(2 * BLOCK) > 1.12 * busy(BLOCK) else BLOCK
+
+
+def stage_for(shape: tuple[int, ...], own: tuple[int, ...], block: int, stages: bool) -> Stage:
+    """For a result of (slices, rows, columns, channels), of which a thread makes the last three.
+
+    It is staged only if a block has room for all channels of a column.
+    """
+    (slices, height, width, channels), (rows, columns, pack) = shape, own
+    packs, tiles, slice_strips = channels // pack, -(-width // columns), -(-height // rows)
+    row_threads, row_cells, strips = tiles * packs, width * channels, slices * slice_strips
+    plain = Staging(
+        strips * row_threads, row_threads, row_cells, height, rows, strips, slice_strips
+    )
+    if not stages or packs > block:
+        return Stage(plain.threads, 0, plain)
+    pieces = -(-tiles // (block // packs))
+    piece_tiles, together = -(-tiles // pieces), max(block // row_threads, 1)
+    piece_cells = min(piece_tiles * columns * channels, row_cells)
+    team = block if pieces == 1 else max(block // min(rows, height), min(block, WARP))
+    staging = plain._replace(
+        together=together, pieces=pieces, piece_threads=piece_tiles * packs,
+        piece_cells=piece_cells, pitch=piece_cells + (row_cells - piece_cells) % SECTOR,
+        team_bits=team.bit_length() - 1,
+    )  # fmt: skip
+    held = block * rows * columns * pack + SECTOR * (rows + 2)
+    return Stage(-(-strips // together) * pieces * block, held, staging)

@@ -1,0 +1,99 @@
+"""The strip that one thread of resample.cl takes.
+
+The shapes are those that came out best for their kind of problem on an H100. Short strips keep the
+memory that is being written close together, and tall ones share more rows. No shape changes a bit.
+"""
+
+import math
+from typing import NamedTuple
+
+from phi.kernels.gpu.primitives.staging import splits_sectors
+from phi.plans.taps import Resampling
+
+LARGE = 1 << 23  # cells; with fewer, a call takes hardly longer than its launch
+PHOTO = 4  # the most channels that a photo has
+
+
+class Strip(NamedTuple):
+    """`pack` is its channels, `batch` the source rows that it loads at once, `repeat` its planes."""
+
+    columns: int
+    rows: int
+    batch: int
+    pack: int = 1
+    repeat: int = 1
+
+
+def is_plain(resampling: Resampling) -> bool:
+    """Whether to use a plain form, since sizes like these tend to change from call to call.
+
+    A plain form has room for more taps than it may need.
+    """
+    is_photo = resampling.rank == 2 and resampling.planes * resampling.channels <= PHOTO
+    cells = max(resampling.source_size, resampling.target_size)
+    return cells < (2 * LARGE if is_photo else LARGE) and not resampling.is_regular
+
+
+def strip_for(resampling: Resampling, widest: int) -> Strip:
+    """`widest` is the cells in the widest access."""
+    if resampling.rank == 1:
+        strip = _along_a_line(resampling, widest)
+        return strip._replace(repeat=min(strip.repeat, resampling.planes))
+    strip = (_row_major if resampling.channels == 1 else _across_channels)(resampling, widest)
+    return strip._replace(rows=strip.rows // 2) if widest < 4 else strip
+
+
+def _along_a_line(resampling: Resampling, widest: int) -> Strip:
+    *_, width, channels = resampling
+    if channels > 1:
+        repeat = 4 if channels <= PHOTO or width.size > 2 * width.count else 1
+        return Strip(1, 1, 1, math.gcd(channels, widest), repeat)
+    if 3 * width.count <= 2 * width.size:
+        return Strip(1, 1, 1, repeat=4)
+    return Strip(4, 1, 1, repeat=max(widest // 2, 1))
+
+
+def _row_major(resampling: Resampling, widest: int) -> Strip:
+    height, width, is_half = resampling.height, resampling.width, widest == 8
+    if width.count >= width.size and width.length == 1 and width.count < 4 * width.size:
+        strip = Strip(2, 16, 4) if is_half else Strip(1, 8, 2)
+    elif width.count >= width.size:
+        is_wide = width.length <= 3 or width.count % 4 == 0
+        strip = Strip(4 if is_wide else 2, 16 if is_half or not is_wide else 8, 2)
+    elif width.length <= 2 or width.length > 12:
+        strip = Strip(1 if 2 * width.count < width.size else 2, 8 if width.length <= 2 else 16, 4)
+    else:
+        strip = Strip(2, 32 if width.length > 8 else 8, 2)
+    return strip._replace(rows=32) if is_half and 16 < height.count <= 32 else strip
+
+
+def _across_channels(resampling: Resampling, widest: int) -> Strip:
+    *_, width, channels = resampling
+    pack, is_half = math.gcd(channels, widest), widest == 8
+    if channels == 3:
+        if width.size >= 2 * width.count and (not is_half or width.length > 8):
+            return Strip(1, 32, 4)
+        return Strip(2 if is_half else 1, 8, 2, 3)
+    if channels == 4 and is_half:
+        return Strip(2, 8 if width.length <= 3 else 16, 2, pack)
+    if width.length <= 3:
+        is_short = resampling.rank == 2 and pack > 2 and width.count >= 8
+        return Strip(1, 4 if is_short else 16, 2, pack)
+    return (
+        Strip(1, 16, 4, math.gcd(pack, 4)) if is_half or width.length > 6 else Strip(1, 4, 2, pack)
+    )
+
+
+def stages(resampling: Resampling, strip: Strip, itemsize: int) -> bool:
+    *_, width, channels = resampling
+    is_narrow = channels == 1 and splits_sectors(width.count * itemsize)
+    is_ragged = width.count % strip.columns > 0 or strip.pack == 3
+    return is_ragged or (is_narrow and width.count > width.size and strip.columns < 4)
+
+
+def columns_read(resampling: Resampling, strip: Strip, widest: int) -> int:
+    """Those in one load. Wide ones pay where neighbouring results read far apart."""
+    *_, width, channels = resampling
+    if channels > 1 or width.count >= width.size:
+        return 1
+    return math.gcd(width.size, widest, 4 if strip.columns * width.length > 8 else 2)

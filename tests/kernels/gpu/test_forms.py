@@ -1,0 +1,117 @@
+"""The forms of pooling and resizing that a GPU picks for one kind of problem or another."""
+
+import math
+import random
+from unittest import mock
+
+import pytest
+
+from phi.kernels.gpu.runtime.launch import Launch
+from phi.plans.dtypes import numpy_dtype
+from phi.testing.case import window
+from phi.testing.pool.samples import Sample as Pooled
+from phi.testing.sample import Sample as Resized
+from tests.helpers import check_repeats, patched
+
+TUNED = {"phi.kernels.gpu.primitives.strips.LARGE": 0}  # or else small resizings take a plain form
+THIRD = {"scale_factor": 0.3, "antialias": True}
+
+# By its title: a problem, and a kernel and a constant that it must turn on.
+FORMS = {
+    "staged strips": (
+        Pooled("", (2, 2, 13, 19), window(3, 1, 1)), "index", "bfloat16", False, "pool_tile HELD",
+    ),
+    "staged pieces of a row": (
+        Pooled("", (1, 1, 10, 1103), window(3, 1, 1)), "avg", "float32", False, "pool_tile HELD",
+    ),
+    "staged pixels": (
+        Pooled("", (1, 3, 20, 301), window(3, 3)), "avg", "float16", True, "pool_tile_grad HELD",
+    ),
+    "a walk through slices": (
+        Pooled("", (2, 2, 27, 6, 7), window(3, 1, 1)), "index", "float32", False, "pool_tile WALKED",
+    ),
+    "a dilated walk back": (
+        Pooled("", (1, 6, 15, 6, 7), window(3, 1, 2, dilations=[2, 1, 1])), "avg", "float16", True,
+        "pool_tile_grad WALKED",
+    ),
+    "keys of halves": (
+        Pooled("", (1, 4, 21, 300), window(7, 1, 3)), "index", "float16", False, "pool_keys HELD",
+    ),
+    "keys of channels": (
+        Pooled("", (2, 20, 21, 50), window(13, 2, 6, ceil_mode=True)), "index", "float32", True,
+        "pool_keys HELD",
+    ),
+    "a scatter in tiles": (
+        Pooled("", (1, 4, 70, 75), window(9, 2, 4)), "max", "bfloat16", True,
+        "pool_scatter_grad HELD",
+    ),
+    "spread rows": (
+        Resized("", "bicubic_interp", (1, 8, 130, 20), THIRD), None, "float32", True,
+        "resample SPREADS",
+    ),
+    "staged columns": (
+        Resized("", "bilinear_interp", (1, 2, 20, 467), {"scale_factor": 1.5}), None, "bfloat16",
+        False, "resample HELD",
+    ),
+}  # fmt: skip
+
+
+def cases_of(sample, kind, dtype, last, seed=0):
+    with patched(TUNED):
+        yield from sample.cases(*[kind] * bool(kind), numpy_dtype(dtype), last, seed)
+
+
+def forms_set():
+    for *problem, _ in FORMS.values():
+        yield from cases_of(*problem)
+
+
+@pytest.mark.parametrize("title", FORMS)
+def test_form(title, gpu):
+    (*problem, wanted), used = FORMS[title], set()
+
+    def recording(*arguments, launch_of=Launch.of, **options):
+        program = (launch := launch_of(*arguments, **options)).program
+        off = {"WALKED": 1}
+        used.update(f"{program.name} {k}" for k, v in program.constants if v != off.get(k, 0))
+        return launch
+
+    with mock.patch.object(Launch, "of", recording):
+        for case in cases_of(*problem):
+            case.check(gpu)
+            check_repeats(case, gpu, runs=2)
+    assert wanted in used
+
+
+def drawn_shape(rng):
+    rank = rng.choice([1, 2, 2, 2, 3])
+    least, most = {1: (20, 3000), 2: rng.choice([(5, 12), (9, 90)]), 3: (4, 15)}[rank]
+    sizes = [rng.randint(least, most) for _ in range(rank)]
+    return rng.choice([1, 2]), rng.choice([1, 2, 3, 4, 8, 24]), *sizes
+
+
+def test_any_small_window(seed, gpu):
+    rng = random.Random(seed)
+    shape = drawn_shape(rng)
+    kernel = [rng.randint(1, min(4 if len(shape) == 5 else 15, size)) for size in shape[2:]]
+    kernel = rng.choice([kernel, [min(kernel)] * len(kernel)])
+    strides = rng.choice([1, 2, kernel, [rng.randint(1, 16) for _ in kernel]])
+    paddings = rng.choice([[k // 2 for k in kernel], [rng.randint(0, k + 1) for k in kernel]])
+    attributes = window(kernel, strides, paddings, ceil_mode=rng.random() < 0.5)
+    kind = rng.choice(["index", "index", "max", "avg", "avg", "lp"])
+    dtypes = ["float32", "bfloat16", "float16", "float64", *["uint8", "int64"] * (kind != "lp")]
+    for case in cases_of(Pooled("", shape, attributes), kind, rng.choice(dtypes), seed % 2, seed):
+        case.check(gpu)
+
+
+def test_any_tuned_resizing(seed, gpu):
+    rng = random.Random(seed)
+    shape = drawn_shape(rng)
+    filters = {3: ["linear"], 4: ["bilinear", "bicubic"], 5: ["trilinear"]}[len(shape)]
+    mode, scale = rng.choice(["nearest", *filters * 2]), rng.choice([0.1, 0.3, 0.75, 1.25, 2, 3])
+    attributes = {"size": [math.ceil(size * scale) for size in shape[2:]]}
+    attributes |= {"antialias": True} if mode.startswith("bi") and rng.random() < 0.6 else {}
+    sample = Resized("", f"{mode}_interp", shape, attributes)
+    dtype = rng.choice(["float32", "bfloat16", "float16", "float64"])
+    for case in cases_of(sample, None, dtype, seed % 2, seed):
+        case.check(gpu)
