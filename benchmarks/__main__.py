@@ -21,6 +21,7 @@ parser.add_argument("--repeats", type=int, default=11)
 parser.add_argument("--compile", action="store_true", help="also time torch.compile")
 parser.add_argument("--racing", action="store_true", help="skip PyTorch's slow deterministic mode")
 parser.add_argument("--save", action="store_true", help="keep the rows, and redraw the docs")
+parser.add_argument("--machine", help="the results' name, if not the device's")
 options = parser.parse_args()
 if unknown := set(options.suites) - set(names):
     parser.error(f"there is no suite {', '.join(sorted(unknown))}")
@@ -41,6 +42,6 @@ if options.suites:
     chosen = {name: (SUITES | drawn)[name] for name in options.suites}
     about, results = measure_suites(chosen, bench, options.dtype, peers)
     if options.save:
-        publish.save(bench.device, options.dtype, about, results)
+        publish.save(options.machine or bench.device, options.dtype, about, results)
 if options.save:
     publish.redraw()

@@ -18,6 +18,7 @@ from phi.testing.kit import all_suites
 RESULTS = Path(__file__).parent / "results"
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 CHART = PAGE.with_suffix(".svg")
+IN_FULL = "cuda", "cpu"  # the results whose main rows are all shown
 MOST_LOSSES = 25  # that a table shows
 
 
@@ -29,12 +30,16 @@ class Run(NamedTuple):
 def save(device: str, dtype: str, about: str, results: Mapping[str, Sequence[Row]]) -> None:
     """Each suite replaces its earlier run in the same setting."""
     setting = "" if dtype == "float32" else f", {dtype}"
-    setting += ", fresh pages" * (device == "cpu" and os.environ.get("MALLOC_MMAP_MAX_") != "0")
+    setting += ", fresh pages" * (_is_cpu(device) and os.environ.get("MALLOC_MMAP_MAX_") != "0")
     runs = load(device) | {name + setting: Run(about, list(rows)) for name, rows in results.items()}
     # One row a line, so that a new run shows well in a diff.
     rounded = json.loads(json.dumps(runs), parse_float=lambda text: round(float(text), 7))
     text = json.dumps(rounded).replace('["', '\n["')
     _write_text(RESULTS / f"{device}.json", text + "\n")
+
+
+def _is_cpu(device: str) -> bool:
+    return device.startswith("cpu")
 
 
 def _write_text(path: Path, text: str) -> None:
@@ -53,7 +58,7 @@ def redraw() -> None:
     _write_text(PAGE, with_tables(PAGE.read_text("utf-8")))
     panels = {
         runs["pooling"].about.partition(";")[0]: {name: runs[name].rows for name in _families(runs)}
-        for runs in map(load, ("cuda", "cpu"))
+        for runs in map(load, IN_FULL)
     }
     chart.draw(CHART, list(all_suites()), panels)
 
@@ -76,7 +81,7 @@ def _families(runs: Mapping[str, Run]) -> list[str]:
 def _section(device: str) -> str:
     runs = load(device)
     parts = [runs["pooling"].about + ".", _text(summary_of({n: r.rows for n, r in runs.items()}))]
-    main = _families(runs) if device != "opencl" else []
+    main = _families(runs) if device in IN_FULL else []
     parts += (_text(table_of(f"{family}, µs", runs[family].rows)) for family in main)
     others = (run.rows for name, run in runs.items() if name not in main and "," not in name)
     if losses := [row for rows in others for row in rows if _is_loss(row, device)]:
@@ -90,7 +95,7 @@ def _section(device: str) -> str:
 
 def _is_loss(row: Row, device: str) -> bool:
     """Over 5% behind a peer, or for pooling and resizing on a GPU, under half of the floor."""
-    is_slow = device != "cpu" and " " not in row.shape and max(row.phi) > 2 * row.floor
+    is_slow = not _is_cpu(device) and " " not in row.shape and max(row.phi) > 2 * row.floor
     return is_slow or _lead(row) < 1 / 1.05
 
 

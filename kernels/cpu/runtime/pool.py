@@ -3,9 +3,12 @@
 The calling thread *leads* a job: it offers a ticket to each helper that is free, and then all of
 them claim shares until none is left. So a call never waits for a busy pool. A helper stays awake
 for a moment after a job, because the next often follows, and waking it can take 100 µs.
+
+Beside PyTorch, the threads of its own OpenMP team take the shares instead.
 """
 
 import ctypes
+import functools
 import os
 import threading
 from collections.abc import Callable, Sequence
@@ -20,6 +23,7 @@ from phi.kernels.cpu.compiler.machine import keep_for_good
 from phi.kernels.cpu.runtime import atomics
 from phi.kernels.cpu.runtime.atomics import address_of, words_at
 from phi.kernels.cpu.runtime.jit import compiled, specialise
+from phi.kernels.cpu.runtime.limits import borrowed_team
 from phi.registry.interrupts import uninterrupted
 
 Words = NDArray[np.int64]
@@ -28,7 +32,7 @@ PATIENCE = 2000  # pauses before a waiting thread sleeps: about 0.1 ms
 NAP_MICROSECONDS = 50
 
 # The words of a job. Share i has the units from BOUNDS + i up to BOUNDS + i + 1.
-NEXT_SHARE, SHARES, TOTAL, FAILURES, BOUNDS = range(5)
+NEXT_SHARE, NEXT_FRAME, TOTAL, FAILURES, SHARES, BOUNDS = range(6)
 # Those of a ticket, which lets one helper take part.
 JOB, FRAME, SEAT, TICKET_WORDS = range(4)
 # Those of a helper's seat. The helper sleeps on its ALARM, and a leader naps on NEVER_FREE.
@@ -115,6 +119,22 @@ def lead(job: Words, frames: Words, tickets: Words, seats: Words) -> None:
 
 
 @compiled
+def take_part(job: Words, frames: Words, count: int, leader: int) -> None:
+    """What each thread of a borrowed team does."""
+    number = atomics.add(job, NEXT_FRAME, 1)
+    if number >= count:
+        return
+    while take_share(job, words_at(address_of(frames, number * (frames.size // count)))):
+        if atomics.thread_identity() == leader and atomics.is_interrupted():
+            atomics.add(job, NEXT_SHARE, job[SHARES])
+
+
+@compiled
+def lead_team(start_team: int, size: int, frame: Words) -> None:
+    atomics.run_on_team(start_team, frame, size)
+
+
+@compiled
 def call_back(identity: int, start: int, stop: int) -> None:
     atomics.call_python(identity, start, stop)
 
@@ -142,6 +162,12 @@ class Pool:
         self.call_back = specialise(call_back, ("int64",) * 3)
         self.reset()
 
+    @functools.cached_property
+    def team_kernels(self) -> tuple[Callable[..., int], Callable[..., int]]:
+        numbers = "int64", "int64"
+        each = specialise(take_part, (_WORDS, _WORDS, *numbers))
+        return each, specialise(lead_team, (*numbers, _WORDS))
+
     def reset(self) -> None:
         self.seats: Words = np.empty(0, np.int64)  # their addresses
         self.growing = threading.Lock()
@@ -150,13 +176,17 @@ class Pool:
         self, kernel: Callable[..., int], arguments: Sequence[Sequence[Any]], bounds: Words
     ) -> int:
         """Run each share on one of as many threads as have `arguments`, and add up the results."""
-        helpers = len(arguments) - 1
-        if len(self.seats) < helpers:
-            self._grow(helpers)
-        job = np.concatenate([(0, len(bounds) - 1, 0, 0), bounds])
-        frames = bytearray().join([frame_of(kernel, *own, 0, 0) for own in arguments])
-        tickets = np.empty(helpers * TICKET_WORDS, np.int64)
-        self.lead(job, np.frombuffer(frames, np.int64), tickets, self.seats)
+        job = np.concatenate([(0, 0, 0, 0, len(bounds) - 1), bounds])
+        joined = bytearray().join([frame_of(kernel, *own, 0, 0) for own in arguments])
+        frames, threads = np.frombuffer(joined, np.int64), len(arguments)
+        if team := borrowed_team(threads):
+            each, start = self.team_kernels
+            frame = frame_of(each, job, frames, threads, threading.get_ident())
+            start(*team, np.frombuffer(frame, np.int64))
+        else:
+            if len(self.seats) < threads - 1:
+                self._grow(threads - 1)
+            self.lead(job, frames, np.empty((threads - 1) * TICKET_WORDS, np.int64), self.seats)
         if job[FAILURES]:
             raise IndexError(OUT_OF_BOUNDS)
         return int(job[TOTAL])

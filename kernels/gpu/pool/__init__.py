@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from phi.kernels.gpu.pool.launches import Launcher, Steps
 from phi.kernels.gpu.pool.pool_any import AnyLauncher
 from phi.kernels.gpu.pool.pool_planes import PlaneLauncher, takes_whole_planes
-from phi.kernels.gpu.pool.pool_scatter import scatter_gradient
+from phi.kernels.gpu.pool.pool_scatter import SMALL_PLANE, scatter_gradient
 from phi.kernels.gpu.pool.pool_slide import SlideLauncher, overlaps_much
 from phi.kernels.gpu.pool.pool_tile import TAP_TRACE, TileLauncher, fits_tiles
 from phi.kernels.gpu.primitives.resample import resampler
@@ -30,9 +30,6 @@ from phi.registry.records import Run
 
 MadeT = TypeVar("MadeT")
 
-MOST_COMPARED = 18  # windows over one cell
-SMALL_PLANE = 4096  # cells
-
 
 def launcher_for(plan: PoolPlan, trace: str | None) -> Launcher:
     pooling = plan.lower()
@@ -50,14 +47,15 @@ def scatters(launcher: Launcher) -> bool:
         return False
     has_wide_packs = launcher.pack_size >= 4 and pooling.channels > 4
     if isinstance(launcher, AnyLauncher):
-        return not has_wide_packs or width.kernel > 7
-    if width.stride > 4 and not has_wide_packs:  # most cells get nothing
-        return True
+        return not has_wide_packs or width.kernel > 7 or pooling.cells < SMALL_PLANE
+    if pooling.overlap <= 1:  # a thread of the gather would idle in a long signal or a small plane
+        is_awkward = pooling.rank == 1 or pooling.cells < SMALL_PLANE
+        return width.stride > 4 and is_awkward and not has_wide_packs
     if has_wide_packs and pooling.cells > SMALL_PLANE:  # a block's tile would be mostly border
-        return width.kernel > 9 and pooling.overlap > MOST_COMPARED
+        return pooling.overlap > 36 and pooling.rank < 3
     if pooling.cells < 64 and width.stride > 1:
         return pooling.overlap > 9
-    return pooling.overlap > (27 if width.stride == 1 else MOST_COMPARED)
+    return pooling.overlap > (27 if width.stride == 1 else 18)
 
 
 def _steps_back(launcher: Launcher) -> Steps:

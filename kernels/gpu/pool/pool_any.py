@@ -78,13 +78,17 @@ class AnyLauncher(Launcher):
     def load(self) -> Load:
         """The one that came out best for its kind of problem on an H100."""
         taps, is_half = self.pooling.taps, self.widest == 8
+        is_max = self.plan.pooling_type == "max"
         if self.channels_last:
-            return Load(1, 8 if is_half and taps > 100 else 4, 16 if taps < 10_000 else 128)
-        if taps <= (49 if is_half else 10) and (self.pooling.rank > 1 or taps <= 10):
-            return Load(4, 4, 16)
-        if self.pooling.rank == 1 and taps < 10_000:  # a warp should read neighbouring cells
+            is_long = taps > 800 or (is_half and self.pooling.channels > 3)
+            return Load(1, 4 if is_max and self.pooling.channels > 3 else 8, 64 if is_long else 16)
+        if self.pooling.rank == 1 and 10 < taps < 10_000:  # so that a warp reads neighbouring cells
             return Load(1, 8, 16)
-        return Load(2, 8, 64 if is_half else 32)
+        if is_max:
+            return Load(2, 4, 128 if self.pooling.rank == 3 else 32)
+        if is_half:
+            return Load(4, 4, 16) if taps <= 64 else Load(2, 8, 64)
+        return Load(1, 16, 32)
 
     def _at_most(self, repeat: int) -> int:
         return min(repeat, 1 << _bits_to_hold(self.pooling.planes))

@@ -138,7 +138,8 @@ KERNEL void pool_keys(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace
   }
   BARRIER();
 
-  NO_UNROLL for (int item = THREAD_IN_BLOCK; item < strips * s.written.value * CHANNELS; item += BLOCK) {
+  const int written_items = strips * s.written.value * CHANNELS;
+  NO_UNROLL for (int item = THREAD_IN_BLOCK; item < written_items; item += BLOCK) {
     const Column own = column_of(s, item, s.written, first_strip);
     const idx ow = first_output + own.w, channel = first_channel + own.channel;
     if (ow >= p.width.count || channel >= p.channels) continue;

@@ -28,7 +28,7 @@ def uses_keys(launcher: Launcher) -> bool:
     if plan.pooling_type != "max" or plan.dtype not in KEYED or pooling.rank != 2:
         return False
     # Tiles do well with floats, unless few channels leave their loads scattered.
-    least = 36 if plan.dtype == "float32" and not 1 < pooling.channels <= 4 else 20
+    least = 36 if plan.dtype == "float32" and not 1 < pooling.channels <= 4 else 16
     return pooling.overlap >= least and all(
         axis.kernel >= 7 and axis.stride <= 2 and axis.dilation == 1 and _has_no_empty_window(axis)
         for axis in pooling.axes[1:]
@@ -41,7 +41,7 @@ def _has_no_empty_window(axis: Axis) -> bool:
 
 def shape_for(launcher: Launcher) -> Shape:
     _, _, height, width, channels = launcher.pooling
-    if channels % 16 == 0:
+    if channels % 16 == 0 and launcher.widest == 8:  # so that a block has whole sectors
         return Shape(_run_for(height, 8), _run_for(width, 8), 16, 256, 32 << 10)
     threads = 128 if channels == 1 else 256
     return Shape(_run_for(height, 12), _run_for(width, 8), min(channels, 8), threads, 24 << 10)

@@ -10,11 +10,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from phi.kernels.gpu.pool.launches import Grid, Launcher, Steps
-from phi.kernels.gpu.primitives.ahead import ahead_for
+from phi.kernels.gpu.primitives.ahead import ANY_SHARE, ahead_for
 from phi.kernels.gpu.runtime.launch import Launch
 from phi.plans.dtypes import numpy_dtype
 from phi.plans.windows import Pooling
 
+SMALL_PLANE = 4096  # cells
 RUN_COST = 8  # starting a run of memory costs as much as this many cells
 OUTPUT_COST = 4  # in cells of dx
 FEWEST_CHANNELS = 8  # of a tile, so that it has whole sectors
@@ -42,9 +43,12 @@ class Shape(NamedTuple):
 
 def shape_for(pooling: Pooling) -> Shape:
     """Where windows overlap, a large tile has less of a border that its neighbours read too."""
-    if pooling.overlap < 4:
+    if pooling.overlap < 4 and pooling.taps < 100:
         return Shape(128, 128, 4)
-    return Shape(64, 256, 8) if 1 < pooling.channels <= 4 else Shape(128, 352, 8)
+    if 1 < pooling.channels <= 4:
+        return Shape(64, 256, 8)
+    is_small = pooling.overlap >= 4 and 1000 < pooling.cells < SMALL_PLANE
+    return Shape(256, 176, 8) if is_small else Shape(128, 352, 8)
 
 
 def scatter_gradient(launcher: Launcher) -> Steps:
@@ -75,11 +79,13 @@ def _launch(launcher: Launcher, shape: Shape, block: int) -> Launch:
         "items": math.prod(tile.cells[:run_axis]) * run_packs,
     }  # fmt: skip
     outputs = pooling.planes * pooling.windows * pooling.channels
-    more_sizes["ahead"] = ahead_for(outputs, math.prod(tiles), pooling.windows < pooling.cells)
+    fetched = ANY_SHARE if pooling.windows < pooling.cells else 0
+    more_sizes["ahead"] = ahead_for(outputs, math.prod(tiles), fetched)
     constants = {"HELD": room + 2 * pack + 4, "STORED": pack, "RUN_AXIS": run_axis}
+    constants |= {"PACK_SIZE": 1, "AT_ONCE": shape.at_once}
     return launcher.launch(
-        "pool_scatter_grad", Grid(math.prod(tiles) * block, 1, 1, 1, 1),
-        constants | {"PACK_SIZE": 1, "AT_ONCE": shape.at_once}, block_size=block, more_sizes=more_sizes,
+        "pool_scatter_grad", Grid(math.prod(tiles) * block, 1, 1, 1, 1), constants,
+        block_size=block, more_sizes=more_sizes,
     )  # fmt: skip
 
 

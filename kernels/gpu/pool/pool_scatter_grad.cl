@@ -80,7 +80,8 @@ KERNEL void pool_scatter_grad(ARRAY(const cell, dy), ARRAY(cell, dx), ARRAY(cons
       const idx d = RANK > 2 ? rest : 0;
       const Place at = {firsts[4], firsts[3] + w, firsts[2] + h, firsts[1] + d, firsts[0]};
       const unsigned_idx from = first + output_offset(p, 0, d, h, w);
-      const bool is_real = (turn + k < turns) & (RANK < 3 || d < counts[1]) & (RANK < 2 || h < counts[2]) & (w < counts[3]);
+      const bool has_row = (RANK < 3 || d < counts[1]) & (RANK < 2 || h < counts[2]);
+      const bool is_real = (turn + k < turns) & has_row & (w < counts[3]);
       places[k] = at, entries[k] = trace[is_real ? from : 0], terms[k] = dy[is_real ? from : 0];
       if (!is_real) entries[k] = -1;
     }

@@ -9,6 +9,9 @@
 // A loaded line starts on a pack boundary, LEAD columns before the tile's own first column.
 #define LEAD (CEIL_DIV(PW, READ_COLUMNS) * READ_COLUMNS)
 #define LINE_PACKS CEIL_DIV(LEAD - PW + (TW - 1) * SW + SPAN_W, READ_COLUMNS)
+#if LINE_PACKS > 31
+#error a line has more packs than a mask has bits
+#endif
 #define IS_FLOAT_MEAN (KIND == AVG && FLOAT_BYTES > 0)
 
 DEFINE_PACK(Outputs, cell, WRITE_PACK)
@@ -122,7 +125,8 @@ INLINE void write_tile(GLOBAL const cell* x, STAGED cell* y, STAGED trace_t* tra
     if (lowest >> i & 1) trace[to] = first_traced(p, at, th, tw);
 #elif IS_FLOAT_MEAN
     const Place own = {at.channel + i % PACK_SIZE, ow0 + tw, oh0 + th, at.d, at.plane};
-    if (th < rows && tw < columns && !is_finite(widen(y[to]))) y[to] = narrow(shrunk_mean(x, p, own));
+    if (th < rows && tw < columns && !is_finite(widen(y[to])))
+      y[to] = narrow(shrunk_mean(x, p, own));
 #endif
   }
 }
@@ -132,7 +136,8 @@ INLINE void make_tiles(GLOBAL const cell* x, STAGED cell* y, STAGED trace_t* tra
                        Stage stage) {
   const Pooling p = with_window(sizes.pooling);
   Place at = place_in(sizes.grid, stage.thread);
-  const idx first = at.d * WALKED, stop = WALKED > 1 ? smaller(first + WALKED, p.depth.count) : first + 1;
+  const idx first = at.d * WALKED;
+  const idx stop = WALKED > 1 ? smaller(first + WALKED, p.depth.count) : first + 1;
   Partial ring[RING][TH * SLOTS];
   UNROLL for (int j = 0; j < RING; j++)
     UNROLL for (int i = 0; i < TH * SLOTS; i++) ring[j][i] = nothing(0);
@@ -150,7 +155,8 @@ INLINE void make_tiles(GLOBAL const cell* x, STAGED cell* y, STAGED trace_t* tra
     }
     if (at.d >= first) write_tile(x, y, trace, p, at, stage, ring[0]);
     UNROLL for (int j = 0; j < RING; j++)
-      UNROLL for (int i = 0; i < TH * SLOTS; i++) ring[j][i] = j + 1 < RING ? ring[j + 1][i] : nothing(0);
+      UNROLL for (int i = 0; i < TH * SLOTS; i++)
+        ring[j][i] = j + 1 < RING ? ring[j + 1][i] : nothing(0);
   }
 }
 

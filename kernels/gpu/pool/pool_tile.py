@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from phi.kernels.gpu.pool.launches import Launcher, Steps
 from phi.kernels.gpu.pool.pool_keys import keyed_forward, uses_keys
-from phi.kernels.gpu.pool.tiles import tile_for, walks
-from phi.kernels.gpu.primitives.ahead import ahead_for
+from phi.kernels.gpu.pool.tiles import sharing, tile_for, walks
+from phi.kernels.gpu.primitives.ahead import ANY_SHARE, ahead_for
 from phi.kernels.gpu.primitives.staging import BLOCK, block_for, splits_sectors, stage_for
 from phi.kernels.gpu.runtime.launch import Launch
 from phi.plans.dtypes import numpy_dtype
@@ -15,6 +15,7 @@ from phi.plans.windows import Pooling
 
 TAP_TRACE = "uint8"
 WALKED_SLICES = 12
+FETCHED_BYTES = 64  # for a thread, at most, if it reads more than it writes
 _MOST_LP_TAPS = 27
 _PLAIN_NORMS = (1, 2, 3, math.inf)  # any other norm also calls pow
 
@@ -66,21 +67,20 @@ class TileLauncher(Launcher):
         grid = own.grid([slices, -(-rows // tile.rows), -(-columns // tile.columns)], own.packs)
         shape = pooling.planes * slices, rows, columns, pooling.channels
 
-        is_whole = write == tile.columns and (write >= 4 or not backward)
-        is_narrow = not is_whole and splits_sectors(columns * itemsize)
-        stages = tile.pack == 3 or (is_narrow and not self.channels_last and not is_walking)
+        is_narrow = write < 4 and splits_sectors(columns * itemsize)
+        writes_much = backward or (sharing(pooling) > 1 and width.stride <= 2)
+        pays = write < tile.columns or (is_narrow and writes_much)
+        stages = tile.pack == 3 or (pays and not self.channels_last and not is_walking)
         read_cells = pooling.windows if backward else pooling.cells
-        reads_more = pooling.cells * itemsize > pooling.windows * bytes_each
-        fetches = (
-            backward
-            or not reads_more
-            or (itemsize == 2 and self.trace is None and width.stride == 2)
-        )
+        reads_more = not backward and pooling.cells * itemsize > pooling.windows * bytes_each
+        fetched = 0 if self.channels_last else FETCHED_BYTES // itemsize
 
         def in_blocks(block: int) -> Launch:
             threads, held, staging = stage_for(shape, tile, block, stages)
             cells = pooling.planes * read_cells * pooling.channels
-            ahead = ahead_for(cells, -(-threads // block), fetches)
+            ahead = ahead_for(
+                cells, -(-threads // block), block * fetched if reads_more else ANY_SHARE
+            )
             return own.launch(
                 "pool_tile_grad" if backward else "pool_tile", grid, constants | {"HELD": held},
                 block_size=block, threads=threads, index=self.index(threads),

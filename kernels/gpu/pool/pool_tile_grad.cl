@@ -8,7 +8,8 @@
 
 // The first and last outputs that may cover a tile, counted from its first cell over the stride.
 #define FIRST_OUTPUT(pad, span, stride) CEIL_DIV((pad) - (span) + 1, stride)
-#define LAST_OUTPUT(tile, pad, stride) (((tile) - 1 + ((tile) % (stride) ? (stride) - 1 : 0) + (pad)) / (stride))
+#define LAST_OUTPUT(tile, pad, stride) \
+  (((tile) - 1 + ((tile) % (stride) ? (stride) - 1 : 0) + (pad)) / (stride))
 
 // A loaded line starts on a pack boundary.
 #define LINE_START (FLOOR_DIV(FIRST_OUTPUT(PW, SPAN_W, SW), READ_COLUMNS) * READ_COLUMNS)
@@ -83,7 +84,8 @@ INLINE void add_slice(GLOBAL const cell* dy, GLOBAL const trace_t* trace, Poolin
         const trace_t traced = traces[k / READ_PACK].at[k % READ_PACK];
         const bool is_covered = has_item(rows, th, row) & has_item(columns, tw, j);
 #if KIND == MAX
-        const idx tap = tap_of(note_of(p, into_d, th + rows.lead - row * SH, tw + columns.lead - j * SW));
+        const int into_h = th + rows.lead - row * SH, into_w = tw + columns.lead - j * SW;
+        const idx tap = tap_of(note_of(p, into_d, into_h, into_w));
         const idx own = TAP_TRACE ? tap : note_of(p, at.d, at.h * TH + th, at.w * TW + tw);
         if (is_covered & (traced == own)) tile[i].value += line[k];
 #else
@@ -101,20 +103,24 @@ INLINE void make_tiles(GLOBAL const cell* dy, STAGED cell* dx, GLOBAL const trac
                        GLOBAL const cell* x, Sizes sizes, Stage stage) {
   const Pooling p = with_window(sizes.pooling);
   Place at = place_in(sizes.grid, stage.thread);
-  const idx first = at.d * WALKED, stop = WALKED > 1 ? smaller(first + WALKED, p.depth.size) : first + 1;
+  const idx first = at.d * WALKED;
+  const idx stop = WALKED > 1 ? smaller(first + WALKED, p.depth.size) : first + 1;
   Partial ring[RING][TH * SLOTS];
   UNROLL for (int j = 0; j < RING; j++)
     UNROLL for (int i = 0; i < TH * SLOTS; i++) ring[j][i] = partial(0, 0);
 
   Inputs cells[TH * TW / WRITE_COLUMNS];
   if (KIND == LP) EACH_PACK {
-    const idx from = input_offset(p, at.plane, at.d, at.h * TH + th, at.w * TW + pack * WRITE_COLUMNS);
-    cells[th * TW / WRITE_COLUMNS + pack] = IS_INSIDE(at) ? Inputs_load(x + (from + at.channel)) : Inputs_filled(0);
+    const idx h = at.h * TH + th, w = at.w * TW + pack * WRITE_COLUMNS;
+    GLOBAL const cell* from = x + (input_offset(p, at.plane, at.d, h, w) + at.channel);
+    cells[th * TW / WRITE_COLUMNS + pack] = IS_INSIDE(at) ? Inputs_load(from) : Inputs_filled(0);
   }
 
   NO_UNROLL for (at.d = first - (RING - 1); at.d < stop; at.d++) {
     const Start front = start_of(at.d, 1, SD);
-    NO_UNROLL for (int slice = WALKED > 1 ? PD : FIRST_OUTPUT(PD, SPAN_D, SD); slice <= LAST_OUTPUT(1, PD, SD); slice++) {
+    const int last_slice = LAST_OUTPUT(1, PD, SD);  // a walking thread has added all the others
+    const int first_slice = WALKED > 1 ? last_slice : FIRST_OUTPUT(PD, SPAN_D, SD);
+    NO_UNROLL for (int slice = first_slice; slice <= last_slice; slice++) {
       const idx od = front.strides + slice;
       const int into_d = front.phase + PD - slice * SD;
       if (RANK == 3 && !(within(od, p.depth.count) && is_tap(into_d, SPAN_D, DD))) continue;
@@ -135,7 +141,8 @@ INLINE void make_tiles(GLOBAL const cell* dy, STAGED cell* dx, GLOBAL const trac
       if (at.d >= first && IS_INSIDE(at)) PUT(Inputs, dx + to, results, WRITE_PACK);
     }
     UNROLL for (int j = 0; j < RING; j++)
-      UNROLL for (int i = 0; i < TH * SLOTS; i++) ring[j][i] = j + 1 < RING ? ring[j + 1][i] : partial(0, 0);
+      UNROLL for (int i = 0; i < TH * SLOTS; i++)
+        ring[j][i] = j + 1 < RING ? ring[j + 1][i] : partial(0, 0);
   }
 }
 

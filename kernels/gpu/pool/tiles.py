@@ -66,22 +66,29 @@ def tile_for(
 
 
 def _forward_row_major(pooling: Pooling, is_max: bool, widest: int) -> Tile:
-    width, shares = pooling.width, sharing(pooling)
-    read = math.gcd(width.size, widest)
-    if width.stride > 2:
-        return Tile(1, 4 if pooling.rank == 1 and width.stride == 3 and widest == 8 else 1)
+    width, shares, is_half = pooling.width, sharing(pooling), widest == 8
+    is_aligned = math.gcd(width.size, widest) > widest // 4
     if pooling.rank == 1:
-        return Tile(1, 2 * widest if width.stride == 1 else 4)
-    if width.stride == 1 and (is_max or width.count <= 8):
-        return Tile(4, 4) if read > widest // 4 or width.count <= 8 else Tile(8, 2)
+        return Tile(1, 8 if width.stride == 1 else 4 if width.stride <= 3 else 1)
+    if width.stride > 3 or (width.stride == 3 and (shares > 1 or pooling.rank == 3 or not is_half)):
+        return Tile(1, 1)
     if width.stride == 1:
-        return Tile(8, 4)
-    if pooling.rank == 2 and shares > 2:
-        return Tile(shares, 2) if shares > 4 else Tile(4, 4 if widest == 8 or read == 1 else 2)
-    if read == 1:
-        return Tile(1, 4) if shares == 1 and width.count > 16 else Tile(8 // pooling.rank, 1)
-    columns = max(read // 2, math.gcd(width.count, read))
-    return Tile(2 if columns < 4 or pooling.rank == 3 else 1, columns)
+        if width.count <= 8 or (is_max and is_aligned):
+            return Tile(4, 4)
+        return Tile(8, 2) if is_max else Tile(8, 4) if shares < 7 or is_half else Tile(12, 2)
+    if width.dilation > 1:
+        return Tile(4 if is_half else 1, 4)
+    if shares <= 2 and is_aligned:
+        return Tile(
+            1, max(math.gcd(width.count, widest), widest // 2) if shares == 1 else widest // 2
+        )
+    if shares == 1 or (shares == 2 and width.count <= 16):
+        return Tile(1, 4)
+    if is_max and shares > 4:
+        return Tile(shares, 2)
+    if shares == 2 or (width.count > 64 and not (is_half or is_aligned)):
+        return Tile(4, 1)
+    return Tile(4, 4 if is_half or not is_aligned else 2)
 
 
 def _forward_across_channels(pooling: Pooling, is_max: bool, widest: int) -> Tile:
@@ -89,46 +96,60 @@ def _forward_across_channels(pooling: Pooling, is_max: bool, widest: int) -> Til
     two, four = (math.gcd(channels, widest, most) for most in (2, 4))
     if shares == 1:
         return Tile(1, 1, four if width.kernel < 4 else two)
-    if channels == 3 and width.dilation > 1:
-        return Tile(8, 1, 3)
     if width.stride > 2:
-        return Tile(2, 1, four)
+        return Tile(2, 1, two)
     if pooling.rank == 1:
-        return Tile(1, 8, two) if shares > 2 and channels > 4 else Tile(1, 2, four)
+        if channels <= 4:
+            return Tile(1, 2 if shares > 2 or widest == 8 else 1, four)
+        return Tile(1, 8, two) if shares > 2 else Tile(1, 2, four)
+    if channels == 3 and shares <= 3 and width.stride == 1:
+        return Tile(8, 1, 3) if width.dilation > 1 else Tile(4, 1 if is_max else 2, 3)
+    if channels <= 4:  # with more columns, neighbouring threads would read far apart
+        return Tile(12 if shares > 7 and widest < 8 else 8, 1 if shares <= 3 else 2, two)
     if is_max and shares > (5 if width.stride == 1 else 3):
         return Tile(4, 4)
-    if is_max and shares > 3 and channels > 3:
-        return Tile(4, 2, four)
-    if width.stride == 1 or channels == 3:
-        return Tile(8, 4 if shares > 5 else 2, two)
-    if shares > 2 or pooling.rank == 3:
-        return Tile(4 if shares > 3 else 2, 2, four)
+    if is_max and shares > 3:
+        return Tile(4, 2, four if widest == 8 else two)
+    if width.stride == 1:
+        return Tile(8, 4 if shares > 3 else 2, two)
+    if shares > 2:
+        return Tile(8 if shares > 4 else 4, 2, two)
+    if pooling.rank == 3:
+        return Tile(2, 1, math.gcd(channels, 8) if widest == 8 else two)
     return Tile(1, 2, four)
 
 
 def _back_row_major(pooling: Pooling, is_max: bool, widest: int) -> Tile:
-    stride = pooling.width.stride
+    width, stride, shares = pooling.width, pooling.width.stride, sharing(pooling)
     if pooling.rank == 1:
-        return Tile(1, 2 * widest if stride <= 2 else (4 if stride == 3 else 2) * stride)
-    if stride > 3 and pooling.width.size > 16:
-        return Tile(8, 4)
-    return Tile(8, 4 if stride == 1 else 2 * stride if stride < 4 else stride)
+        return Tile(1, 8 if stride <= 2 else (4 if stride == 3 else 2) * stride)
+    if stride > 3:
+        return Tile(8, stride if stride <= 7 or width.size <= 16 else 4)
+    if stride == 1 and width.size <= 8:
+        return Tile(2 if is_max else 4, 8)
+    if stride == 1 and not is_max and shares > 6 and widest < 8:
+        return Tile(12, 2)
+    if stride == 2 and widest == 8 and width.size % 8 == 0:
+        return Tile(4, 8)
+    return Tile(8, 2 * stride if stride > 1 or (is_max and shares <= 4) else 4)
 
 
 def _back_across_channels(pooling: Pooling, is_max: bool, widest: int) -> Tile:
-    stride, channels = pooling.width.stride, pooling.channels
+    stride, channels, shares = pooling.width.stride, pooling.channels, sharing(pooling)
     two, four = (math.gcd(channels, widest, most) for most in (2, 4))
     if pooling.rank == 1:
         return Tile(1, 4 if widest == 8 and channels > 4 else 2, four)
     if channels == 3:
-        return Tile(12, 2) if stride == 1 else Tile(8, stride if stride <= 3 else 2, 3)
-    if sharing(pooling) == 1:
-        return Tile(4, 1, four) if stride <= 4 else Tile(12, 1, two)
-    if channels == 4:
-        return Tile(8, 1 if sharing(pooling) < 4 else 2, four)
+        return Tile(12, 2) if stride == 1 else Tile(8, stride if stride <= 3 else 1, 3)
+    if channels <= 4:
+        return Tile(12, 2, two) if shares > 4 else Tile(8, 1, four if stride <= 2 else two)
+    if shares == 1:
+        return Tile(4, 1, four) if stride <= 5 else Tile(12, 1, two)
     if is_max:
-        return Tile(8, 2, two) if widest < 8 else Tile(4, 2, four)
-    return Tile(8, 4, two) if sharing(pooling) > 5 else Tile(4, 4, four)
+        return Tile(8, 2, two) if shares <= 3 else Tile(4, 2, four)
+    if shares <= 3:
+        return Tile(4, 2, math.gcd(channels, widest) if stride > 1 else four)
+    return Tile(4, 4, four) if shares == 4 else Tile(8, 4, two)
 
 
 def _steps(plan: PoolPlan, pooling: Pooling, tile: Tile, backward: bool) -> int:

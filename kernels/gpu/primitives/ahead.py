@@ -1,9 +1,10 @@
 """The sizes of ahead.h."""
 
 SHARE_BITS = 8
-MOST_CELLS = 1 << 20  # for one block
+ANY_SHARE = 1 << 20  # cells
 
 
-def ahead_for(cells: int, blocks: int, fetches: bool) -> dict[str, int]:
-    share = (cells << SHARE_BITS) // blocks
-    return {"share": share if fetches and cells < MOST_CELLS * blocks else 0, "cells": cells}
+def ahead_for(cells: int, blocks: int, largest_share: int) -> dict[str, int]:
+    """Nothing is fetched where a block has more than so many of the input's `cells`."""
+    fetches = cells <= min(largest_share, ANY_SHARE) * blocks
+    return {"share": (cells << SHARE_BITS) // blocks * fetches, "cells": cells}

@@ -115,7 +115,7 @@ INLINE void make_strip(GLOBAL const source_t* source, STAGED target_t* target,
   const idx strip = RANK > 1 ? peel(&plane, s.strips) : 0;
   const idx slice = RANK > 2 ? peel(&plane, s.slices) : 0;
   const idx pitch = s.source_width * channels, area = s.source_height * pitch;
-  const idx room = settled((s.target_width - column) * channels);  // a staged strip may pass the row's end
+  const idx room = settled((s.target_width - column) * channels);  // a staged strip may be wider
   const idx first_slice = RANK > 2 ? numbers[s.slice_firsts + slice] : 0;
 
   Columns c;

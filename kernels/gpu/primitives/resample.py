@@ -18,6 +18,8 @@ from phi.plans.taps import Resampling, Taps
 
 Table = NDArray[Any]
 
+FETCHED_BYTES = 200, 120  # for a thread, at most: row-major and channels-last
+
 
 def resampler(
     device: GpuDevice, passes: Sequence[Resampling], dtype: str, selects: bool = False
@@ -89,11 +91,11 @@ def _prepare(
     own = strip.rows, strip.columns, strip.pack
     if rank == 1:  # its planes are rows
         shape, own = (1, planes, width.count, channels), (strip.repeat, *own[1:])
-    fetches = resampling.source_size < resampling.target_size * (1 if channels > 1 else 3)
+    fetched = FETCHED_BYTES[channels > 1] // numpy_dtype(dtype if reads_cells else real).itemsize
 
     def in_blocks(block: int) -> Launch:
         threads, held, staging = stage_for(shape, own, block, stages)
-        ahead = ahead_for(resampling.source_size, -(-threads // block), fetches)
+        ahead = ahead_for(resampling.source_size, -(-threads // block), block * fetched)
         return Launch.of(
             "primitives/resample", constants | {"HELD": held}, threads=threads, block_size=block,
             index=index, sizes=sizes | {"staging": staging, "ahead": ahead},

@@ -8,14 +8,14 @@ import math
 from typing import NamedTuple
 
 from phi.kernels.gpu.primitives.staging import splits_sectors
-from phi.plans.taps import Resampling
+from phi.plans.taps import Resampling, Taps
 
 LARGE = 1 << 23  # cells; with fewer, a call takes hardly longer than its launch
 PHOTO = 4  # the most channels that a photo has
 
 
 class Strip(NamedTuple):
-    """`pack` is its channels, `batch` the source rows that it loads at once, `repeat` its planes."""
+    """It loads a `batch` of source rows at once, for `pack` channels of `repeat` planes."""
 
     columns: int
     rows: int
@@ -54,41 +54,59 @@ def _along_a_line(resampling: Resampling, widest: int) -> Strip:
 
 
 def _row_major(resampling: Resampling, widest: int) -> Strip:
-    height, width, is_half = resampling.height, resampling.width, widest == 8
-    if width.count >= width.size and width.length == 1 and width.count < 4 * width.size:
-        strip = Strip(2, 16, 4) if is_half else Strip(1, 8, 2)
-    elif width.count >= width.size:
-        is_wide = width.length <= 3 or width.count % 4 == 0
-        strip = Strip(4 if is_wide else 2, 16 if is_half or not is_wide else 8, 2)
-    elif width.length <= 2 or width.length > 12:
-        strip = Strip(1 if 2 * width.count < width.size else 2, 8 if width.length <= 2 else 16, 4)
-    else:
-        strip = Strip(2, 32 if width.length > 8 else 8, 2)
-    return strip._replace(rows=32) if is_half and 16 < height.count <= 32 else strip
+    width, is_half = resampling.width, widest == 8
+    strip = (_growing if width.count >= width.size else _shrinking)(width, is_half)
+    # A small plane in one strip keeps the threads of a warp in step.
+    return strip._replace(rows=32) if is_half and 16 < resampling.height.count <= 32 else strip
+
+
+def _growing(width: Taps, is_half: bool) -> Strip:
+    if width.length == 1 and width.count <= 2 * width.size:
+        return Strip(4, 8, 2) if is_half else Strip(2, 8, 4)
+    if width.length == 1 and not is_half:
+        return Strip(2, 16, 4)
+    return Strip(4, 16 if is_half or (width.length > 3 and width.count % 4) else 8, 2)
+
+
+def _shrinking(width: Taps, is_half: bool) -> Strip:
+    if width.count <= 8 and width.length > 4:
+        return Strip(4 if width.length <= 12 else 1, 8, 2)
+    if 8 < width.length <= 12:
+        return Strip(2, 32, 2)
+    if 2 * width.count < width.size + (not is_half) or width.length > 12:
+        return Strip(1, 8 if width.length <= 8 else 16, 4)
+    return Strip(2, 8, 4 if width.length <= 3 else 2)
 
 
 def _across_channels(resampling: Resampling, widest: int) -> Strip:
     *_, width, channels = resampling
-    pack, is_half = math.gcd(channels, widest), widest == 8
+    pack, four, is_half = math.gcd(channels, widest), math.gcd(channels, widest, 4), widest == 8
     if channels == 3:
         if width.size >= 2 * width.count and (not is_half or width.length > 8):
-            return Strip(1, 32, 4)
-        return Strip(2 if is_half else 1, 8, 2, 3)
-    if channels == 4 and is_half:
-        return Strip(2, 8 if width.length <= 3 else 16, 2, pack)
+            return Strip(1, 16, 4)
+        return Strip(2 if is_half and width.length <= 4 else 1, 8, 2, 3)
+    if width.count >= width.size:
+        if channels == 4 and is_half:
+            return Strip(2, 8 if width.length <= 3 else 16, 2, pack)
+        if width.length > 3:
+            return Strip(1, 16, 2, pack) if is_half else Strip(1, 8, 1, pack)
+        if width.length == 1 and pack > 2:
+            return Strip(1, 4, 2, pack)
+        return Strip(1, 8 if pack > 2 else 16, 4 if resampling.rank == 2 else 2, pack)
     if width.length <= 3:
-        is_short = resampling.rank == 2 and pack > 2 and width.count >= 8
-        return Strip(1, 4 if is_short else 16, 2, pack)
-    return (
-        Strip(1, 16, 4, math.gcd(pack, 4)) if is_half or width.length > 6 else Strip(1, 4, 2, pack)
-    )
+        return Strip(1, 4, 4, four) if width.length == 1 else Strip(1, 4, 2, pack)
+    if width.length == 4:
+        return Strip(1, 4, 2, four) if is_half else Strip(1, 16, 1, four)
+    return Strip(1, 16, 2 if width.size <= 2 * width.count else 4, four)
 
 
 def stages(resampling: Resampling, strip: Strip, itemsize: int) -> bool:
+    """It must where a strip may pass the end of a row. It pays where there is much to write."""
     *_, width, channels = resampling
-    is_narrow = channels == 1 and splits_sectors(width.count * itemsize)
+    is_narrow = channels == 1 and resampling.rank > 1 and splits_sectors(width.count * itemsize)
+    writes_much = width.length == 1 or (itemsize == 2 and width.count > 2 * width.size)
     is_ragged = width.count % strip.columns > 0 or strip.pack == 3
-    return is_ragged or (is_narrow and width.count > width.size and strip.columns < 4)
+    return is_ragged or (is_narrow and writes_much and width.count > width.size)
 
 
 def columns_read(resampling: Resampling, strip: Strip, widest: int) -> int:

@@ -14,6 +14,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 _private = functools.partial(private, tested="PyTorch 2.11 and 2.13")
 
+EXTENSION_FILE = _private("torch._C:__file__")
 DispatchKey = _private("torch._C:DispatchKey")
 DispatchKeySet = _private("torch._C:DispatchKeySet")
 dispatch_keys = _private("torch._C:_dispatch_keys")

@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,7 @@ import phi
 from phi.kernels.cpu.compiler.instructions import I32, call_named
 from phi.kernels.cpu.compiler.translate import intrinsic
 from phi.kernels.cpu.primitives import passes
-from phi.kernels.cpu.runtime import atomics, pool, threads
+from phi.kernels.cpu.runtime import atomics, limits, pool, threads
 from phi.kernels.cpu.runtime.jit import compiled, kind_of, specialise
 from tests.helpers import bits, every_family, python
 
@@ -19,6 +20,7 @@ from tests.helpers import bits, every_family, python
 @pytest.fixture(autouse=True)
 def _small_shares(monkeypatch):
     monkeypatch.setattr(threads, "_thread_count", None)
+    monkeypatch.setattr(limits, "_frameworks_team", 0)
     monkeypatch.setattr(threads, "BYTES_PER_SHARE", 64)
 
 
@@ -69,9 +71,15 @@ def visited(units, weights=None):
     return total, visits.tolist()
 
 
-def test_ctrl_c_stops_a_call_and_the_next_one_is_right():
-    code = """
+BESIDE_TORCH = "import torch, phi.interop.torch; torch.set_num_threads(2)"
+
+
+@pytest.mark.parametrize("before", ["", BESIDE_TORCH], ids=["alone", "beside PyTorch"])
+def test_ctrl_c_stops_a_call_and_the_next_one_is_right(before, need):
+    need("torch" if before else "cpu")
+    code = f"""
 from tests.kernels.cpu.test_threads import *
+{before}
 phi.set_num_threads(2)
 marks, never_free = np.zeros(64), pool.held_lock()
 kernel = specialise(mark_slowly, kind_of((marks, 0, 0, 0)))
@@ -83,6 +91,29 @@ time.sleep(0.4)
 print(0 < left.sum() < 64, (marks == left).all(), visited(9) == (9, [1] * 9))
 """
     assert python(code) == "True True True"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs PyTorch with GNU OpenMP")
+def test_pytorchs_threads_are_borrowed_by_the_main_thread_of_the_first_process(need):
+    need("torch")
+    code = f"""
+from tests.kernels.cpu.test_threads import *
+{BESIDE_TORCH}
+def own_helpers_after_a_call():
+    assert visited(50) == (50, [1] * 50)
+    print(len(pool.POOL.seats), flush=True)
+own_helpers_after_a_call()
+if os.fork() == 0:
+    signal.alarm(60)
+    own_helpers_after_a_call()
+    os._exit(0)
+os.wait()
+phi.set_num_threads(2)
+ThreadPoolExecutor().submit(own_helpers_after_a_call).result()
+phi.set_num_threads(3)
+own_helpers_after_a_call()
+"""
+    assert python(code).split() == ["0", "1", "1", "2"]
 
 
 def test_every_unit_is_done_once_whoever_else_uses_the_pool():

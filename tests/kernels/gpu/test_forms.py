@@ -28,7 +28,8 @@ FORMS = {
         Pooled("", (1, 3, 20, 301), window(3, 3)), "avg", "float16", True, "pool_tile_grad HELD",
     ),
     "a walk through slices": (
-        Pooled("", (2, 2, 27, 6, 7), window(3, 1, 1)), "index", "float32", False, "pool_tile WALKED",
+        Pooled("", (2, 2, 27, 6, 7), window(3, 1, 1)), "index", "float32", False,
+        "pool_tile WALKED",
     ),
     "a dilated walk back": (
         Pooled("", (1, 6, 15, 6, 7), window(3, 1, 2, dilations=[2, 1, 1])), "avg", "float16", True,

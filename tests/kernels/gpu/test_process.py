@@ -35,6 +35,8 @@ import pyopencl.array
 phi.kernels.gpu.runtime.opencl.ANSWER_SECONDS = 0.1
 queue = pyopencl.CommandQueue(pyopencl.create_some_context(interactive=False))
 x = pyopencl.array.to_device(queue, np.ones((1, 1, 4), "float32"))
+# NVIDIA's driver crashes a child that frees the parent's objects, and these are not phi's to keep.
+import ctypes; ctypes.pythonapi.Py_IncRef(ctypes.py_object(x))
 """,
 }
 # Ctrl-C comes at every import, once, until the call gets through.
