@@ -47,7 +47,7 @@ typedef struct {
 
 // `pooling` with the fields that the constants fix, so that the compiler can fold them.
 INLINE Pooling specialised(Pooling pooling) {
-  const Divisor one = BY_ONE;
+  const Divisor one = {1, 1, 0};
   const Axis one_cell = {1, 1, 0, 1, 0, one, one, one};
   if (RANK < 3) pooling.depth = one_cell;
   if (RANK < 2) pooling.height = one_cell;
@@ -81,11 +81,11 @@ typedef struct {
 
 INLINE Place place_in(Grid grid, idx thread) {
   Place place;
-  place.channel = CHANNELS_LAST ? peel(&thread, grid.packs) * PACK_SIZE : 0;
-  place.w = peel(&thread, grid.columns);
-  place.h = RANK > 1 ? peel(&thread, grid.rows) : 0;
-  place.d = RANK > 2 ? peel(&thread, grid.slices) : 0;
-  place.plane = thread;
+  place.channel = CHANNELS_LAST ? settled(peel(&thread, grid.packs)) * PACK_SIZE : 0;
+  place.w = settled(peel(&thread, grid.columns));
+  place.h = RANK > 1 ? settled(peel(&thread, grid.rows)) : 0;
+  place.d = RANK > 2 ? settled(peel(&thread, grid.slices)) : 0;
+  place.plane = settled(thread);
   return place;
 }
 

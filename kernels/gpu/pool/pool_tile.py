@@ -40,11 +40,23 @@ class TileLauncher(Launcher):
     def gradient(self) -> Steps:
         return Steps([self._tiled(backward=True)])
 
+    def _fetched(self, backward: bool, itemsize: int) -> int:
+        """The most cells for each thread that it pays to fetch ahead."""
+        of_x, of_y = self.pooling.cells * itemsize, self.pooling.windows * self._output_bytes()
+        if (of_y <= of_x if backward else of_x <= of_y) or (backward and not self.channels_last):
+            return ANY_SHARE
+        return 0 if self.channels_last else FETCHED_BYTES // itemsize
+
+    def _output_bytes(self) -> int:
+        """Those of one output and its trace."""
+        trace = numpy_dtype(self.trace).itemsize if self.trace else 0
+        words = 2 if self.plan.pooling_type == "lp" else 1
+        return numpy_dtype(self.plan.cell_dtype).itemsize + words * trace
+
     def _tiled(self, backward: bool, **constants: int) -> Launch:
         plan, pooling, width = self.plan, self.pooling, self.pooling.width
-        itemsize = bytes_each = numpy_dtype(plan.cell_dtype).itemsize
-        if self.trace and not backward:
-            bytes_each += numpy_dtype(self.trace).itemsize * (1 + (plan.pooling_type == "lp"))
+        itemsize = numpy_dtype(plan.cell_dtype).itemsize
+        bytes_each = itemsize if backward else self._output_bytes()
         tile = tile_for(plan, pooling, self.widest, backward, bytes_each)
         own = replace(self, pack=tile.pack)
         slices, rows, columns = (axis.size if backward else axis.count for axis in pooling.axes)
@@ -67,20 +79,20 @@ class TileLauncher(Launcher):
         grid = own.grid([slices, -(-rows // tile.rows), -(-columns // tile.columns)], own.packs)
         shape = pooling.planes * slices, rows, columns, pooling.channels
 
-        is_narrow = write < 4 and splits_sectors(columns * itemsize)
-        writes_much = backward or (sharing(pooling) > 1 and width.stride <= 2)
-        pays = write < tile.columns or (is_narrow and writes_much)
+        overlaps = sharing(pooling) > 1
+        if backward:
+            writes_much = write < 4 or not overlaps
+        else:
+            writes_much = write < 4 and overlaps and width.stride <= 2
+        pays = write < tile.columns or (writes_much and splits_sectors(columns * itemsize))
         stages = tile.pack == 3 or (pays and not self.channels_last and not is_walking)
         read_cells = pooling.windows if backward else pooling.cells
-        reads_more = not backward and pooling.cells * itemsize > pooling.windows * bytes_each
-        fetched = 0 if self.channels_last else FETCHED_BYTES // itemsize
+        fetched = self._fetched(backward, itemsize)
 
         def in_blocks(block: int) -> Launch:
             threads, held, staging = stage_for(shape, tile, block, stages)
             cells = pooling.planes * read_cells * pooling.channels
-            ahead = ahead_for(
-                cells, -(-threads // block), block * fetched if reads_more else ANY_SHARE
-            )
+            ahead = ahead_for(cells, -(-threads // block), block * fetched)
             return own.launch(
                 "pool_tile_grad" if backward else "pool_tile", grid, constants | {"HELD": held},
                 block_size=block, threads=threads, index=self.index(threads),

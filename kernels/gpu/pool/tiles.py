@@ -129,7 +129,7 @@ def _back_row_major(pooling: Pooling, is_max: bool, widest: int) -> Tile:
         return Tile(2 if is_max else 4, 8)
     if stride == 1 and not is_max and shares > 6 and widest < 8:
         return Tile(12, 2)
-    if stride == 2 and widest == 8 and width.size % 8 == 0:
+    if stride == 2 and widest == 8 and width.size % 16 == 0:
         return Tile(4, 8)
     return Tile(8, 2 * stride if stride > 1 or (is_max and shares <= 4) else 4)
 

@@ -18,8 +18,6 @@ from phi.plans.taps import Resampling, Taps
 
 Table = NDArray[Any]
 
-FETCHED_BYTES = 200, 120  # for a thread, at most: row-major and channels-last
-
 
 def resampler(
     device: GpuDevice, passes: Sequence[Resampling], dtype: str, selects: bool = False
@@ -91,7 +89,9 @@ def _prepare(
     own = strip.rows, strip.columns, strip.pack
     if rank == 1:  # its planes are rows
         shape, own = (1, planes, width.count, channels), (strip.repeat, *own[1:])
-    fetched = FETCHED_BYTES[channels > 1] // numpy_dtype(dtype if reads_cells else real).itemsize
+    fetched = (
+        strips.fetched_bytes(resampling) // numpy_dtype(dtype if reads_cells else real).itemsize
+    )
 
     def in_blocks(block: int) -> Launch:
         threads, held, staging = stage_for(shape, own, block, stages)

@@ -57,7 +57,8 @@ def _row_major(resampling: Resampling, widest: int) -> Strip:
     width, is_half = resampling.width, widest == 8
     strip = (_growing if width.count >= width.size else _shrinking)(width, is_half)
     # A small plane in one strip keeps the threads of a warp in step.
-    return strip._replace(rows=32) if is_half and 16 < resampling.height.count <= 32 else strip
+    is_tall = is_half or (resampling.rank == 3 and strip.columns == 1)
+    return strip._replace(rows=32) if is_tall and 16 < resampling.height.count <= 32 else strip
 
 
 def _growing(width: Taps, is_half: bool) -> Strip:
@@ -115,3 +116,8 @@ def columns_read(resampling: Resampling, strip: Strip, widest: int) -> int:
     if channels > 1 or width.count >= width.size:
         return 1
     return math.gcd(width.size, widest, 4 if strip.columns * width.length > 8 else 2)
+
+
+def fetched_bytes(resampling: Resampling) -> int:
+    """The most for each thread that it pays to fetch ahead."""
+    return 120 if resampling.channels > 1 or resampling.width.length <= 2 else 200

@@ -45,15 +45,14 @@ typedef struct {
   idx value, multiplier, shift;
 } Divisor;
 
-#define BY_ONE {1, INDEX_BYTES == 4 ? 1 : (idx)((u64)1 << 63), 0}
-
 // For n >= 0. A multiply and a shift, since a GPU has no instruction that divides integers.
 INLINE idx divide(idx n, Divisor by) {
 #if INDEX_BYTES == 4
-  return (idx)((u64)(u32)n * (u32)by.multiplier >> by.shift);
+  const u32 high = (u32)(((u64)(u32)n * (u32)by.multiplier) >> 32);
 #else
-  return (idx)(mul_hi((u64)n << 1, (u64)by.multiplier) >> by.shift);
+  const u64 high = mul_hi((u64)n, (u64)by.multiplier);
 #endif
+  return (idx)((high + (unsigned_idx)n) >> by.shift);
 }
 
 INLINE idx modulo(idx n, Divisor by) { return n - divide(n, by) * by.value; }
@@ -61,6 +60,6 @@ INLINE idx modulo(idx n, Divisor by) { return n - divide(n, by) * by.value; }
 // Returns `*position % size`, the fastest coordinate, and leaves the quotient in `*position`.
 INLINE idx peel(idx* position, Divisor size) {
   const idx whole = *position;
-  *position = settled(divide(whole, size));
+  *position = divide(whole, size);
   return whole - *position * size.value;
 }

@@ -76,8 +76,8 @@ class Program(NamedTuple):
 def _inverse(divisor: int, bits: int) -> tuple[int, int]:
     """The multiplier, as a signed number of so many bits, and the shift."""
     shift = (divisor - 1).bit_length()
-    multiplier = (1 << shift + bits - 1) // divisor + 1
-    return multiplier - (1 << bits), shift + 31 * (bits == 32)
+    multiplier = (((1 << shift) - divisor) << bits) // divisor + 1
+    return multiplier - (multiplier >> bits - 1 << bits), shift
 
 
 @functools.cache

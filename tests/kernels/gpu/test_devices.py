@@ -28,10 +28,10 @@ def test_multiply_shift_division_is_exact(bits):
     drawn = np.random.default_rng(0).integers(1, most, 200) >> np.arange(200) % (bits - 8)
     for divisor in [*range(1, 70), most // 2 + 1, most, *filter(None, drawn.tolist())]:
         _, multiplier, shift = program.words(divisor, "Divisor")
-        assert -most - 1 <= multiplier < 0
+        assert -most - 1 <= multiplier <= most
         top = most // divisor * divisor
         for n in (0, divisor - 1, divisor, top - 1, top, most):
-            assert n * (multiplier + 2**bits) >> shift + 63 * (bits == 64) == n // divisor
+            assert ((n * (multiplier % 2**bits) >> bits) + n) % 2**bits >> shift == n // divisor
 
 
 def test_opencl_runs_on_the_arrays_queue_after_its_events(need):
