@@ -110,7 +110,7 @@ class _Wrapper:
         thread = self.call("PyEval_SaveThread", ADDRESS)
         stayed_inside = builder.call(run, [frame])
         self.call("PyEval_RestoreThread", VOID, thread)
-        self.fail_if_raised()
+        self.fail_if_raised()  # by a signal's handler, which a kernel may run
         self.fail_if(builder.not_(stayed_inside), "PyExc_IndexError", OUT_OF_BOUNDS)
         result = builder.load(builder.gep(frame, [I64(RESULT)]))
         builder.ret(self.call("PyLong_FromLongLong", ADDRESS, result))

@@ -141,7 +141,7 @@ def _stacked(
     )
 
     def arguments(wholes: tuple[Flat, ...], words: Flat) -> tuple[Any, ...]:
-        # Zeros, since a short stack leaves channels unfilled, and a stray NaN could raise an alarm.
+        # A short stack leaves channels unfilled, where a NaN in fresh memory could raise an alarm.
         pairs = zip(wholes, cells, strict=True)
         arrays = tuple(np.zeros(n * depth, whole.dtype) if n else whole for whole, n in pairs)
         return arrays, wholes, cells, planes, depth, units, words

@@ -4,7 +4,6 @@ The locks are Python's, since those are the same on every system. They need no G
 """
 
 import contextlib
-import ctypes
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,7 +12,7 @@ from llvmlite import ir
 from phi.kernels.cpu.compiler import machine
 from phi.kernels.cpu.compiler.elements import element, position_of
 from phi.kernels.cpu.compiler.entry import RUN_TYPE
-from phi.kernels.cpu.compiler.instructions import ADDRESS, BIT, I32, I64, VOID, call_named, convert
+from phi.kernels.cpu.compiler.instructions import ADDRESS, BIT, I32, I64, VOID, call_named
 from phi.kernels.cpu.compiler.kinds import FlatArray
 from phi.kernels.cpu.compiler.translate import intrinsic
 from phi.kernels.cpu.compiler.values import Array, Value
@@ -94,13 +93,6 @@ def run_on_team(builder: Any, start_team: Any, frame: Array, size: Any) -> None:
     )
     operands = run, data, builder.trunc(position_of(builder, size), I32), I32(0)
     builder.call(_pointer(builder, start_team, signature.as_pointer()), operands)
-
-
-@intrinsic
-def thread_identity(builder: Any) -> Value:
-    long = ir.IntType(8 * ctypes.sizeof(ctypes.c_ulong))
-    identity = call_named(builder, "PyThread_get_thread_ident", long)
-    return Value("int64", convert(builder, identity, I64, signed=False))
 
 
 @contextlib.contextmanager

@@ -43,13 +43,14 @@ def specialise(entry: Any, kinds: tuple[Any, ...], **constants: Any) -> Callable
         raise NameError(f"no kernel reads the constant {', '.join(sorted(unread))}")
     settings = [(setting, _spelled(constants[setting])) for setting in sorted(constants)]
     name = cache.digest(_toolchain(), _spelled(entry), kinds, settings)
-    with _compiling:
-        if name not in _loaded:
-            _loaded[name] = _load(name, entry, kinds, constants)
+    if name not in _loaded:
+        # Ctrl-C could leave LLVM's objects or its lock in a broken state.
+        with uninterrupted(), _compiling:
+            if name not in _loaded:
+                _loaded[name] = _load(name, entry, kinds, constants)
     return _loaded[name]
 
 
-@uninterrupted()  # Ctrl-C could leave LLVM's objects or its lock in a broken state
 @default_float_mode()
 def _load(name: str, entry: Any, kinds: tuple[Any, ...], constants: Mapping[str, Any]) -> Any:
     if not (code := cache.read(name)):

@@ -1,11 +1,9 @@
-"""How many threads the system and other libraries allow this process, and whose they are."""
+"""How many threads the system and other libraries allow this process."""
 
-import ctypes
 import functools
 import math
 import os
 import sys
-import threading
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
@@ -22,35 +20,12 @@ def _read_openmp_count() -> int | None:
 # it only for the workers.
 _openmp_count = _read_openmp_count()
 _frameworks_count: Callable[[], int] | None = None
-_frameworks_team = 0  # the address of its GOMP_parallel
 
 
-def follow(count: Callable[[], int], library: str) -> None:
-    """Obey the thread count of a framework whose ops phi serves, and borrow its OpenMP threads."""
-    global _frameworks_count, _frameworks_team
-    start_team = getattr(ctypes.CDLL(library), "GOMP_parallel", None)
-    _frameworks_count, _frameworks_team = count, ctypes.cast(start_team, ctypes.c_void_p).value or 0
-
-
-def borrowed_team(threads: int) -> tuple[int, int] | None:
-    """The function that starts the framework's team, and its size, if it has so many threads.
-
-    They spin for milliseconds after each of its ops, and would take the cores from phi's own. Only
-    the main thread borrows them, since OpenMP would start a further team for any other.
-    """
-    is_main = threading.current_thread() is threading.main_thread()
-    if is_main and _frameworks_team and _frameworks_count:
-        return (_frameworks_team, size) if threads <= (size := _frameworks_count()) else None
-    return None
-
-
-def _forget_team() -> None:
-    global _frameworks_team
-    _frameworks_team = 0
-
-
-if hasattr(os, "register_at_fork"):  # OpenMP would wait for ever for the parent's threads
-    os.register_at_fork(after_in_child=_forget_team)
+def follow(count: Callable[[], int]) -> None:
+    """Obey the thread count of a framework whose ops phi serves."""
+    global _frameworks_count
+    _frameworks_count = count
 
 
 def allowed_threads() -> int:

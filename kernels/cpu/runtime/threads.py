@@ -1,25 +1,38 @@
 """How many threads a call takes, and how its work is cut into *shares* for them.
 
-pool.py runs the shares. It needs the compiler, so it is imported only once a call is large enough.
+helpers.py runs the shares. It needs the compiler, so it is imported at the first large call.
 """
 
+import functools
 import numbers
 import os
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from contextvars import ContextVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phi.kernels.cpu.runtime.limits import allowed_threads
 from phi.registry import InvalidArgumentError
+from phi.registry.interrupts import uninterrupted
 
 # Waking a thread costs up to 90 µs, in which one core moves about this much.
 BYTES_PER_SHARE = 512 << 10
 _SHARES_PER_THREAD = 8  # evens out threads that start late or are interrupted
 
 _thread_count: int | None = None
+
+
+class Team(NamedTuple):
+    """Another library's OpenMP threads."""
+
+    start: int  # the address of its GOMP_parallel
+    size: Callable[[], int]
+
+
+LENT_TEAM: ContextVar[Team | None] = ContextVar("LENT_TEAM", default=None)
 
 
 def set_num_threads(count: int) -> None:
@@ -83,9 +96,17 @@ def is_inline(cost: int) -> bool:
 
 def threads_for(cost: int) -> int:
     """How many threads it is worth waking to move `cost` bytes."""
-    if is_inline(cost) or sys.is_finalizing():  # at the very end, the pool cannot be imported
+    if is_inline(cost) or sys.is_finalizing():  # at the very end, nothing can be imported
         return 1
     return min(cost // BYTES_PER_SHARE, get_num_threads())
+
+
+@functools.cache
+@uninterrupted()
+def _helpers() -> Any:
+    from phi.kernels.cpu.runtime import helpers
+
+    return helpers
 
 
 def share_out(
@@ -103,22 +124,19 @@ def share_out(
     threads = min(units, threads_for(cost))
     if threads <= 1:
         return kernel(*arguments(), 0, units)
-    from phi.kernels.cpu.runtime.pool import POOL
-
     shares = min(units, cost // BYTES_PER_SHARE, threads * _SHARES_PER_THREAD)
     whole = units if weights is None else int(weights.sum())
     bounds = np.arange(0, whole * shares + 1, whole) // shares
     if weights is not None:
         bounds = np.unique((weights.cumsum() - weights).searchsorted(bounds))
-    return POOL.run(kernel, [arguments() for _ in range(threads)], bounds)
+    each = [arguments() for _ in range(threads)]
+    return int(_helpers().run(kernel, each, bounds, LENT_TEAM.get()))
 
 
 def share_out_python(work: Callable[[int, int], None], units: int, cost: int) -> None:
     """`share_out`, for a Python function that spends its time without the GIL."""
     if min(units, threads_for(cost)) <= 1:
         return work(0, units)
-    from phi.kernels.cpu.runtime.pool import POOL
-
     errors: list[BaseException] = []
 
     def guarded(start: int, stop: int) -> None:
@@ -128,6 +146,6 @@ def share_out_python(work: Callable[[int, int], None], units: int, cost: int) ->
         except BaseException as error:
             errors.append(error)
 
-    share_out(POOL.call_back, lambda: [id(guarded)], units, cost)
+    share_out(_helpers().calling_back(), lambda: [id(guarded)], units, cost)
     if errors:
         raise errors[0]

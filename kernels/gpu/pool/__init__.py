@@ -45,6 +45,8 @@ def scatters(launcher: Launcher) -> bool:
     pooling, width = launcher.pooling, launcher.pooling.width
     if launcher.plan.pooling_type != "max" or isinstance(launcher, PlaneLauncher | SlideLauncher):
         return False
+    if pooling.dilated:  # threads would have to be a whole span apart
+        return False
     has_wide_packs = launcher.pack_size >= 4 and pooling.channels > 4
     if isinstance(launcher, AnyLauncher):
         return not has_wide_packs or width.kernel > 7 or pooling.cells < SMALL_PLANE

@@ -42,7 +42,7 @@ def _has_no_empty_window(axis: Axis) -> bool:
 def shape_for(launcher: Launcher) -> Shape:
     _, _, height, width, channels = launcher.pooling
     if channels % 16 == 0 and launcher.widest == 8:  # so that a block has whole sectors
-        return Shape(_run_for(height, 8), _run_for(width, 8), 16, 256, 32 << 10)
+        return Shape(_run_for(height, 8), _run_for(width, 8), 16, 256, (32 << 10) - 256)
     threads = 128 if channels == 1 else 256
     return Shape(_run_for(height, 12), _run_for(width, 8), min(channels, 8), threads, 24 << 10)
 
@@ -85,7 +85,7 @@ def keyed_forward(launcher: Launcher, write_y: bool) -> Steps:
         "WRITE_Y": write_y, "PACK_SIZE": 1,
     }  # fmt: skip
     blocks = math.prod([-(-sizes["strips"] // together), pieces, chunks])
-    below_plane = (height.size + 32) * width.size * channels
+    below_plane = (height.size + MOST_ROWS) * width.size * channels
     launch = launcher.launch(
         "pool_keys", Grid(blocks * shape.threads, 1, 1, 1, 1), constants, block_size=shape.threads,
         index=launcher.index(max(below_plane, blocks * shape.threads)), more_sizes=sizes,

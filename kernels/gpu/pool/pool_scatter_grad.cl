@@ -6,6 +6,7 @@
 //
 // Constants: HELD, the cells of a tile, with their padding. RUN_AXIS, the last axis that is cut; it
 // and those after it are one run of memory. AT_ONCE, the turns whose loads are in flight together.
+// STORED, the cells in one store.
 
 #include "pool/pool_values.h"
 #include "primitives/ahead.h"
@@ -28,7 +29,7 @@ typedef struct {
   Ahead ahead;
   Pooling pooling;
   Grid grid;
-  Cut cuts[5];
+  Cut cuts[5];  // AXES, which the host cannot look up
   Divisor width, height, run_packs;
   idx turns, held, items;
 } Sizes;
@@ -39,7 +40,7 @@ KERNEL void pool_scatter_grad(ARRAY(const cell, dy), ARRAY(cell, dx), ARRAY(cons
   SEEK(cell, dx);
   SEEK(const trace_t, trace);
   fetch_ahead(dy, sizeof(cell), sizes.ahead);
-  if (KIND != AVG) fetch_ahead(trace, sizeof(trace_t), sizes.ahead);
+  fetch_ahead(trace, sizeof(trace_t), sizes.ahead);
   SHARED real sums[HELD] PACK_ALIGNED;
   const Pooling p = specialised(sizes.pooling);
 

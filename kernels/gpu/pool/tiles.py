@@ -16,7 +16,7 @@ MOST_RESULTS, MOST_BYTES = 64, 240  # that a thread writes, so that its block ca
 
 
 class Tile(NamedTuple):
-    """`pack` is its channels. Three make a pack only if it is staged."""
+    """`pack` is its channels. A pack of three is always staged."""
 
     rows: int
     columns: int
@@ -46,7 +46,10 @@ def tile_for(
     rows, columns, pack = rule(pooling, is_max, widest)
     if walks(plan, pooling, backward):  # it keeps several tiles, and cannot stage them
         pack = math.gcd(pooling.channels, widest, 4 if widest == 8 and not is_max else 2)
-        rows, columns = (widest, 1) if pack == 1 else (2, 2 if backward or pack == 4 else 4)
+        if pack == 1 or pooling.width.stride > 2:
+            rows, columns = widest // pack, 1
+        else:
+            rows, columns = 2, 2 if backward or pack == 4 else 4
     # Going backward it has whole strides, so that which output covers which row is a constant.
     unit = height.stride if backward else 1
     rows = unit * max(rows // unit, 1) if pooling.rank > 1 else 1

@@ -4,7 +4,7 @@
 
 #include "runtime/cells.h"
 
-// Unless `wanted` is not 0, all are `fill`. A `count` that is a power of two is a pack, as in cells.h.
+// If `wanted` is 0, all are `fill`. A `count` that is a power of two is a pack, as in cells.h.
 INLINE void read_if(u32 wanted, real* reals, GLOBAL const cell* from, int count, cell fill) {
   const bool is_pack = ALIGNED && !(count & (count - 1));
 #if FLOAT_BYTES == 2 || FLOAT_BYTES == 4

@@ -57,7 +57,7 @@ INLINE idx staged_offset(Stage stage, idx row, idx cell_in_row) {
 }
 
 // OPEN names `own`, the array in which threads PUT the first `count` cells of their packs. After a
-// barrier, FLUSH stores it in the `result`.
+// barrier, the function that DEFINE_FLUSH makes stores it in the `result`.
 #if HELD
 #define STAGED IN_SHARED
 #define OPEN(type, own, result, is_used) SHARED type own[(is_used) ? HELD : 1] PACK_ALIGNED

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 SECTOR = 16  # cells, as in staging.h
 SECTOR_BYTES, WARP = 32, 32
-BLOCK, MOST_HELD_BYTES = 128, 24 << 10
+BLOCK = 128
+USUAL_HELD_BYTES, MOST_HELD_BYTES = 24 << 10, 40 << 10
 
 
 class Staging(NamedTuple):
@@ -38,20 +39,25 @@ def splits_sectors(row_bytes: int) -> bool:
 
 
 def block_for(row_threads: int, held_bytes: int) -> int:
-    """The usual block, or twice that if it idles much less. `held_bytes` is for each thread."""
+    """The usual block, twice that if it idles much less, or half if it would not fit.
+
+    `held_bytes` is for each thread.
+    """
+    if BLOCK * held_bytes > MOST_HELD_BYTES:
+        return BLOCK // 2
 
     def busy(block: int) -> float:
         whole_strips = block // row_threads * row_threads
         return (whole_strips or row_threads / -(-row_threads // block)) / block
 
-    fits = 2 * BLOCK * held_bytes <= MOST_HELD_BYTES
+    fits = 2 * BLOCK * held_bytes <= USUAL_HELD_BYTES
     return 2 * BLOCK if fits and busy(2 * BLOCK) > 1.12 * busy(BLOCK) else BLOCK
 
 
 def stage_for(shape: tuple[int, ...], own: tuple[int, ...], block: int, stages: bool) -> Stage:
     """For a result of (slices, rows, columns, channels), of which a thread makes the last three.
 
-    It is staged only if a block has room for all channels of a column.
+    If it `stages`, a thread takes all channels of its columns.
     """
     (slices, height, width, channels), (rows, columns, pack) = shape, own
     packs, tiles, slice_strips = channels // pack, -(-width // columns), -(-height // rows)
@@ -59,14 +65,15 @@ def stage_for(shape: tuple[int, ...], own: tuple[int, ...], block: int, stages: 
     plain = Staging(
         strips * row_threads, row_threads, row_cells, height, rows, strips, slice_strips
     )
-    if not stages or packs > block:
+    if not stages:
         return Stage(plain.threads, 0, plain)
-    pieces = -(-tiles // (block // packs))
-    piece_tiles, together = -(-tiles // pieces), max(block // row_threads, 1)
+    assert packs == 1
+    pieces = -(-tiles // block)
+    piece_tiles, together = -(-tiles // pieces), max(block // tiles, 1)
     piece_cells = min(piece_tiles * columns * channels, row_cells)
     team = block if pieces == 1 else max(block // min(rows, height), min(block, WARP))
     staging = plain._replace(
-        together=together, pieces=pieces, piece_threads=piece_tiles * packs,
+        together=together, pieces=pieces, piece_threads=piece_tiles,
         piece_cells=piece_cells, pitch=piece_cells + (row_cells - piece_cells) % SECTOR,
         team_bits=team.bit_length() - 1,
     )  # fmt: skip

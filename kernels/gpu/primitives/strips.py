@@ -85,7 +85,8 @@ def _across_channels(resampling: Resampling, widest: int) -> Strip:
     if channels == 3:
         if width.size >= 2 * width.count and (not is_half or width.length > 8):
             return Strip(1, 16, 4)
-        return Strip(2 if is_half and width.length <= 4 else 1, 8, 2, 3)
+        shares_a_line = is_half and width.length <= 4 and width.size <= 4 * width.count
+        return Strip(2 if shares_a_line else 1, 8, 2, 3)
     if width.count >= width.size:
         if channels == 4 and is_half:
             return Strip(2, 8 if width.length <= 3 else 16, 2, pack)

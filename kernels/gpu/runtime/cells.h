@@ -107,7 +107,8 @@ INLINE void store_words(GLOBAL void* to, const u32* words, int bytes, bool in_br
 #define PACK_ALIGNED __attribute__((aligned(16)))
 
 // Defines the type `name`, a pack of `count` neighbours in `.at[]`, with name_filled, name_load,
-// name_store and name_store_some, which stores the elements from `first` up to `stop`.
+// name_load_if and name_store. name_store_some stores the elements from `first` up to `stop`, and
+// name_load_shared is for packs of whole 16-byte words.
 //
 // A pack of a power of two moves in the widest words that fit, so it must start at a multiple of
 // `count` elements. Where the arrays are not ALIGNED it is loaded element by element. It is mostly
@@ -138,8 +139,8 @@ INLINE void store_words(GLOBAL void* to, const u32* words, int bytes, bool in_br
   }                                                                                            \
   INLINE name name##_load_shared(IN_SHARED const type* array, int number) {                    \
     name pack;                                                                                 \
-    UNROLL for (int i = 0; i < name##_bytes / 16; i++) {                                       \
-      const uint4 four = ((IN_SHARED const uint4*)array)[number * (name##_bytes / 16) + i];    \
+    UNROLL for (int i = 0; i < sizeof(name) / 16; i++) {                                       \
+      const uint4 four = ((IN_SHARED const uint4*)array)[number * (sizeof(name) / 16) + i];    \
       pack.words[4 * i] = four.x, pack.words[4 * i + 1] = four.y;                              \
       pack.words[4 * i + 2] = four.z, pack.words[4 * i + 3] = four.w;                          \
     }                                                                                          \

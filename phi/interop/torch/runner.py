@@ -11,6 +11,7 @@ import torch
 
 from phi.dispatch import PreparedCall
 from phi.interop.torch import internals
+from phi.interop.torch.team import on_pytorchs_threads
 from phi.kernels.strided import dense_strides, lies_channels_last, memory_axes
 from phi.plans.dtypes import numpy_dtype
 from phi.registry import ArraySpec, Plan
@@ -93,7 +94,7 @@ class Runner:
                 results.append(result := self.empty(*output))
                 targets.append(view(result.data_ptr()))
         if gpu < 0:
-            self.prepared.run_into(arrays, targets, not self.in_place)
+            on_pytorchs_threads(self.prepared.run_into, arrays, targets, not self.in_place)
         else:
             self._run_on_gpu(arrays, targets)
         return results[0] if len(results) == 1 else tuple(results)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import phi
-from phi.kernels.cpu.runtime import limits, pool, threads
+from phi.kernels.cpu.runtime import helpers, threads
 from tests.helpers import bits, every_family, install_plugins, patched, python, random
 
 PLUGIN = """
@@ -71,12 +71,11 @@ def test_bits_do_not_follow_the_float_mode(monkeypatch):
     """In planning, in the caller's share, and in threads that start meanwhile."""
     monkeypatch.setattr(threads, "BYTES_PER_SHARE", 64)
     monkeypatch.setattr(threads, "_thread_count", 2)
-    monkeypatch.setattr(limits, "_frameworks_team", 0)
     tiny = random(8, 3, 20, 20) * np.float32(1e-40)
     calls = [lambda case=case: case.run("cpu") for case in every_family()]
     calls += lambda: phi.pool2d(tiny, 2, pooling_type="avg"), lambda: phi.pad(tiny, 1, value=1e-40)
     expected = [bits(call()) for call in calls]
-    with patched({"phi.kernels.cpu.runtime.pool.POOL": pool.Pool()}), strange_mode():
+    with patched({"phi.kernels.cpu.runtime.helpers.HELPERS": helpers.Helpers()}), strange_mode():
         found = [bits(call()) for call in calls * 2]
     assert found == expected * 2
 

@@ -12,7 +12,7 @@ import phi
 from phi.kernels.cpu.compiler.instructions import I32, call_named
 from phi.kernels.cpu.compiler.translate import intrinsic
 from phi.kernels.cpu.primitives import passes
-from phi.kernels.cpu.runtime import atomics, limits, pool, threads
+from phi.kernels.cpu.runtime import atomics, helpers, threads
 from phi.kernels.cpu.runtime.jit import compiled, kind_of, specialise
 from tests.helpers import bits, every_family, python
 
@@ -20,7 +20,6 @@ from tests.helpers import bits, every_family, python
 @pytest.fixture(autouse=True)
 def _small_shares(monkeypatch):
     monkeypatch.setattr(threads, "_thread_count", None)
-    monkeypatch.setattr(limits, "_frameworks_team", 0)
     monkeypatch.setattr(threads, "BYTES_PER_SHARE", 64)
 
 
@@ -71,17 +70,11 @@ def visited(units, weights=None):
     return total, visits.tolist()
 
 
-BESIDE_TORCH = "import torch, phi.interop.torch; torch.set_num_threads(2)"
-
-
-@pytest.mark.parametrize("before", ["", BESIDE_TORCH], ids=["alone", "beside PyTorch"])
-def test_ctrl_c_stops_a_call_and_the_next_one_is_right(before, need):
-    need("torch" if before else "cpu")
-    code = f"""
+def test_ctrl_c_stops_a_call_and_the_next_one_is_right():
+    code = """
 from tests.kernels.cpu.test_threads import *
-{before}
 phi.set_num_threads(2)
-marks, never_free = np.zeros(64), pool.held_lock()
+marks, never_free = np.zeros(64), helpers.held_lock()
 kernel = specialise(mark_slowly, kind_of((marks, 0, 0, 0)))
 try:
     threads.share_out(kernel, lambda: [marks, never_free], 64, 1 << 30)
@@ -94,26 +87,43 @@ print(0 < left.sum() < 64, (marks == left).all(), visited(9) == (9, [1] * 9))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs PyTorch with GNU OpenMP")
-def test_pytorchs_threads_are_borrowed_by_the_main_thread_of_the_first_process(need):
+def test_pytorchs_threads_run_the_ops_that_phi_serves_for_it(need):
     need("torch")
-    code = f"""
-from tests.kernels.cpu.test_threads import *
-{BESIDE_TORCH}
-def own_helpers_after_a_call():
-    assert visited(50) == (50, [1] * 50)
-    print(len(pool.POOL.seats), flush=True)
-own_helpers_after_a_call()
+    code = """
+import os, signal, torch, phi.interop.torch
+from phi.kernels.cpu.runtime import helpers
+torch.set_num_threads(2)
+x = torch.arange(2.0**20).reshape(64, 1, -1)
+def own_helpers_after(y):
+    print((y == x.numpy()[..., 1::2]).all(), len(helpers.HELPERS.seats), flush=True)
+own_helpers_after(phi.interop.torch.call("pool1d", x, 2).numpy())
 if os.fork() == 0:
     signal.alarm(60)
-    own_helpers_after_a_call()
+    own_helpers_after(phi.interop.torch.call("pool1d", x, 2).numpy())
     os._exit(0)
 os.wait()
-phi.set_num_threads(2)
-ThreadPoolExecutor().submit(own_helpers_after_a_call).result()
-phi.set_num_threads(3)
-own_helpers_after_a_call()
+own_helpers_after(phi.pool1d(x.numpy(), 2))
 """
-    assert python(code).split() == ["0", "1", "1", "2"]
+    assert python(code).split("\n") == ["True 0", "True 1", "True 1"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs the C library")
+def test_a_daemon_thread_may_be_inside_a_call_when_python_ends():
+    code = """
+import ctypes, threading, time
+from tests.kernels.cpu.test_threads import *
+phi.set_num_threads(2)
+marks, never_free = np.zeros(65), helpers.held_lock()
+kernel = specialise(mark_slowly, kind_of((marks, 0, 0, 0)))
+job = kernel, [[marks, never_free]] * 2, np.arange(1, 66), None
+threading.Thread(target=helpers.run, args=job, daemon=True).start()
+while not marks.any():
+    time.sleep(0.01)
+c = ctypes.CDLL(None)  # it sleeps for a second once Python is gone
+c.__cxa_atexit(c.sleep, ctypes.c_void_p(1), None)
+print("done")
+"""
+    assert python(code) == "done"
 
 
 def test_every_unit_is_done_once_whoever_else_uses_the_pool():
@@ -127,7 +137,7 @@ def test_every_unit_is_done_once_whoever_else_uses_the_pool():
 
     with ThreadPoolExecutor(4) as callers:
         assert all(callers.map(call, range(2000)))
-    assert len(pool.POOL.seats) >= 4
+    assert len(helpers.HELPERS.seats) >= 4
 
 
 def test_work_runs_on_several_threads_and_a_helpers_error_reaches_the_caller():
@@ -162,15 +172,15 @@ print(visited(3))
 def test_a_child_forked_after_a_call():
     code = """
 import os, phi
-from phi.kernels.cpu.runtime import pool, threads
+from phi.kernels.cpu.runtime import helpers, threads
 from tests.helpers import bits, every_family
 phi.set_num_threads(2)
 threads.BYTES_PER_SHARE = 64
 before = [bits(case.run("cpu")) for case in every_family()]
 if os.fork() == 0:
-    inherited = len(pool.POOL.seats)
+    inherited = len(helpers.HELPERS.seats)
     after = [bits(case.run("cpu")) for case in every_family()]
-    print(after == before, inherited, len(pool.POOL.seats), flush=True)
+    print(after == before, inherited, len(helpers.HELPERS.seats), flush=True)
     os._exit(0)
 os.wait()
 """
@@ -221,8 +231,8 @@ x = np.arange(64.0 * (1 << 14)).reshape(64, 1, -1)
 @atexit.register
 def at_exit():
     is_right = (phi.pool1d(x, 2) == x[..., 1::2]).all()
-    from phi.kernels.cpu.runtime.pool import POOL
-    print(is_right, len(POOL.seats))
+    from phi.kernels.cpu.runtime.helpers import HELPERS
+    print(is_right, len(HELPERS.seats))
 """
     assert python(code) == "True 0"
 

@@ -7,7 +7,10 @@ from unittest import mock
 import pytest
 
 from phi.kernels.gpu.runtime.launch import Launch
-from phi.plans.dtypes import numpy_dtype
+from phi.plans.dtypes import FLOATS, numpy_dtype
+from phi.registry import ArraySpec, get_kernel
+from phi.registry.lookup import get_op
+from phi.resolve import plan_call
 from phi.testing.case import window
 from phi.testing.pool.samples import Sample as Pooled
 from phi.testing.sample import Sample as Resized
@@ -26,6 +29,9 @@ FORMS = {
     ),
     "staged pixels": (
         Pooled("", (1, 3, 20, 301), window(3, 3)), "avg", "float16", True, "pool_tile_grad HELD",
+    ),
+    "staged traces of 16 bytes": (
+        Pooled("", (1, 2, 9, 9), window(3, 2, 1)), "lp", "float64", False, "pool_tile HELD",
     ),
     "a walk through slices": (
         Pooled("", (2, 2, 27, 6, 7), window(3, 1, 1)), "index", "float32", False,
@@ -67,21 +73,67 @@ def forms_set():
         yield from cases_of(*problem)
 
 
-@pytest.mark.parametrize("title", FORMS)
-def test_form(title, gpu):
-    (*problem, wanted), used = FORMS[title], set()
+@pytest.fixture
+def programs():
+    """Each launch that is set up adds its kernel's name and constants to this list."""
+    found, launch_of = [], Launch.of
 
-    def recording(*arguments, launch_of=Launch.of, **options):
-        program = (launch := launch_of(*arguments, **options)).program
-        off = {"WALKED": 1}
-        used.update(f"{program.name} {k}" for k, v in program.constants if v != off.get(k, 0))
+    def recording(*arguments, **options):
+        launch = launch_of(*arguments, **options)
+        found.append((launch.program.name, dict(launch.program.constants)))
         return launch
 
     with mock.patch.object(Launch, "of", recording):
-        for case in cases_of(*problem):
-            case.check(gpu)
-            check_repeats(case, gpu, runs=2)
-    assert wanted in used
+        yield found
+
+
+@pytest.mark.parametrize("title", FORMS)
+def test_form(title, gpu, programs):
+    *problem, wanted = FORMS[title]
+    for case in cases_of(*problem):
+        case.check(gpu)
+        check_repeats(case, gpu, runs=2)
+    kernel, constant = wanted.split()
+    assert any(own[constant] > (constant == "WALKED") for name, own in programs if name == kernel)
+
+
+def any_call(rng):
+    """An op, the spec of its input, and its attributes. Sizes are extreme more often than not."""
+    rank = rng.choice([1, 2, 2, 3])
+    sizes = [[rng.choice([2, 9, 16, 32, 38, 220]) for _ in range(rank)] for _ in range(2)]
+    shape = 2, rng.choice([1, 2, 3, 3, 4, 24]), *sizes[0]
+    x = ArraySpec(shape, rng.choice(FLOATS), shape[1] > 1 and rng.random() < 0.5)
+    if rng.random() < 0.5:
+        kernel, strides = ([rng.choice([1, 2, 3, 8, 10, 16]) for _ in range(rank)] for _ in "ks")
+        kind = rng.choice(["max", "avg", "lp"])
+        return f"pool{rank}d", x, window(kernel, strides, 7, pooling_type=kind)
+    mode = rng.choice({1: ["linear"], 2: ["bilinear", "bicubic"], 3: ["trilinear"]}[rank])
+    smooth = {"antialias": rng.random() < 0.5} if rank == 2 else {}
+    return f"{mode}_interp", x, {"size": sizes[1], **smooth}
+
+
+def test_any_launch_is_within_what_a_gpu_can_compile(seed, programs):
+    rng = random.Random(seed)
+    with patched(TUNED):
+        for name, x, attributes in (any_call(rng) for _ in range(200)):
+            op = get_op(name)
+            plan = plan_call(op, [x], op.own_attributes(attributes))
+            known = {"x": x, "y": plan.outputs[0], "dy": plan.outputs[0]}
+            back = get_op(op.grad)
+            inputs = [known[each] for each in back.inputs]
+            for each, own in (op, plan), (back, plan_call(back, inputs, attributes)):
+                get_kernel(each.name, "opencl", x.dtype).build(own, x.dtype)
+    assert {"pool_tile", "pool_tile_grad", "resample"} <= {name for name, _ in programs}
+    for name, c in programs:
+        if name == "resample":
+            assert c["HELD"] * (c["FLOAT_BYTES"] if c["WRITES_CELLS"] else 4) <= 48 << 10
+            assert c["LINE"] <= 64
+        elif name == "pool_tile":
+            traces = c["TRACE_BYTES"] * (1 + c["HAS_PEAKS"])
+            assert c["HELD"] * (c["FLOAT_BYTES"] * c["WRITE_Y"] + traces) <= 48 << 10
+            assert (c["TW"] - 1) * c["SW"] + c["KW"] < 32 * c["READ_COLUMNS"]
+        elif name == "pool_tile_grad":
+            assert c["HELD"] * c["FLOAT_BYTES"] <= 48 << 10
 
 
 def drawn_shape(rng):

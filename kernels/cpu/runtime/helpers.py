@@ -1,10 +1,10 @@
-"""The pool of helper threads. They run compiled code alone, and never wait for the GIL.
+"""The pool of helper threads. They are compiled code, so a kernel's share never waits for the GIL.
 
-The calling thread *leads* a job: it offers a ticket to each helper that is free, and then all of
-them claim shares until none is left. So a call never waits for a busy pool. A helper stays awake
-for a moment after a job, because the next often follows, and waking it can take 100 µs.
-
-Beside PyTorch, the threads of its own OpenMP team take the shares instead.
+A *job* is one call, cut into shares. Each thread that takes part has a *frame* (see entry.py) with
+its own arguments, whose last two are the `start` and `stop` of its current share. The caller
+*leads*: it offers a *ticket* for a frame at each free helper's *seat*, and then all claim shares
+until none is left. So a call never waits for a busy pool. A helper stays awake for a moment after a
+job, because the next often follows, and waking it can take 100 µs.
 """
 
 import ctypes
@@ -23,7 +23,7 @@ from phi.kernels.cpu.compiler.machine import keep_for_good
 from phi.kernels.cpu.runtime import atomics
 from phi.kernels.cpu.runtime.atomics import address_of, words_at
 from phi.kernels.cpu.runtime.jit import compiled, specialise
-from phi.kernels.cpu.runtime.limits import borrowed_team
+from phi.kernels.cpu.runtime.threads import Team
 from phi.registry.interrupts import uninterrupted
 
 Words = NDArray[np.int64]
@@ -31,7 +31,7 @@ Words = NDArray[np.int64]
 PATIENCE = 2000  # pauses before a waiting thread sleeps: about 0.1 ms
 NAP_MICROSECONDS = 50
 
-# The words of a job. Share i has the units from BOUNDS + i up to BOUNDS + i + 1.
+# The words of a job. Share i has the units from job[BOUNDS + i] up to the next word.
 NEXT_SHARE, NEXT_FRAME, TOTAL, FAILURES, SHARES, BOUNDS = range(6)
 # Those of a ticket, which lets one helper take part.
 JOB, FRAME, SEAT, TICKET_WORDS = range(4)
@@ -44,7 +44,7 @@ AWAKE, ASLEEP, TAKEN = 0, 2, 1
 
 @compiled
 def take_share(job: Words, frame: Words) -> bool:
-    """Returns whether there was one left."""
+    """Returns whether to go on: there was one left, and it did not fail."""
     share = atomics.add(job, NEXT_SHARE, 1)
     if share >= job[SHARES]:
         return False
@@ -98,7 +98,7 @@ def withdraw(seat: Words, ticket: int) -> None:
 
 
 @compiled
-def lead(job: Words, frames: Words, tickets: Words, seats: Words) -> None:
+def lead(job: Words, frames: Words, tickets: Words, seats: Words, handles_signals: bool) -> None:
     """The last frame is the leader's own. No helper uses the job once this has returned."""
     helpers, invited = tickets.size // TICKET_WORDS, 0
     pitch = frames.size // (helpers + 1)
@@ -111,7 +111,7 @@ def lead(job: Words, frames: Words, tickets: Words, seats: Words) -> None:
             tickets[at + FRAME] = address_of(frames, invited * pitch)
             invited += offer(words_at(seats[number]), address_of(tickets, at))
         own = words_at(address_of(frames, helpers * pitch))
-        if not take_share(job, own) or atomics.is_interrupted():
+        if not take_share(job, own) or (handles_signals and atomics.is_interrupted()):
             break
     atomics.add(job, NEXT_SHARE, job[SHARES])
     for at in range(0, invited * TICKET_WORDS, TICKET_WORDS):
@@ -119,14 +119,11 @@ def lead(job: Words, frames: Words, tickets: Words, seats: Words) -> None:
 
 
 @compiled
-def take_part(job: Words, frames: Words, count: int, leader: int) -> None:
-    """What each thread of a borrowed team does."""
-    number = atomics.add(job, NEXT_FRAME, 1)
-    if number >= count:
-        return
-    while take_share(job, words_at(address_of(frames, number * (frames.size // count)))):
-        if atomics.thread_identity() == leader and atomics.is_interrupted():
-            atomics.add(job, NEXT_SHARE, job[SHARES])
+def take_part(job: Words, frames: Words, count: int) -> None:
+    """What each thread of a lent team does."""
+    number, pitch = atomics.add(job, NEXT_FRAME, 1), frames.size // count
+    while number < count and take_share(job, words_at(address_of(frames, number * pitch))):
+        pass
 
 
 @compiled
@@ -155,56 +152,63 @@ def held_lock() -> int:
     return int(lock)
 
 
-class Pool:
-    def __init__(self) -> None:
-        self.lead = specialise(lead, (_WORDS,) * 4)
-        self.serve = specialise(serve, (_WORDS,))
-        self.call_back = specialise(call_back, ("int64",) * 3)
-        self.reset()
+@functools.cache
+def _kernel(function: Any, *kinds: Any) -> Callable[..., int]:
+    return specialise(function, kinds)
 
-    @functools.cached_property
-    def team_kernels(self) -> tuple[Callable[..., int], Callable[..., int]]:
-        numbers = "int64", "int64"
-        each = specialise(take_part, (_WORDS, _WORDS, *numbers))
-        return each, specialise(lead_team, (*numbers, _WORDS))
+
+def calling_back() -> Callable[..., int]:
+    """A kernel that calls the Python function whose `id` it gets."""
+    return _kernel(call_back, "int64", "int64", "int64")
+
+
+class Helpers:
+    def __init__(self) -> None:
+        self.reset()
 
     def reset(self) -> None:
         self.seats: Words = np.empty(0, np.int64)  # their addresses
         self.growing = threading.Lock()
-
-    def run(
-        self, kernel: Callable[..., int], arguments: Sequence[Sequence[Any]], bounds: Words
-    ) -> int:
-        """Run each share on one of as many threads as have `arguments`, and add up the results."""
-        job = np.concatenate([(0, 0, 0, 0, len(bounds) - 1), bounds])
-        joined = bytearray().join([frame_of(kernel, *own, 0, 0) for own in arguments])
-        frames, threads = np.frombuffer(joined, np.int64), len(arguments)
-        if team := borrowed_team(threads):
-            each, start = self.team_kernels
-            frame = frame_of(each, job, frames, threads, threading.get_ident())
-            start(*team, np.frombuffer(frame, np.int64))
-        else:
-            if len(self.seats) < threads - 1:
-                self._grow(threads - 1)
-            self.lead(job, frames, np.empty((threads - 1) * TICKET_WORDS, np.int64), self.seats)
-        if job[FAILURES]:
-            raise IndexError(OUT_OF_BOUNDS)
-        return int(job[TOTAL])
+        self.spare: Words | None = None  # the seat of a thread that could not start
 
     @uninterrupted()
-    def _grow(self, helpers: int) -> None:
+    def grow(self, count: int) -> None:
         """Past the system's limit no thread starts, and those that there are do more."""
         with self.growing:
-            while len(self.seats) < helpers:
-                seat = np.zeros(SEAT_WORDS, np.int64)
-                seat[ALARM], seat[NEVER_FREE] = held_lock(), held_lock()
-                frame = np.frombuffer(frame_of(self.serve, seat), np.int64)
+            while len(self.seats) < count:
+                if (seat := self.spare) is None:
+                    seat = self.spare = np.zeros(SEAT_WORDS, np.int64)
+                    seat[ALARM], seat[NEVER_FREE] = held_lock(), held_lock()
+                frame = np.frombuffer(frame_of(_kernel(serve, _WORDS), seat), np.int64)
                 if _start(int(frame[0]), frame.ctypes.data) == -1:
                     return
                 keep_for_good((seat, frame))
-                self.seats = np.append(self.seats, seat.ctypes.data)
+                self.seats, self.spare = np.append(self.seats, seat.ctypes.data), None
 
 
-POOL = Pool()
+HELPERS = Helpers()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=POOL.reset)
+    os.register_at_fork(after_in_child=HELPERS.reset)
+
+
+def run(
+    kernel: Callable[..., int], arguments: Sequence[Sequence[Any]], bounds: Words, team: Team | None
+) -> int:
+    """Run each share on one of as many threads as have `arguments`, and add up the results."""
+    job = np.concatenate([(0, 0, 0, 0, len(bounds) - 1), bounds])
+    joined = bytearray().join([frame_of(kernel, *own, 0, 0) for own in arguments])
+    frames, helpers = np.frombuffer(joined, np.int64), len(arguments) - 1
+    if team and helpers < (size := team.size()):
+        frame = frame_of(_kernel(take_part, _WORDS, _WORDS, "int64"), job, frames, helpers + 1)
+        start = _kernel(lead_team, "int64", "int64", _WORDS)
+        start(team.start, size, np.frombuffer(frame, np.int64))
+    else:
+        if len(HELPERS.seats) < helpers:
+            HELPERS.grow(helpers)
+        # Any other thread may outlive Python itself, and must then not ask it for signals.
+        is_main = threading.get_ident() == threading.main_thread().ident
+        tickets = np.empty(helpers * TICKET_WORDS, np.int64)
+        _kernel(lead, *[_WORDS] * 4, "bool")(job, frames, tickets, HELPERS.seats, is_main)
+    if job[FAILURES]:
+        raise IndexError(OUT_OF_BOUNDS)
+    return int(job[TOTAL])
