@@ -15,7 +15,7 @@ from rich.table import Table
 
 import phi
 from phi.bench.report import plain_console
-from phi.kernels.cpu.runtime import jit
+from phi.kernels.cpu.runtime import jit, threads
 from phi.kernels.gpu.runtime.device import USUAL_ROOM
 from phi.kernels.gpu.runtime.opencl import OPENCL
 from phi.registry import ArraySpec
@@ -30,6 +30,9 @@ class Blank(NamedTuple):
 
     shape: tuple[int, ...]
     dtype: str
+
+
+IDLE_HELPERS = mock.NonCallableMock(run=lambda *job: 0, calling_back=lambda: None)
 
 
 def empty(*shape: int, dtype: str = "float32") -> Blank:
@@ -109,6 +112,7 @@ def forms(make: Callable[..., Call], count: int, device: str) -> tuple[int, int]
     with contextlib.ExitStack() as stack:
         stack.enter_context(phi.registry.scope())  # which keeps these plans out of the cache
         stack.enter_context(mock.patch.multiple(jit, _load=load, _loaded={}))
+        stack.enter_context(mock.patch.object(threads, "_helpers", return_value=IDLE_HELPERS))
         stack.enter_context(mock.patch.multiple(
             OPENCL, run=lambda launch, *_: found.add(launch.program),
             ask_flag=lambda flag: lambda: 0, room=lambda array: USUAL_ROOM,

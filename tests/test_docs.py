@@ -8,16 +8,20 @@ import runpy
 import shutil
 import sys
 import types
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import phi
 import phi.testing
-from benchmarks import publish
+from benchmarks import forms, publish
 from docs import write_ops
+from phi.bench.benches import bench_for
+from phi.bench.measure import measure
 from phi.testing import workload as workloads
 from phi.testing.kit import all_suites
+from phi.testing.pool.workloads import pooling
 from tests.helpers import ROOT, code_of
 
 FUNCTIONS = [name for name in phi.__all__ if inspect.isfunction(getattr(phi, name))]
@@ -87,3 +91,18 @@ def test_the_benchmark_saves_its_rows_and_redraws_the_page(need, tmp_path, monke
     assert set(publish.load("cpu")["scatter"].rows[-1].peers) == {"PyTorch", "ONNX Runtime"}
     assert "| gather, rows | 256 of 64x64 |" in publish.PAGE.read_text("utf-8")
     assert all(family in publish.CHART.read_text("utf-8") for family in all_suites())
+
+
+def test_a_peer_that_fails_a_workload_only_loses_its_own_figure():
+    peer = mock.Mock(describe=lambda: "Peer", times=mock.Mock(side_effect=RuntimeError("no room")))
+    with pytest.warns(UserWarning, match="Peer fails .*no room"):
+        rows = measure(
+            bench_for("cpu", 1), pooling("avg", (2, 2, 0), (1, 2, 8, 8)), "float32", 1, [peer]
+        )
+    assert [(len(row.phi), row.peers) for row in rows] == [(2, {})] * 2
+
+
+def test_forms_are_counted_also_for_calls_that_threads_would_share(monkeypatch):
+    monkeypatch.setattr("phi.kernels.cpu.runtime.threads.BYTES_PER_SHARE", 64)
+    monkeypatch.setattr("phi.kernels.cpu.runtime.threads._thread_count", 2)
+    assert forms.forms(forms.CALLS["max 3, stride 2"], 3, "cpu") == (1, 1)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -55,7 +56,10 @@ def measure(
         theirs: dict[str, Sequence[float]] = {}
         for peer in peers if calls else ():
             peer.check(problem)
-            theirs |= peer.times(problem)
+            try:
+                theirs |= peer.times(problem)
+            except RuntimeError as error:  # one fault in a peer should not cost the whole suite
+                warnings.warn(f"{peer.describe()} fails {workload.title}: {error}", stacklevel=1)
         for op, (_, moved) in calls.items():
             is_gradient = op != workload.op
             title = workload.title + ", offset" * bool(workload.offset) + " gradient" * is_gradient
