@@ -74,7 +74,7 @@ def test_the_reference_of_ops_is_up_to_date():
 
 def test_the_tables_of_figures_are_those_of_the_saved_results():
     page = publish.PAGE.read_text("utf-8")
-    assert page.count("<!-- end -->") == 3
+    assert page.count("<!-- end -->") == len(list(publish.RESULTS.glob("*.json"))) == 4
     assert publish.with_tables(page) == page
 
 
