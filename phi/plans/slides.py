@@ -21,12 +21,6 @@ class Slide(NamedTuple):
         return self.outer * self.targets * self.inner
 
 
-def overlaps(pooling: Pooling) -> list[float]:
-    """Along each axis, about how many windows share a cell. Adaptive ones hardly overlap."""
-    axes = pooling.axes
-    return [1 if a.adaptive else min(min(a.kernel, a.size) / a.stride, a.count) for a in axes]
-
-
 def slides(pooling: Pooling, backward: bool) -> list[Slide]:
     """The width goes first, so that the first of equal maxima is the first in row-major order."""
     shape = [axis.count if backward else axis.size for axis in pooling.axes]

@@ -59,9 +59,16 @@ class Pooling(NamedTuple):
         return math.prod(min(axis.kernel, axis.size) for axis in self.axes)
 
     @property
+    def overlaps(self) -> list[float]:
+        """Along each axis, about how many windows hold one cell. Adaptive ones hardly overlap."""
+        return [
+            1 if axis.adaptive else min(min(axis.kernel, axis.size) / axis.stride, axis.count)
+            for axis in self.axes
+        ]
+
+    @property
     def overlap(self) -> float:
-        """About how many windows hold one cell."""
-        return math.prod(axis.kernel / axis.stride for axis in self.axes)
+        return math.prod(self.overlaps)
 
     def batches(self, scratch_itemsize: int, itemsize: int) -> list[tuple[int, int]]:
         """(first plane, planes) in batches whose scratch, one item an output, stays small.

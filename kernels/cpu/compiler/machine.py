@@ -1,10 +1,11 @@
 """Has LLVM make machine code for this processor, and load it."""
 
-import ctypes
 import functools
 from typing import Any, NamedTuple
 
 from llvmlite import binding as llvm
+
+from phi.kernels.keeping import keep_for_good
 
 llvm.initialize_native_target()
 llvm.initialize_native_asmprinter()
@@ -42,11 +43,6 @@ def object_code(source: str) -> bytes:
         passes = llvm.create_pass_builder(machine, tuning)
         passes.getModulePassManager().run(module, passes)
         return bytes(machine.emit_object(module))
-
-
-def keep_for_good(thing: object) -> None:
-    """Never free it, not even while Python is torn down, when other threads may still use it."""
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(thing))
 
 
 def load(code: bytes, symbol: str) -> int:

@@ -18,7 +18,6 @@ from phi.kernels.cpu.runtime.threads import share_out
 from phi.kernels.cpu.simd.memory import Flat, flat_array
 from phi.plans.axis import Axis
 from phi.plans.dtypes import numpy_dtype
-from phi.plans.slides import overlaps
 from phi.plans.windows import Pooling
 
 FEWEST_GATHERED, MOST_GATHERED = 4, 8  # lanes
@@ -82,7 +81,7 @@ def _is_large(problem: Problem) -> bool:
 
 def _overlaps_much(problem: Problem, by_rows: bool) -> bool:
     """`by_rows` says that the other kernel would reduce each row just once."""
-    deep, tall, wide = overlaps(problem.pooling)
+    deep, tall, wide = problem.pooling.overlaps
     folds = wide + deep * tall if by_rows else wide * deep * tall
     return folds > MOST_FOLDS and slide_passes.has_short_lines(problem.pooling)
 

@@ -19,11 +19,11 @@ from numpy.typing import NDArray
 
 from phi.kernels.cpu.compiler.entry import LAST_ARGUMENT, OUT_OF_BOUNDS, RESULT, frame_of
 from phi.kernels.cpu.compiler.kinds import FlatArray
-from phi.kernels.cpu.compiler.machine import keep_for_good
 from phi.kernels.cpu.runtime import atomics
 from phi.kernels.cpu.runtime.atomics import address_of, words_at
 from phi.kernels.cpu.runtime.jit import compiled, specialise
 from phi.kernels.cpu.runtime.threads import Team
+from phi.kernels.keeping import keep_for_good
 from phi.registry.interrupts import uninterrupted
 
 Words = NDArray[np.int64]

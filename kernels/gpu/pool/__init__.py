@@ -94,12 +94,12 @@ def _traced_gradient(device: GpuDevice, plan: PoolPlan) -> Run:
     pooling, is_lp = launcher.pooling, plan.pooling_type == "lp"
     is_tiled = isinstance(launcher, TileLauncher) and not scatters(launcher)
     where = TAP_TRACE if is_tiled else index_dtype(pooling.cells)
-    trace_dtype, words = (plan.sum_dtype, 2) if is_lp else (where, 1)
-    itemsizes = words * numpy_dtype(trace_dtype).itemsize, numpy_dtype(plan.dtype).itemsize
+    trace_dtype = plan.sum_dtype if is_lp else where
+    traced = replace(launcher, trace=trace_dtype)
+    itemsizes = traced.trace_bytes, numpy_dtype(plan.dtype).itemsize
     planes = max(pooling.batches(*itemsizes), launcher.batches(), key=len)
-    launcher = replace(launcher, trace=trace_dtype)
-    batches = _batched(launcher, planes, lambda each: (each.forward(False), _steps_back(each)))
-    size = words * planes[0][1] * pooling.windows * pooling.channels
+    batches = _batched(traced, planes, lambda each: (each.forward(False), _steps_back(each)))
+    size = traced.trace_words * planes[0][1] * pooling.windows * pooling.channels
 
     def run(x: Any, y: Any, dy: Any, dx: Any) -> None:
         trace = device.scratch(size, trace_dtype, x)

@@ -81,6 +81,15 @@ class Launcher(ABC):
         return self.pooling.channels > 1
 
     @property
+    def trace_words(self) -> int:
+        """The numbers that the trace holds for each window."""
+        return 2 if self.plan.pooling_type == "lp" else 1
+
+    @property
+    def trace_bytes(self) -> int:
+        return self.trace_words * numpy_dtype(self.trace).itemsize if self.trace else 0
+
+    @property
     def widest(self) -> int:
         """The cells in the widest access."""
         return widest_pack(self.plan.cell_dtype)

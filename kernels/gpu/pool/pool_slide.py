@@ -17,7 +17,7 @@ PART_WORDS = 2
 
 
 def overlaps_much(pooling: Pooling) -> bool:
-    return math.prod(slides.overlaps(pooling)) > MOST_OVERLAP
+    return pooling.overlap > MOST_OVERLAP
 
 
 class SlideLauncher(Launcher):

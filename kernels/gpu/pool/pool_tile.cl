@@ -131,16 +131,14 @@ INLINE void write_tile(GLOBAL const cell* x, STAGED cell* y, STAGED trace_t* tra
   }
 }
 
-// ring[j] is the tile of the slice j after the one that is being finished.
 INLINE void make_tiles(GLOBAL const cell* x, STAGED cell* y, STAGED trace_t* trace, Sizes sizes,
                        Stage stage) {
   const Pooling p = with_window(sizes.pooling);
   Place at = place_in(sizes.grid, stage.thread);
   const idx first = at.d * WALKED;
   const idx stop = WALKED > 1 ? smaller(first + WALKED, p.depth.count) : first + 1;
-  Partial ring[RING][TH * SLOTS];
-  UNROLL for (int j = 0; j < RING; j++)
-    UNROLL for (int i = 0; i < TH * SLOTS; i++) ring[j][i] = nothing(0);
+  Ring ring;
+  advance(&ring, RING, nothing(0));
 
   NO_UNROLL for (at.d = first - (RING - 1); at.d < stop; at.d++) {
     // A walking thread has only the window's last slice left to read.
@@ -151,12 +149,10 @@ INLINE void make_tiles(GLOBAL const cell* x, STAGED cell* y, STAGED trace_t* tra
       reduce_slice(x, p, at, d, note_of(p, d, 0, 0), tile);
       UNROLL for (int j = 0; j < RING; j += DD)
         UNROLL for (int i = 0; i < TH * SLOTS; i++)
-          ring[j][i] = KD == 1 ? tile[i] : fold(ring[j][i], tile[i]);
+          ring.at[j][i] = KD == 1 ? tile[i] : fold(ring.at[j][i], tile[i]);
     }
-    if (at.d >= first) write_tile(x, y, trace, p, at, stage, ring[0]);
-    UNROLL for (int j = 0; j < RING; j++)
-      UNROLL for (int i = 0; i < TH * SLOTS; i++)
-        ring[j][i] = j + 1 < RING ? ring[j + 1][i] : nothing(0);
+    if (at.d >= first) write_tile(x, y, trace, p, at, stage, ring.at[0]);
+    advance(&ring, 1, nothing(0));
   }
 }
 

@@ -109,6 +109,18 @@ INLINE void take(Line line, int step, Partial part, Partial* running, Partial* r
   }
 }
 
+// The tiles of the slices that are under way. `at[j]` is j after the one that is being finished.
+typedef struct {
+  Partial at[RING][TH * SLOTS];
+} Ring;
+
+// Moves on by so many slices. The new tiles start as `empty`.
+INLINE void advance(Ring* ring, int slices, Partial empty) {
+  UNROLL for (int j = 0; j < RING; j++)
+    UNROLL for (int i = 0; i < TH * SLOTS; i++)
+      ring->at[j][i] = j + slices < RING ? ring->at[j + slices][i] : empty;
+}
+
 // A note says where a cell is. That of a sum of positions is the sum of their notes.
 INLINE idx note_of(Pooling p, idx d, idx h, idx w) {
   if (TAP_TRACE) return (d * DH * KH + h * DD) * DW * KW + w * DD * DH;

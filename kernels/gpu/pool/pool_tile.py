@@ -42,21 +42,16 @@ class TileLauncher(Launcher):
 
     def _fetched(self, backward: bool, itemsize: int) -> int:
         """The most cells for each thread that it pays to fetch ahead."""
-        of_x, of_y = self.pooling.cells * itemsize, self.pooling.windows * self._output_bytes()
+        of_x = self.pooling.cells * itemsize
+        of_y = self.pooling.windows * (itemsize + self.trace_bytes)
         if (of_y <= of_x if backward else of_x <= of_y) or (backward and not self.channels_last):
             return ANY_SHARE
         return 0 if self.channels_last else FETCHED_BYTES // itemsize
 
-    def _output_bytes(self) -> int:
-        """Those of one output and its trace."""
-        trace = numpy_dtype(self.trace).itemsize if self.trace else 0
-        words = 2 if self.plan.pooling_type == "lp" else 1
-        return numpy_dtype(self.plan.cell_dtype).itemsize + words * trace
-
     def _tiled(self, backward: bool, **constants: int) -> Launch:
         plan, pooling, width = self.plan, self.pooling, self.pooling.width
         itemsize = numpy_dtype(plan.cell_dtype).itemsize
-        bytes_each = itemsize if backward else self._output_bytes()
+        bytes_each = itemsize if backward else itemsize + self.trace_bytes
         tile = tile_for(plan, pooling, self.widest, backward, bytes_each)
         own = replace(self, pack=tile.pack)
         slices, rows, columns = (axis.size if backward else axis.count for axis in pooling.axes)

@@ -98,16 +98,15 @@ INLINE void add_slice(GLOBAL const cell* dy, GLOBAL const trace_t* trace, Poolin
   }
 }
 
-// Only AVG walks. ring[j] is the tile of the slice j after this one.
+// Only AVG walks.
 INLINE void make_tiles(GLOBAL const cell* dy, STAGED cell* dx, GLOBAL const trace_t* trace,
                        GLOBAL const cell* x, Sizes sizes, Stage stage) {
   const Pooling p = with_window(sizes.pooling);
   Place at = place_in(sizes.grid, stage.thread);
   const idx first = at.d * WALKED;
   const idx stop = WALKED > 1 ? smaller(first + WALKED, p.depth.size) : first + 1;
-  Partial ring[RING][TH * SLOTS];
-  UNROLL for (int j = 0; j < RING; j++)
-    UNROLL for (int i = 0; i < TH * SLOTS; i++) ring[j][i] = partial(0, 0);
+  Ring ring;
+  advance(&ring, RING, partial(0, 0));
 
   Inputs cells[TH * TW / WRITE_COLUMNS];
   if (KIND == LP) EACH_PACK {
@@ -127,22 +126,20 @@ INLINE void make_tiles(GLOBAL const cell* dy, STAGED cell* dx, GLOBAL const trac
       const bool is_apart = KIND == AVG && KD > 1;
       Partial tile[TH * SLOTS];
       UNROLL for (int i = 0; i < TH * SLOTS; i++) tile[i] = partial(0, 0);
-      add_slice(dy, trace, p, at, od, into_d, cells, is_apart ? tile : ring[0]);
+      add_slice(dy, trace, p, at, od, into_d, cells, is_apart ? tile : ring.at[0]);
       UNROLL for (int j = 0; j < RING; j += DD)
-        UNROLL for (int i = 0; i < TH * SLOTS; i++) if (is_apart) ring[j][i].value += tile[i].value;
+        UNROLL for (int i = 0; i < TH * SLOTS; i++) if (is_apart) ring.at[j][i].value += tile[i].value;
     }
     const idx top = (at.plane * p.depth.size + at.d) * p.height.size + at.h * TH;
     const idx corner = settled(staged_offset(stage, top, at.w * TW * p.channels + at.channel));
     EACH_PACK {
       Inputs results;
       UNROLL for (int i = 0; i < WRITE_PACK; i++)
-        results.at[i] = narrow(ring[0][th * SLOTS + pack * WRITE_PACK + i].value);
+        results.at[i] = narrow(ring.at[0][th * SLOTS + pack * WRITE_PACK + i].value);
       const idx to = corner + th * stage.pitch + pack * WRITE_COLUMNS * p.channels;
       if (at.d >= first && IS_INSIDE(at)) PUT(Inputs, dx + to, results, WRITE_PACK);
     }
-    UNROLL for (int j = 0; j < RING; j++)
-      UNROLL for (int i = 0; i < TH * SLOTS; i++)
-        ring[j][i] = j + 1 < RING ? ring[j + 1][i] : partial(0, 0);
+    advance(&ring, 1, partial(0, 0));
   }
 }
 

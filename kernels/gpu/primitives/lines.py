@@ -4,14 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from phi.kernels.gpu.runtime.device import GpuDevice, Tables
-from phi.kernels.gpu.runtime.launch import Launch, c_type, cell_constants, index_dtype
+from phi.kernels.gpu.runtime.launch import WARP, Launch, c_type, cell_constants, index_dtype
 from phi.plans.dtypes import FLOATS, value_range
 from phi.plans.lines import Lines
 
 BLOCK_SIZE = 256
 TAPS_EACH = 16  # with more than twice as many, threads share a target
 REPEAT = 4  # lines, if there are that many
-WARP = 32
 
 
 def line_resizer(

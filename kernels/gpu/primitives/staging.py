@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
+from phi.kernels.gpu.runtime.launch import WARP
+
 SECTOR = 16  # cells, as in staging.h
-SECTOR_BYTES, WARP = 32, 32
+SECTOR_BYTES = 32
 BLOCK = 128
 USUAL_HELD_BYTES, MOST_HELD_BYTES = 24 << 10, 40 << 10
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from phi.kernels.gpu.runtime.device import GpuDevice, Tables
-from phi.kernels.gpu.runtime.launch import Launch, cell_constants, index_dtype
+from phi.kernels.gpu.runtime.launch import WARP, Launch, cell_constants, index_dtype
 from phi.kernels.rescale import SECTION, Appetite, Box, Passes, cells_held, choose_tile
 from phi.kernels.strided import dense_strides
 from phi.plans.dtypes import FLOATS, numpy_dtype
@@ -16,7 +16,7 @@ from phi.registry.records import Run
 KINDS = ("filter", "avg", "max", "min")
 SHARED_BYTES = 24 << 10
 BLOCK_SIZE, SHARING, TAPS_AT_ONCE = 256, 4, 2
-WARP, ROW_COST, ROWS = 32, 16, 8
+ROW_COST, ROWS = 16, 8
 MOST_PASSES = 3
 STEEP = 32  # an axis that shrinks by this factor gets its own launch, as little data is left
 ENOUGH_TILES, ENOUGH_THREADS = 1024, 1 << 17

@@ -1,12 +1,12 @@
 """No GPU driver survives a fork: a child has the driver's locks, but none of its threads."""
 
-import ctypes
 import os
 import sys
 import weakref
 from collections.abc import Callable
 from typing import TypeVar
 
+from phi.kernels.keeping import keep_for_good
 from phi.registry import UnavailableError
 
 T = TypeVar("T")
@@ -45,7 +45,7 @@ class ForkWatch:
         if self.is_in_doubt and not self.is_lost:
             self.is_lost, self.is_in_doubt = not answers(), False
             if self.is_lost:  # this child may have made objects of the driver since the fork
-                _never_free(list(_holders.values()))
+                keep_for_good(list(_holders.values()))
         return self.is_lost
 
     def settle(self, answers: Callable[[], bool]) -> None:
@@ -63,13 +63,9 @@ def _hold() -> None:
     _held_over_forks.append([reference() for reference in _holders.valuerefs()])
 
 
-def _never_free(objects: object) -> None:
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(objects))
-
-
 def _enter_child() -> None:
     if any(watch.is_started for watch in _watches):
-        _never_free(_held_over_forks.copy())
+        keep_for_good(_held_over_forks.copy())
     _held_over_forks.clear()
     for watch in _watches:
         watch.is_lost |= watch.is_started

@@ -11,6 +11,7 @@ from phi.kernels.gpu.runtime.sources import Constant, Program
 from phi.plans.dtypes import FLOATS, numpy_dtype, sum_dtype
 
 WIDEST_ACCESS = 16  # bytes
+WARP = 32  # the threads that a GPU runs in step
 # Sizes from here on need 64-bit indices. The margin is for the idle threads of the last block.
 INT32_LIMIT = 2**31 - 2**20
 
