@@ -3,6 +3,9 @@
 The slab is zeroed, and while it is still in the cache the outputs that may cover it are added to
 it in row-major order. Their masks are checked a vector at a time, and an entry that is not a cell
 of its own window adds nothing, so the result is the same however a plane is cut.
+
+An output may cover two slabs. If one thread has both and sums in dx itself, it takes that output
+once, with the later slab.
 """
 
 from typing import NamedTuple
@@ -84,7 +87,6 @@ def along(rule: Rule, output: int, beyond: Lanes, cells: Lanes, pitch: int) -> t
         return within(steps * rule.scale - first, rule.span), cells - steps * pitch
     offsets = cells - first * pitch
     inside, gap = within(offsets, rule.span * pitch), rule.dilation * pitch
-    offsets = select(inside, offsets, 0)
     rest = offsets - quotient(offsets, gap) * gap
     return inside & within(rest, pitch) if DILATED else inside, rest
 
@@ -132,9 +134,14 @@ def scatter(
     channel_of_lane = lanes if BY_CHANNEL else lane_channels()
     lines = min(-(-cells * LANES // (windows * 16)), 8)  # of dx, for each vector of outputs
     plane, number = divmod(start, len(s.slabs))
-    for _ in range(start, stop):
+    owned = s.slabs[number].low  # the first cell of this plane that it may add to
+    for unit in range(start, stop):
         slab = s.slabs[number]
         low, high, output, end = slab.low, slab.high, slab.first, slab.end
+        if not SUMS_IN_DX or number == 0:
+            owned = low
+        if SUMS_IN_DX and unit + 1 < stop and number + 1 < len(s.slabs):
+            end = min(end, s.slabs[number + 1].first)
         home, size = (plane * cells + low) * channels, (high - low) * channels
         base = home if SUMS_IN_DX else 0
         if not ONLY_CHECKS:
@@ -159,7 +166,7 @@ def scatter(
                     prefetch(mask, at + AHEAD)
                     entries = load(Masks, mask, at)
                     valid = (
-                        within(entries, cells) if ONLY_CHECKS else within(entries - low, high - low)
+                        within(entries, cells) if ONLY_CHECKS else within(entries - owned, high - owned)
                     )
                     cell = convert(Indices, select(valid, entries, low))
                     valid &= in_window(s, cell, od, oh, ow + column)
