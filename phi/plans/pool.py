@@ -166,19 +166,22 @@ class PoolPlan(Plan):
 
     @property
     def spreads_by_taps(self) -> bool:
-        """Whether it is an adaptive average whose gradient makes small tables of taps."""
+        """Whether it is an average whose gradient makes small tables of taps."""
         is_small = max(max(axis.size, axis.count) for axis in self.axes) <= LONGEST_TABLE
         is_plain_mean = self.pooling_type == "avg" and not self.divisor_override
-        return is_plain_mean and self.adaptive and is_small
+        are_apart = all(
+            a.adaptive or (a.begin == 0 and a.dilation == 1 and a.kernel <= min(a.stride, a.size))
+            for a in self.axes
+        )
+        return is_plain_mean and is_small and are_apart
 
     def lower_spreading(self) -> list[Resampling]:
         maps = []
         for axis in self.axes:
             outputs, taps = np.arange(axis.count)[:, None], np.arange(axis.kernel)
             firsts, counts = axis.windows(outputs)
-            maps.append(
-                Taps.of(axis.count, axis.size, firsts + taps, outputs, (taps < counts) / counts)
-            )
+            weights = (taps < counts) / axis.divisors(outputs, self.exclusive)
+            maps.append(Taps.of(axis.count, axis.size, firsts + taps, outputs, weights))
         return lowered(maps, self.outputs[0])
 
     def cutters(self) -> list[Cutter]:

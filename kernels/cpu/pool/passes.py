@@ -175,6 +175,7 @@ def scatter_pass(problem: Problem, only_checks: bool = False) -> Pass:
         DILATED=pooling.dilated,
         SUMS_IN_DX=in_dx,
         COMPENSATES=compensates,
+        TRUSTS=not only_checks and (plan.check_indices or plan.mask_dtype is None),
         ONLY_CHECKS=only_checks,
     )
     units, cost = pooling.planes * len(slabs), problem.cost

@@ -42,6 +42,7 @@ from phi.kernels.cpu.simd.vectors import (
 ADAPTIVE = DILATED = False
 SUMS_IN_DX = True  # false for the half types and for long sums, which are made in scratch
 COMPENSATES = False  # whether what rounding lost is kept too, in the second half of that scratch
+TRUSTS = False  # every entry is known to be -1 or a cell of its window
 ONLY_CHECKS = False  # write nothing, and return whether a mask entry is stray
 Masks = Vector("int32", LANES)
 Quotients = Vector("float32", LANES)
@@ -166,10 +167,13 @@ def scatter(
                     prefetch(mask, at + AHEAD)
                     entries = load(Masks, mask, at)
                     valid = (
-                        within(entries, cells) if ONLY_CHECKS else within(entries - owned, high - owned)
+                        within(entries, cells)
+                        if ONLY_CHECKS
+                        else within(entries - owned, high - owned)
                     )
                     cell = convert(Indices, select(valid, entries, low))
-                    valid &= in_window(s, cell, od, oh, ow + column)
+                    if not TRUSTS:
+                        valid &= in_window(s, cell, od, oh, ow + column)
                     if ONLY_CHECKS:
                         if any_lane(
                             (select(valid, full(Masks, -1), entries) != -1) & (lanes < real)

@@ -60,6 +60,13 @@ def scatters(launcher: Launcher) -> bool:
     return pooling.overlap > (27 if width.stride == 1 else 18)
 
 
+def spreads_by_taps(plan: PoolPlan) -> bool:
+    """Whether a gradient is that of an average, and resample.cl would beat pool_any_grad.cl."""
+    launcher = launcher_for(plan, None)
+    has_several = isinstance(launcher, AnyLauncher) and launcher.pooling.windows > 1
+    return plan.spreads_by_taps and (plan.adaptive or has_several)
+
+
 def _steps_back(launcher: Launcher) -> Steps:
     return scatter_gradient(launcher) if scatters(launcher) else launcher.gradient()
 
@@ -79,7 +86,7 @@ def pool(device: GpuDevice, plan: PoolPlan, dtype: str) -> Run:
 
 
 def pool_grad(device: GpuDevice, plan: PoolPlan, dtype: str) -> Run:
-    if plan.spreads_by_taps:
+    if spreads_by_taps(plan):
         spread = resampler(device, plan.lower_spreading(), dtype)
     elif plan.pooling_type == "avg":
         spread = _gradient(device, launcher_for(plan, None))

@@ -10,19 +10,22 @@
 
 #include "pool/pool_values.h"
 #include "primitives/ahead.h"
+#include "primitives/reading.h"
 
 #define AXES 5  // planes, depth, height, width and channels
 #define EACH_AXIS UNROLL for (int a = AXES - 1; a >= 0; a--)
+#define EACH_REAL_AXIS UNROLL for (int a = 3; a > 3 - RANK; a--)  // of depth, height and width
 #define IS_REAL(a) (a == 4 ? CHANNELS_LAST : a == 0 || a > 3 - RANK)
 
 DEFINE_PACK(Cells, cell, STORED)
+DEFINE_PACK(Entry, trace_t, 1)
 DEFINE_PACK(Sums, real, STORED)
 
 // Along one axis: the `tiles` of `tile` cells, and in each, the `groups` of `turns` outputs. Both
 // strides leave the same remainder by STORED, so packs that are aligned in dx are so when held.
 typedef struct {
-  Divisor tiles, tile, groups, turns;
-  idx size, stride, held_stride;
+  Divisor tiles, tile, groups;
+  idx turns, size, stride, held_stride;
 } Cut;
 
 typedef struct {
@@ -33,6 +36,29 @@ typedef struct {
   Divisor width, height, run_packs;
   idx turns, held, items;
 } Sizes;
+
+// Along each axis, an output's place in its group.
+typedef struct {
+  idx at[4];
+} Turn;
+
+INLINE Axis axis_of(Pooling p, int a) { return a == 1 ? p.depth : a == 2 ? p.height : p.width; }
+
+INLINE Turn turn_after(Turn turn, Sizes sizes) {
+  bool carries = true;
+  EACH_REAL_AXIS {
+    turn.at[a] += carries;
+    carries = a > 4 - RANK && turn.at[a] == sizes.cuts[a].turns;
+    if (carries) turn.at[a] = 0;
+  }
+  return turn;
+}
+
+// A negative entry counts as a large one.
+INLINE idx at_most(trace_t entry, idx most) {
+  if (TRACE_BYTES > INDEX_BYTES) return (u64)entry < (u64)most ? (idx)entry : most;
+  return (unsigned_idx)(idx)entry < (unsigned_idx)most ? (idx)entry : most;
+}
 
 KERNEL void pool_scatter_grad(ARRAY(const cell, dy), ARRAY(cell, dx), ARRAY(const trace_t, trace),
                               ARRAY(const cell, unused), Sizes sizes) {
@@ -55,49 +81,58 @@ KERNEL void pool_scatter_grad(ARRAY(const cell, dy), ARRAY(cell, dx), ARRAY(cons
     start += begins[a] * cut.stride;
     Range first = {begins[a], 0}, last = {begins[a], extents[a]};
     if (a > 0 && a < 4) {
-      const Axis axis = a == 1 ? p.depth : a == 2 ? p.height : p.width;
+      const Axis axis = axis_of(p, a);
       first = spanning(axis, begins[a]), last = spanning(axis, begins[a] + extents[a] - 1);
     }
-    firsts[a] = first.first + (a ? peel(&thread, cut.groups) : thread) * cut.turns.value;
-    counts[a] = last.first + last.count - firsts[a];
+    firsts[a] = first.first + (a ? peel(&thread, cut.groups) : thread) * cut.turns;
+    counts[a] = smaller(last.first + last.count - firsts[a], cut.turns);
   }
   const int lead = start & (STORED - 1);
-  const int own = lead + thread * sizes.cuts[0].held_stride + (firsts[4] - begins[4]);
-
-  const idx turns = counts[0] > 0 && counts[4] > 0 ? sizes.turns : 0;
-  const unsigned_idx first = output_offset(p, firsts[0], firsts[1], firsts[2], firsts[3]) + firsts[4];
+  IN_SHARED real* own = sums + (lead + thread * sizes.cuts[0].held_stride + (firsts[4] - begins[4]));
+  SETTLE_SHARED(own);
+  const idx first = settled(output_offset(p, firsts[0], firsts[1], firsts[2], firsts[3]) + firsts[4]);
+  if (counts[0] <= 0 || counts[4] <= 0) counts[3] = 0;
+  idx leads[AXES];  // how far into the group's first window the axis starts, as in `covers`
+  EACH_REAL_AXIS {
+    leads[a] = settled(axis_of(p, a).shift - firsts[a] * axis_of(p, a).step.value);
+    counts[a] = settled(counts[a]), begins[a] = settled(begins[a]), extents[a] = settled(extents[a]);
+  }
 
   NO_UNROLL for (int i = 4 * THREAD_IN_BLOCK; i < sizes.held; i += 4 * BLOCK)
     UNROLL for (int j = 0; j < 4; j++) sums[i + j] = 0;
 
-  NO_UNROLL for (idx turn = 0; turn < sizes.turns; turn += AT_ONCE) {
-    Place places[AT_ONCE];
-    trace_t entries[AT_ONCE];
-    cell terms[AT_ONCE];
+  Turn next = {{0}};
+  NO_UNROLL for (idx left = sizes.turns; left > 0; left -= AT_ONCE) {
+    Turn turns[AT_ONCE];
+    Entry entries[AT_ONCE];
+    real terms[AT_ONCE];
     UNROLL for (int k = 0; k < AT_ONCE; k++) {
-      idx rest = turn + k;
-      const idx w = peel(&rest, sizes.cuts[3].turns);
-      const idx h = RANK > 2 ? peel(&rest, sizes.cuts[2].turns) : RANK > 1 ? rest : 0;
-      const idx d = RANK > 2 ? rest : 0;
-      const Place at = {firsts[4], firsts[3] + w, firsts[2] + h, firsts[1] + d, firsts[0]};
-      const unsigned_idx from = first + output_offset(p, 0, d, h, w);
-      const bool has_row = (RANK < 3 || d < counts[1]) & (RANK < 2 || h < counts[2]);
-      const bool is_real = (turn + k < turns) & has_row & (w < counts[3]);
-      places[k] = at, entries[k] = trace[is_real ? from : 0], terms[k] = dy[is_real ? from : 0];
-      if (!is_real) entries[k] = -1;
+      const Turn turn = turns[k] = next;
+      const unsigned_idx from = first + output_offset(p, 0, turn.at[1], turn.at[2], turn.at[3]);
+      bool is_real = true;
+      EACH_REAL_AXIS is_real &= turn.at[a] < counts[a];
+      entries[k] = Entry_filled(-1);
+      Entry_load_if(is_real, entries + k, trace + from);
+      read_if(is_real, terms + k, dy + from, 1, 0);
+      next = turn_after(turn, sizes);
     }
     UNROLL for (int k = 0; k < AT_ONCE; k++) {
-      if (turn + k >= sizes.turns) continue;
-      const Place won = winner_at(p, places[k], entries[k], sizes.width, sizes.height);
-      const idx cells[] = {0, won.d, won.h, won.w};
-      bool is_own = won.plane >= 0;
-      idx to = own;
-      UNROLL for (int a = 4 - RANK; a < 4; a++) {
-        if (a <= RUN_AXIS) is_own &= within(cells[a] - begins[a], extents[a]);
-        to += (cells[a] - begins[a]) * sizes.cuts[a].held_stride;
+      if (k >= left) break;
+      // An entry that is no cell becomes the one after the plane's last, which is in no tile.
+      const idx cells = cell_offset(p, p.depth.size, 0, 0), entry = at_most(entries[k].at[0], cells);
+      const Place place = cell_at(entry, sizes.width, sizes.height);
+      const idx won[] = {0, place.d, place.h, place.w};
+      bool is_own = true;
+      idx to = 0;
+      EACH_REAL_AXIS {
+        const Axis axis = axis_of(p, a);
+        const idx into = won[a] * axis.scale.value + leads[a] - turns[k].at[a] * axis.step.value;
+        is_own &= within(into, axis.span);
+        if (a <= RUN_AXIS || a == 4 - RANK) is_own &= within(won[a] - begins[a], extents[a]);
+        to += (won[a] - begins[a]) * sizes.cuts[a].held_stride;
       }
       BARRIER();
-      if (is_own) sums[to] += widen(terms[k]);
+      if (is_own) own[to] += terms[k];
     }
   }
   BARRIER();

@@ -27,13 +27,9 @@ INLINE void reduce_slice(GLOBAL const cell* x, Pooling p, Place at, idx d, idx n
   Partial down[SLOTS];
   UNROLL for (int step = 0; step < (TH - 1) * SH + SPAN_H; step++) {
     const int row = item_for(rows, step);
-    const u32 inside = within(h0 + row, p.height.size) ? in_row : 0;
     GLOBAL const cell* start = x + (corner + row * (p.width.size * p.channels));
     real line[LINE_PACKS * READ_PACK];
-    UNROLL for (int pack = 0; pack < LINE_PACKS; pack++) {
-      GLOBAL const cell* from = start + (i64)(pack * READ_COLUMNS) * p.channels;
-      read_if(inside & 1 << pack, line + pack * READ_PACK, from, READ_PACK, PADDING);
-    }
+    read_line(within(h0 + row, p.height.size), in_row, line, start, LINE_PACKS, p.channels, PADDING);
     Partial across[SLOTS], running;
     UNROLL for (int i = 0; i < PACK_SIZE; i++) {
       UNROLL for (int j = 0; j < (TW - 1) * SW + SPAN_W; j++) {
@@ -112,8 +108,8 @@ INLINE void write_tile(GLOBAL const cell* x, STAGED cell* y, STAGED trace_t* tra
         traces.at[i] = trace_of(whole);
       }
       const idx to = corner + th * stage.pitch + pack * WRITE_COLUMNS * p.channels;
-      if (WRITE_Y && is_inside) PUT(Outputs, y + to, results, WRITE_PACK);
-      if (TRACE_BYTES && is_inside) PUT(Traces, trace + to, traces, WRITE_PACK);
+      if (WRITE_Y && is_inside) PUT(Outputs, y + to, results, WRITE_PACK, WRITE_COLUMNS);
+      if (TRACE_BYTES && is_inside) PUT(Traces, trace + to, traces, WRITE_PACK, WRITE_COLUMNS);
     }
   }
 

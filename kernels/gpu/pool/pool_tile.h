@@ -7,6 +7,7 @@
 //   WALKED        the slices of the result that a thread makes in turn. If they are several, SD is 1,
 //                 and they share each slice that the thread has reduced.
 //   READ_COLUMNS, WRITE_COLUMNS              columns in one wide access; 1 with channels last
+//   LOOSE         whether a line is a run of halves, to `read_loose` if its packs are not aligned
 //   TAP_TRACE     whether the trace of MAX is the tap's number in its window, which fits a byte,
 //                 and not the cell's offset in its plane
 
@@ -63,6 +64,22 @@ INLINE u32 packs_inside(idx first, int count, idx size) {
   return ~0u << begin & ~(~0u << end);
 }
 
+// Reads a line of `packs`. Those that are not `in_row` are `fill`, and so are all unless it `has_row`.
+INLINE void read_line(bool has_row, u32 in_row, real* line, GLOBAL const cell* start, int packs,
+                      idx channels, cell fill) {
+#if LOOSE
+  if (!ALIGNED || READ_PACK % 2) {
+    read_loose(has_row, in_row, line, start, packs * READ_PACK, READ_PACK, fill);
+    return;
+  }
+#endif
+  const u32 inside = has_row ? in_row : 0;
+  UNROLL for (int pack = 0; pack < packs; pack++) {
+    GLOBAL const cell* from = start + (i64)(pack * READ_COLUMNS) * channels;
+    read_if(inside & 1 << pack, line + pack * READ_PACK, from, READ_PACK, fill);
+  }
+}
+
 // A tile's results along one axis, and the items that each is folded from. Going forward those are
 // the cells of its window. Going BACKWARD they are the outputs whose windows hold its cell, and the
 // first cell lies `lead` into the first item's window. That `is_known` if it is a constant.
@@ -97,10 +114,15 @@ INLINE int item_for(Line line, int step) {
 }
 
 // Folds the part of one item into its results, which lie `apart`. The first part replaces a result.
+// Going BACKWARD, the part's note is a factor that its value has yet to be multiplied by.
 INLINE void take(Line line, int step, Partial part, Partial* running, Partial* results, int apart) {
   const int pivot = pivot_of(line), item = item_for(line, step);
-  if (pivot < 0 || step == 0 || step == pivot) *running = part;
-  else *running = step < pivot ? fold(part, *running) : fold(*running, part);
+  const bool starts = pivot < 0 || step == 0 || step == pivot;
+#if BACKWARD && KIND == AVG
+  *running = partial(starts ? part.value * part.note : fma(part.value, part.note, running->value), 0);
+#else
+  *running = starts ? part : step < pivot ? fold(part, *running) : fold(*running, part);
+#endif
   UNROLL for (int i = 0; i < line.count; i++) {
     const int first = first_item(line, i), end = step < pivot ? first : last_item(line, i);
     if (pivot < 0 ? !has_item(line, i, item) : item != end) continue;

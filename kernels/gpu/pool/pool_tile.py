@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from phi.kernels.gpu.pool.launches import Launcher, Steps
 from phi.kernels.gpu.pool.pool_keys import keyed_forward, uses_keys
-from phi.kernels.gpu.pool.tiles import sharing, tile_for, walks
+from phi.kernels.gpu.pool.tiles import reads_loose, sharing, tile_for, walks
 from phi.kernels.gpu.primitives.ahead import ANY_SHARE, ahead_for
 from phi.kernels.gpu.primitives.staging import BLOCK, block_for, splits_sectors, stage_for
 from phi.kernels.gpu.runtime.launch import Launch
@@ -68,6 +68,7 @@ class TileLauncher(Launcher):
         constants |= {
             "TH": tile.rows, "TW": tile.columns, "TAP_TRACE": self.trace == TAP_TRACE,
             "READ_COLUMNS": math.gcd(read, widest), "WRITE_COLUMNS": write,
+            "LOOSE": plan.is_float and itemsize == 2 and reads_loose(plan, pooling, tile, backward),
             "BACKWARD": backward, "WALKED": WALKED_SLICES if is_walking else 1,
         }  # fmt: skip
         slices = -(-slices // constants["WALKED"])

@@ -53,16 +53,10 @@ INLINE void add_slice(GLOBAL const cell* dy, GLOBAL const trace_t* trace, Poolin
   Partial down[SLOTS];
   UNROLL for (int step = 0; step <= LAST_OUTPUT(TH, PH, SH) - FIRST_ROW; step++) {
     const int row = KIND == AVG ? item_for(rows, step) : step;
-    const u32 inside = within(oh0 + row, p.height.count) ? in_row : 0;
+    const bool has_row = within(oh0 + row, p.height.count);
     const idx start = corner + row * (p.width.count * p.channels);
     real line[LINE_PACKS * READ_PACK];
-    Traces traces[LINE_PACKS];
-    UNROLL for (int pack = 0; pack < LINE_PACKS; pack++) {
-      const i64 along = (i64)(pack * READ_COLUMNS) * p.channels;
-      read_if(inside & 1 << pack, line + pack * READ_PACK, dy + start + along, READ_PACK, 0);
-      traces[pack] = Traces_filled(no_trace());
-      if (KIND != AVG) Traces_load_if(inside & 1 << pack, traces + pack, trace + start + along);
-    }
+    read_line(has_row, in_row, line, dy + start, LINE_PACKS, p.channels, 0);
 #if KIND == AVG
     const real row_weight = one_over(row_divisor(p, od, oh0 + row));
     Partial across[SLOTS], running;
@@ -70,13 +64,19 @@ INLINE void add_slice(GLOBAL const cell* dy, GLOBAL const trace_t* trace, Poolin
     UNROLL for (int i = 0; i < PACK_SIZE; i++) {
       UNROLL for (int j = 0; j < LINE_COLUMNS; j++) {
         const int column = item_for(columns, j);
-        const real share = line[column * PACK_SIZE + i] * column_weights[column];
-        take(columns, j, partial(share, 0), &running, across + i, PACK_SIZE);
+        const Partial share = partial(line[column * PACK_SIZE + i], column_weights[column]);
+        take(columns, j, share, &running, across + i, PACK_SIZE);
       }
     }
     UNROLL for (int i = 0; i < SLOTS; i++)
-      take(rows, step, partial(across[i].value * row_weight, 0), down + i, tile + i, SLOTS);
+      take(rows, step, partial(across[i].value, row_weight), down + i, tile + i, SLOTS);
 #else
+    Traces traces[LINE_PACKS];
+    UNROLL for (int pack = 0; pack < LINE_PACKS; pack++) {
+      GLOBAL const trace_t* from = trace + start + (i64)(pack * READ_COLUMNS) * p.channels;
+      traces[pack] = Traces_filled(no_trace());
+      Traces_load_if((has_row ? in_row : 0) & 1 << pack, traces + pack, from);
+    }
     UNROLL for (int i = 0; i < TH * SLOTS; i++) {
       const int th = i / SLOTS, tw = i % SLOTS / PACK_SIZE;
       UNROLL for (int j = 0; j < LINE_COLUMNS; j++) {
@@ -137,7 +137,7 @@ INLINE void make_tiles(GLOBAL const cell* dy, STAGED cell* dx, GLOBAL const trac
       UNROLL for (int i = 0; i < WRITE_PACK; i++)
         results.at[i] = narrow(ring.at[0][th * SLOTS + pack * WRITE_PACK + i].value);
       const idx to = corner + th * stage.pitch + pack * WRITE_COLUMNS * p.channels;
-      if (at.d >= first && IS_INSIDE(at)) PUT(Inputs, dx + to, results, WRITE_PACK);
+      if (at.d >= first && IS_INSIDE(at)) PUT(Inputs, dx + to, results, WRITE_PACK, WRITE_COLUMNS);
     }
     advance(&ring, 1, partial(0, 0));
   }

@@ -34,6 +34,10 @@ def walks(plan: PoolPlan, pooling: Pooling, backward: bool) -> bool:
     return is_summed and depth.stride == 1 and depth.kernel > 2 and depth.span < 6
 
 
+def reads_loose(plan: PoolPlan, pooling: Pooling, tile: Tile, backward: bool) -> bool:
+    return False
+
+
 def tile_for(
     plan: PoolPlan, pooling: Pooling, widest: int, backward: bool, bytes_each: int
 ) -> Tile:

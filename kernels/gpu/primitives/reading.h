@@ -4,6 +4,11 @@
 
 #include "runtime/cells.h"
 
+INLINE real half_in(u32 word, bool is_high) {
+  if (BFLOAT) return as_float(is_high ? word & 0xffff0000 : word << 16);
+  return widen((cell)(is_high ? word >> 16 : word));
+}
+
 // If `wanted` is 0, all are `fill`. A `count` that is a power of two is a pack, as in cells.h.
 INLINE void read_if(u32 wanted, real* reals, GLOBAL const cell* from, int count, cell fill) {
   const bool is_pack = ALIGNED && !(count & (count - 1));
@@ -16,9 +21,7 @@ INLINE void read_if(u32 wanted, real* reals, GLOBAL const cell* from, int count,
     load_if(wanted, words, from + first, together * FLOAT_BYTES);
     UNROLL for (int i = 0; i < together; i++) {
       const u32 word = words[i * FLOAT_BYTES / 4];
-      if (FLOAT_BYTES == 4) reals[first + i] = as_float(word);
-      else if (BFLOAT) reals[first + i] = as_float(i % 2 ? word & 0xffff0000 : word << 16);
-      else reals[first + i] = widen((cell)(i % 2 ? word >> 16 : word));
+      reals[first + i] = FLOAT_BYTES == 4 ? as_float(word) : half_in(word, i % 2);
     }
   }
 #else
@@ -35,3 +38,42 @@ INLINE void read_if(u32 wanted, real* reals, GLOBAL const cell* from, int count,
   UNROLL for (int i = 0; i < count; i++) reals[i] = widen(pack.at[i]);
 #endif
 }
+
+#if FLOAT_BYTES == 2
+// A line has `count` cells, and a mask of it has one bit for `each` of them. This is a cell's bit.
+INLINE u32 bit_for(int at, int count, int each) { return at >= 0 && at < count ? 1u << at / each : 0; }
+
+// The aligned word that lies `at` cells after `from - odd`. Halves that are not `wanted` are unknown.
+INLINE u32 pair_at(u32 wanted, GLOBAL const cell* from, int odd, int at, int count, int each,
+                   u32 word) {
+  u32 has[2];
+  UNROLL for (int i = 0; i < 2; i++) {
+    const u32 bit = odd ? bit_for(at + i - 1, count, each) : bit_for(at + i, count, each);
+    has[i] = each > 1 ? wanted & bit : wanted << odd & bit_for(at + i, count + 1, 1);
+  }
+#ifdef IS_NVIDIA  // which reads the whole word; that cannot fault if either half is real
+  load_if(has[0] | has[1], &word, (GLOBAL const cell*)((size_t)from & ~(size_t)3) + at, 4);
+#else
+  if (has[0]) word = (word & 0xffff0000) | from[at - odd];
+  if (has[1]) word = (word & 0xffff) | (u32)from[at + 1 - odd] << 16;
+#endif
+  return word;
+}
+
+// Reads a line of halves that may start at an odd place, two at a time. A load of one half costs the
+// cache as much as a load of two. Cells are `fill` unless it `has_row` and they are `in_row`.
+INLINE void read_loose(bool has_row, u32 in_row, real* reals, GLOBAL const cell* from, int count,
+                       int each, cell fill) {
+  const u32 wanted = has_row ? in_row : 0, fills = (u32)fill * 0x10001;
+  const u32 shift = (u32)(size_t)from * 8 & 31, odd = shift >> 4;
+  u32 low = pair_at(wanted, from, odd, 0, count, each, fills);
+  UNROLL for (int at = 0; at < count; at += 2) {
+    const u32 high = pair_at(wanted, from, odd, at + 2, count, each, fills);
+    const u32 kept = (in_row & bit_for(at, count, each) ? 0xffff : 0) |
+                     (in_row & bit_for(at + 1, count, each) || at + 1 == count ? 0xffff0000 : 0);
+    const u32 word = ((u32)(((u64)high << 32 | low) >> shift) & kept) | (fills & ~kept);
+    UNROLL for (int i = 0; i < 2 && at + i < count; i++) reals[at + i] = half_in(word, i);
+    low = high;
+  }
+}
+#endif

@@ -56,14 +56,34 @@ INLINE idx staged_offset(Stage stage, idx row, idx cell_in_row) {
   return row * stage.pitch + cell_in_row + stage.origin;
 }
 
-// OPEN names `own`, the array in which threads PUT the first `count` cells of their packs. After a
-// barrier, the function that DEFINE_FLUSH makes stores it in the `result`.
+INLINE void hold_words(IN_SHARED void* to, const u32* words, int bytes) {
+  UNROLL for (int i = 0; i < bytes / 16; i++) {
+    const uint4 four = {words[4 * i], words[4 * i + 1], words[4 * i + 2], words[4 * i + 3]};
+    ((IN_SHARED uint4*)to)[i] = four;
+  }
+  if (bytes == 8) {
+    const uint2 two = {words[0], words[1]};
+    *(IN_SHARED uint2*)to = two;
+  }
+  if (bytes == 4) *(IN_SHARED u32*)to = words[0];
+}
+
+// OPEN names `own`, the array in which threads PUT the first `count` cells of their packs. Their
+// start and that count are multiples of `together`, a power of two. After a barrier, the function
+// that DEFINE_FLUSH makes stores `own` in the `result`.
 #if HELD
 #define STAGED IN_SHARED
-#define OPEN(type, own, result, is_used) SHARED type own[(is_used) ? HELD : 1] PACK_ALIGNED
-#define PUT(Pack, to, pack, count)                                    \
-  UNROLL for (int k = 0; k < sizeof(pack.at) / sizeof(*pack.at); k++) \
-    if (k < (count)) (to)[k] = pack.at[k]
+#define OPEN(type, own, result, is_used)                     \
+  SHARED type own##_cells[(is_used) ? HELD : 1] PACK_ALIGNED; \
+  STAGED type* own = own##_cells;                            \
+  SETTLE_SHARED(own)
+#define PUT(Pack, to, pack, count, together)                                              \
+  UNROLL for (int k = 0; k < sizeof(pack.at) / sizeof(*pack.at); k++) {                   \
+    const int size = sizeof(*pack.at), bytes = (together) * size;                         \
+    if (k >= (together) && k >= (count)) continue;                                        \
+    if ((together) == 1 || bytes < 4) (to)[k] = pack.at[k];                               \
+    else if (k % (together) == 0) hold_words((to) + k, pack.words + k * size / 4, bytes); \
+  }
 #define DEFINE_FLUSH(name, type)                                                                  \
   DEFINE_PACK(name##_pack, type, 16 / sizeof(type))                                               \
   INLINE void name(GLOBAL type* result, STAGED const type* own, Stage stage, Staging s) {         \
@@ -85,7 +105,7 @@ INLINE idx staged_offset(Stage stage, idx row, idx cell_in_row) {
 #else
 #define STAGED GLOBAL
 #define OPEN(type, own, result, is_used) GLOBAL type* own = result
-#define PUT(Pack, to, pack, count) Pack##_store(to, pack)
+#define PUT(Pack, to, pack, count, together) Pack##_store(to, pack)
 #define DEFINE_FLUSH(name, type) \
   INLINE void name(GLOBAL type* result, GLOBAL type* own, Stage stage, Staging s) {}
 #endif

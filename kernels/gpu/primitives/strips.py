@@ -15,13 +15,40 @@ PHOTO = 4  # the most channels that a photo has
 
 
 class Strip(NamedTuple):
-    """It loads a `batch` of source rows at once, for `pack` channels of `repeat` planes."""
+    """It loads a `batch` of source rows at once, for `pack` channels."""
 
     columns: int
     rows: int
     batch: int
     pack: int = 1
-    repeat: int = 1
+
+
+class Form(NamedTuple):
+    strip: Strip
+    fetched: int  # the most cells for each thread that it pays to fetch ahead
+    room: int = 0  # the taps that a plain form has room for
+    read: int = 1  # the columns in one load
+    is_loose: bool = False  # see `read_loose` in reading.h
+    stages: bool = False
+
+
+def form_for(
+    resampling: Resampling, widest: int, source_bytes: int, target_bytes: int, selects: bool
+) -> Form:
+    """`widest` is the cells in the widest access."""
+    _, _, height, width, channels = resampling
+    fetched = fetched_bytes(resampling) // source_bytes
+    if is_plain(resampling):
+        room = 1 if selects else max(1 << (max(width.length, height.length) - 1).bit_length(), 2)
+        return Form(Strip(1, 8, 2, math.gcd(channels, widest, 4)), fetched, room)
+    strip = strip_for(resampling, widest)
+    if resampling.rank > 1:  # strips of equal height keep the threads of a warp in step
+        strip = strip._replace(rows=-(-height.count // -(-height.count // strip.rows)))
+    form = Form(strip, fetched, stages=stages(resampling, strip, target_bytes))
+    if selects:
+        return form
+    is_loose = source_bytes == 2 and reads_loose(resampling, strip)
+    return form._replace(read=columns_read(resampling, strip, widest), is_loose=is_loose)
 
 
 def is_plain(resampling: Resampling) -> bool:
@@ -35,22 +62,21 @@ def is_plain(resampling: Resampling) -> bool:
 
 
 def strip_for(resampling: Resampling, widest: int) -> Strip:
-    """`widest` is the cells in the widest access."""
     if resampling.rank == 1:
-        strip = _along_a_line(resampling, widest)
-        return strip._replace(repeat=min(strip.repeat, resampling.planes))
+        return _along_a_line(resampling, widest)
     strip = (_row_major if resampling.channels == 1 else _across_channels)(resampling, widest)
     return strip._replace(rows=strip.rows // 2) if widest < 4 else strip
+
+
+def reads_loose(resampling: Resampling, strip: Strip) -> bool:
+    return strip.pack == resampling.channels and resampling.width.length * strip.pack >= 5
 
 
 def _along_a_line(resampling: Resampling, widest: int) -> Strip:
     *_, width, channels = resampling
     if channels > 1:
-        repeat = 4 if channels <= PHOTO or width.size > 2 * width.count else 1
-        return Strip(1, 1, 1, math.gcd(channels, widest), repeat)
-    if 3 * width.count <= 2 * width.size:
-        return Strip(1, 1, 1, repeat=4)
-    return Strip(4, 1, 1, repeat=max(widest // 2, 1))
+        return Strip(1, 4, 2, math.gcd(channels, widest))
+    return Strip(1 if 3 * width.count <= 2 * width.size else 4, 8, 4)
 
 
 def _row_major(resampling: Resampling, widest: int) -> Strip:

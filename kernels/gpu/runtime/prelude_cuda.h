@@ -40,6 +40,14 @@ typedef long long i64;
 #define index_max atomicMax
 #define index_cmpxchg atomicCAS
 
+// Like `settled`, for a pointer to shared memory. Its start would be looked up at each use.
+#define SETTLE_SHARED(pointer)                                      \
+  {                                                                 \
+    u32 address = __cvta_generic_to_shared(pointer);                \
+    asm("" : "+r"(address));                                        \
+    pointer = (decltype(pointer))__cvta_shared_to_generic(address); \
+  }
+
 // Where a branch chooses between wide and narrow stores, the compiler would split a plain wide one.
 INLINE void store_whole(uint4* to, uint4 four) {
   asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};"

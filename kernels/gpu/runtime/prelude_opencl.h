@@ -20,6 +20,7 @@ typedef long i64;
 #define GLOBAL __global
 #define SHARED __local
 #define IN_SHARED __local
+#define SETTLE_SHARED(pointer)
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 #define HALT(message)  // an OpenCL kernel cannot abort
 #define store_whole(to, four) (*(to) = (four))

@@ -4,8 +4,10 @@ import math
 import random
 from unittest import mock
 
+import numpy as np
 import pytest
 
+import phi
 from phi.kernels.gpu.runtime.launch import Launch
 from phi.plans.dtypes import FLOATS, numpy_dtype
 from phi.registry import ArraySpec, get_kernel
@@ -14,7 +16,7 @@ from phi.resolve import plan_call
 from phi.testing.case import window
 from phi.testing.pool.samples import Sample as Pooled
 from phi.testing.sample import Sample as Resized
-from tests.helpers import check_repeats, patched
+from tests.helpers import bits, check_repeats, patched
 
 TUNED = {"phi.kernels.gpu.primitives.strips.LARGE": 0}  # or else small resizings take a plain form
 THIRD = {"scale_factor": 0.3, "antialias": True}
@@ -59,6 +61,26 @@ FORMS = {
     "staged columns": (
         Resized("", "bilinear_interp", (1, 2, 20, 467), {"scale_factor": 1.5}), None, "bfloat16",
         False, "resample HELD",
+    ),
+    "loose lines": (
+        Resized("", "bicubic_interp", (1, 3, 23, 41), THIRD), None, "float16", False,
+        "resample LOOSE",
+    ),
+    "loose pixels": (
+        Resized("", "bilinear_interp", (1, 3, 23, 41), THIRD), None, "bfloat16", True,
+        "resample LOOSE",
+    ),
+    "rounds of slices": (
+        Resized("", "trilinear_interp", (1, 2, 4, 3, 5), {"scale_factor": 3}), None, "float32",
+        False, "resample ROUNDS",
+    ),
+    "signals as rows": (
+        Resized("", "linear_interp", (7, 3, 601), {"scale_factor": 1.25}), None, "bfloat16", False,
+        "resample HELD",
+    ),
+    "large windows, spread by taps": (
+        Pooled("", (1, 2, 45, 50), window([9, 17], [10, 17], ceil_mode=True, exclusive=False)),
+        "avg", "float32", False, "resample RING",
     ),
 }  # fmt: skip
 
@@ -157,7 +179,7 @@ def test_any_small_window(seed, gpu):
         case.check(gpu)
 
 
-def test_any_tuned_resizing(seed, gpu):
+def drawn_resizing(seed):
     rng = random.Random(seed)
     shape = drawn_shape(rng)
     filters = {3: ["linear"], 4: ["bilinear", "bicubic"], 5: ["trilinear"]}[len(shape)]
@@ -166,5 +188,32 @@ def test_any_tuned_resizing(seed, gpu):
     attributes |= {"antialias": True} if mode.startswith("bi") and rng.random() < 0.6 else {}
     sample = Resized("", f"{mode}_interp", shape, attributes)
     dtype = rng.choice(["float32", "bfloat16", "float16", "float64"])
-    for case in cases_of(sample, None, dtype, seed % 2, seed):
-        case.check(gpu)
+    return sample.cases(numpy_dtype(dtype), seed % 2, seed)
+
+
+def test_any_tuned_resizing(seed, gpu):
+    with patched(TUNED):
+        for case in drawn_resizing(seed):
+            case.check(gpu)
+
+
+def test_a_tuned_resizing_keeps_infinities_in_place_and_has_the_plain_bits(seed, gpu):
+    rng = np.random.default_rng(seed)
+    for case in drawn_resizing(seed):
+        data = case.inputs[-1]
+        data.flat[rng.integers(data.size, size=3)] = np.inf, -np.inf, np.nan
+        plain = bits(case.run(gpu))
+        with patched(TUNED):
+            case.check(gpu)
+            assert bits(case.run(gpu)) == plain
+
+
+@pytest.mark.parametrize("title", [title for title in FORMS if "LOOSE" in FORMS[title][-1]])
+def test_loose_reading_of_a_view_that_starts_at_an_odd_cell(title, gpu):
+    for case in cases_of(*FORMS[title][:-1]):
+        *others, data = case.inputs
+        order = np.argsort(data.strides, kind="stable")[::-1]
+        stored = data.transpose(order)
+        flat = phi.to_device(np.pad(stored.ravel(), 1, constant_values=np.nan), gpu)
+        view = flat[1:-1].reshape(stored.shape).transpose(np.argsort(order).tolist())
+        assert bits(case._replace(inputs=(*others, view)).run(gpu)) == bits(case.run(gpu))
