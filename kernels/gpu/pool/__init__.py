@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from phi.kernels.gpu.pool.launches import Launcher, Steps
 from phi.kernels.gpu.pool.pool_any import AnyLauncher
 from phi.kernels.gpu.pool.pool_planes import PlaneLauncher, takes_whole_planes
-from phi.kernels.gpu.pool.pool_scatter import SMALL_PLANE, scatter_gradient
+from phi.kernels.gpu.pool.pool_scatter import SMALL_PLANE, TINY_PLANE, scatter_gradient
 from phi.kernels.gpu.pool.pool_slide import SlideLauncher, overlaps_much
 from phi.kernels.gpu.pool.pool_tile import TAP_TRACE, TileLauncher, fits_tiles
 from phi.kernels.gpu.primitives.resample import resampler
@@ -47,17 +47,20 @@ def scatters(launcher: Launcher) -> bool:
         return False
     if pooling.dilated:  # threads would have to be a whole span apart
         return False
-    has_wide_packs = launcher.pack_size >= 4 and pooling.channels > 4
     if isinstance(launcher, AnyLauncher):
-        return not has_wide_packs or width.kernel > 7 or pooling.cells < SMALL_PLANE
+        return True
+    is_row_major, is_tiny = pooling.channels == 1, pooling.cells < TINY_PLANE
+    has_wide_packs = launcher.pack_size >= 4 and pooling.channels > 4
     if pooling.overlap <= 1:  # a thread of the gather would idle in a long signal or a small plane
         is_awkward = pooling.rank == 1 or pooling.cells < SMALL_PLANE
         return width.stride > 4 and is_awkward and not has_wide_packs
+    if pooling.rank == 1 or (is_tiny and is_row_major):  # threads would read far apart
+        return False
     if has_wide_packs and pooling.cells > SMALL_PLANE:  # a block's tile would be mostly border
-        return pooling.overlap > 36 and pooling.rank < 3
-    if pooling.cells < 64 and width.stride > 1:
-        return pooling.overlap > 9
-    return pooling.overlap > (27 if width.stride == 1 else 18)
+        return pooling.overlap > (36 if width.stride == 1 else 16) and pooling.rank < 3
+    if width.stride == 1:
+        return pooling.overlap > 27
+    return pooling.overlap >= (12 if has_wide_packs and not is_tiny else 8)
 
 
 def spreads_by_taps(plan: PoolPlan) -> bool:

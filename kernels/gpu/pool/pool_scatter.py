@@ -5,6 +5,7 @@ and each sums as it does alone.
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -15,9 +16,9 @@ from phi.kernels.gpu.runtime.launch import Launch
 from phi.plans.dtypes import numpy_dtype
 from phi.plans.windows import Pooling
 
-SMALL_PLANE = 4096  # cells
-RUN_COST = 8  # starting a run of memory costs as much as this many cells
-OUTPUT_COST = 4  # in cells of dx
+TINY_PLANE, SMALL_PLANE = 64, 4096  # cells
+# In turns of one thread: its own start, a run of dx, and reading only some channels of an output.
+START_COST, RUN_COST, PIXEL_COST = 8, 8, 3
 FEWEST_CHANNELS = 8  # of a tile, so that it has whole sectors
 
 
@@ -43,12 +44,19 @@ class Shape(NamedTuple):
 
 def shape_for(pooling: Pooling) -> Shape:
     """Where windows overlap, a large tile has less of a border that its neighbours read too."""
-    if pooling.overlap < 4 and pooling.taps < 100:
-        return Shape(128, 128, 4)
-    if 1 < pooling.channels <= 4:
-        return Shape(64, 256, 8)
-    is_small = pooling.overlap >= 4 and 1000 < pooling.cells < SMALL_PLANE
-    return Shape(256, 176, 8) if is_small else Shape(128, 352, 8)
+    if pooling.overlap < 4 and (pooling.rank < 3 or pooling.taps < 100):
+        return (
+            Shape(128, 128, 4)
+            if pooling.cells < TINY_PLANE and pooling.channels == 1
+            else Shape(256, 176, 4)
+        )
+    if pooling.rank == 3:
+        return Shape(128, 352, 8) if pooling.overlap < 27 else Shape(256, 176, 8)
+    if pooling.overlap <= 16 or pooling.cells < TINY_PLANE:
+        return Shape(128, 176, 8)
+    return (
+        Shape(64, 256, 8) if pooling.channels == 1 and pooling.overlap < 100 else Shape(128, 352, 8)
+    )
 
 
 def scatter_gradient(launcher: Launcher) -> Steps:
@@ -90,27 +98,37 @@ def _launch(launcher: Launcher, shape: Shape, block: int) -> Launch:
 
 
 def _tile_for(pooling: Pooling, sizes: list[int], block: int, room: int, pack: int) -> Tile:
-    """Shorten the axis that costs least to shorten, until the tile fits a block."""
-    counts = [pooling.planes, *(axis.count for axis in pooling.axes), pooling.channels]
+    """The one that costs least, of those that fit a block."""
+    _, depth, height, width, channels = sizes
+    unit = FEWEST_CHANNELS if channels > FEWEST_CHANNELS else channels
+    widths_of_channels = {min(n * unit, channels) for n in _lengths(-(-channels // unit))}
 
-    def cost(tile: Tile) -> float:
-        moved = OUTPUT_COST * _cells_moved(tile.outputs, counts) + _cells_moved(tile.cells, sizes)
-        return moved / math.prod(tile.cells)
+    def fits(cells: list[int]) -> bool:
+        return _strides(cells, sizes, pack)[0] <= room
 
-    def shortened(cells: list[int], axis: int) -> Tile:
-        unit = FEWEST_CHANNELS if axis == 4 and cells[4] > FEWEST_CHANNELS else 1
-        units = -(-sizes[axis] // unit)
-        tiles = -(-units // (-(-cells[axis] // unit) * 4 // 5))
-        return _covered(
-            pooling, [*cells[:axis], -(-units // tiles) * unit, *cells[axis + 1 :]], block
-        )
+    def cost(tile: Tile) -> int:
+        count = math.prod(-(-size // cells) for size, cells in zip(sizes, tile.cells, strict=True))
+        runs = math.prod(tile.cells[: _run_axis(tile.cells, sizes)])
+        scattered = math.prod(tile.outputs[:4]) if tile.cells[4] < channels else 0
+        turns = block * (math.prod(tile.turns) + START_COST)
+        return count * (turns + RUN_COST * runs + PIXEL_COST * scattered)
 
-    tile = _covered(pooling, [1, *sizes[1:]], block)
-    while tile.cells[4] > block:
-        tile = shortened(tile.cells, 4)
-    while _strides(tile.cells, sizes, pack)[0] > room:
-        tile = min((shortened(tile.cells, a) for a in range(5) if tile.cells[a] > 1), key=cost)
-    return tile
+    tiles = []
+    for d, h, c in itertools.product(_lengths(depth), _lengths(height), sorted(widths_of_channels)):
+        most = room // (d * h * c) if c <= block else 0
+        while most and not fits(cells := [1, d, h, -(-width // -(-width // most)), c]):
+            most = cells[3] - 1
+        if most:
+            tiles.append(_covered(pooling, cells, block))
+    return min(tiles, key=cost)
+
+
+def _lengths(size: int) -> list[int]:
+    """Lengths that cut an axis into nearly equal parts, each at most 4/5 of the one before."""
+    lengths = [size]
+    while lengths[-1] > 1:
+        lengths.append(-(-size // -(-size // max(lengths[-1] * 4 // 5, 1))))
+    return lengths
 
 
 def _covered(pooling: Pooling, cells: list[int], block: int) -> Tile:
@@ -129,10 +147,6 @@ def _covered(pooling: Pooling, cells: list[int], block: int) -> Tile:
 
 def _run_axis(box: Sequence[int], sizes: Sequence[int]) -> int:
     return max((axis for axis in range(5) if box[axis] < sizes[axis]), default=0)
-
-
-def _cells_moved(box: Sequence[int], sizes: Sequence[int]) -> int:
-    return math.prod(box) + RUN_COST * math.prod(box[: _run_axis(box, sizes)])
 
 
 def _strides(box: Sequence[int], sizes: Sequence[int], pack: int) -> list[int]:

@@ -42,9 +42,8 @@ class TileLauncher(Launcher):
 
     def _fetched(self, backward: bool, itemsize: int) -> int:
         """The most cells for each thread that it pays to fetch ahead."""
-        of_x = self.pooling.cells * itemsize
         of_y = self.pooling.windows * (itemsize + self.trace_bytes)
-        if (of_y <= of_x if backward else of_x <= of_y) or (backward and not self.channels_last):
+        if backward or self.pooling.cells * itemsize <= of_y:
             return ANY_SHARE
         return 0 if self.channels_last else FETCHED_BYTES // itemsize
 
@@ -68,7 +67,7 @@ class TileLauncher(Launcher):
         constants |= {
             "TH": tile.rows, "TW": tile.columns, "TAP_TRACE": self.trace == TAP_TRACE,
             "READ_COLUMNS": math.gcd(read, widest), "WRITE_COLUMNS": write,
-            "LOOSE": plan.is_float and itemsize == 2 and reads_loose(plan, pooling, tile, backward),
+            "LOOSE": reads_loose(plan, pooling, tile, backward),
             "BACKWARD": backward, "WALKED": WALKED_SLICES if is_walking else 1,
         }  # fmt: skip
         slices = -(-slices // constants["WALKED"])

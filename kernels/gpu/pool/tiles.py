@@ -7,12 +7,13 @@ more loads and sums among its windows, but leaves room for fewer threads.
 import math
 from typing import NamedTuple
 
+from phi.plans.dtypes import numpy_dtype
 from phi.plans.pool import PoolPlan
 from phi.plans.windows import Pooling
 
 MOST_STEPS = 2400  # in one thread, all unrolled: this bounds the compile time
 LP_STEPS = 8  # what the division in each tap of lp counts as
-MOST_RESULTS, MOST_BYTES = 64, 240  # that a thread writes, so that its block can stage them
+MOST_RESULTS, MOST_BYTES = 64, 256  # that a thread writes, so that its block can stage them
 
 
 class Tile(NamedTuple):
@@ -35,7 +36,16 @@ def walks(plan: PoolPlan, pooling: Pooling, backward: bool) -> bool:
 
 
 def reads_loose(plan: PoolPlan, pooling: Pooling, tile: Tile, backward: bool) -> bool:
-    return False
+    """Whether `read_loose` pays. It eases the cache, at the price of more instructions."""
+    width, is_half = pooling.width, plan.is_float and numpy_dtype(plan.dtype).itemsize == 2
+    if not is_half or pooling.channels > 1 or walks(plan, pooling, backward):
+        return False
+    if math.prod(tile) > 32 or (pooling.rank > 1 and width.size <= 8):  # too few registers or cells
+        return False
+    if backward:
+        return plan.pooling_type == "avg" and sharing(pooling) > 2
+    is_light = plan.pooling_type == "avg" or sharing(pooling) == 1 or pooling.rank == 1
+    return is_light and width.dilation == 1 and width.kernel > 1
 
 
 def tile_for(
@@ -43,26 +53,23 @@ def tile_for(
 ) -> Tile:
     """`widest` is the cells in the widest access, and `bytes_each` what is written for a result."""
     is_max, height = plan.pooling_type == "max", pooling.height
-    if pooling.channels == 1:
+    if walks(plan, pooling, backward):
+        rule = _back_through_slices if backward else _forward_through_slices
+    elif pooling.channels == 1:
         rule = _back_row_major if backward else _forward_row_major
     else:
         rule = _back_across_channels if backward else _forward_across_channels
     rows, columns, pack = rule(pooling, is_max, widest)
-    if walks(plan, pooling, backward):  # it keeps several tiles, and cannot stage them
-        pack = math.gcd(pooling.channels, widest, 4 if widest == 8 and not is_max else 2)
-        if pack == 1 or pooling.width.stride > 2:
-            rows, columns = widest // pack, 1
-        else:
-            rows, columns = 2, 2 if backward or pack == 4 else 4
     # Going backward it has whole strides, so that which output covers which row is a constant.
     unit = height.stride if backward else 1
     rows = unit * max(rows // unit, 1) if pooling.rank > 1 else 1
     tile = Tile(rows, columns, max(pack, 1 + plan.in_halves))
+    most_bytes = MOST_BYTES - is_max  # a max also keeps a place for each result
 
     def is_too_large(tile: Tile) -> bool:
         results = math.prod(tile)
         is_slow_to_compile = _steps(plan, pooling, tile, backward) > MOST_STEPS
-        return is_slow_to_compile or results > MOST_RESULTS or results * bytes_each > MOST_BYTES
+        return is_slow_to_compile or results > MOST_RESULTS or results * bytes_each > most_bytes
 
     while is_too_large(tile) and (tile.rows > unit or tile.columns > 1):
         if tile.rows > unit and tile.rows >= tile.columns:
@@ -72,91 +79,160 @@ def tile_for(
     return tile
 
 
+def _forward_through_slices(pooling: Pooling, is_max: bool, widest: int) -> Tile:
+    """A thread that walks keeps several tiles, and cannot stage them."""
+    width, channels = pooling.width, pooling.channels
+    pack = math.gcd(channels, widest, 4 if widest == 8 and not is_max else 2)
+    if width.stride > 2 or (pack == 1 and (channels > 1 or width.count % 2)):
+        return Tile(min(widest // pack, 4), 1, pack)
+    return Tile(2, 2 if pack == 4 else 4, pack)
+
+
+def _back_through_slices(pooling: Pooling, is_max: bool, widest: int) -> Tile:
+    width, channels = pooling.width, pooling.channels
+    pack = math.gcd(channels, widest)
+    if width.stride > 2 or (pack == 1 and (channels > 1 or width.size % 2)):
+        return Tile(widest // pack, 1, pack)
+    return Tile(4, 4) if pack == 1 else Tile(2, 2, pack)
+
+
 def _forward_row_major(pooling: Pooling, is_max: bool, widest: int) -> Tile:
     width, shares, is_half = pooling.width, sharing(pooling), widest == 8
     is_aligned = math.gcd(width.size, widest) > widest // 4
     if pooling.rank == 1:
-        return Tile(1, 8 if width.stride == 1 else 4 if width.stride <= 3 else 1)
-    if width.stride > 3 or (width.stride == 3 and (shares > 1 or pooling.rank == 3 or not is_half)):
-        return Tile(1, 1)
+        most = 8 if width.stride <= 1 + is_half else 4 if width.stride <= 3 + 2 * is_half else 1
+        return Tile(1, most)
     if width.stride == 1:
-        if width.count <= 8 or (is_max and is_aligned):
-            return Tile(4, 4)
-        return Tile(8, 2) if is_max else Tile(8, 4) if shares < 7 or is_half else Tile(12, 2)
+        if is_max:
+            if is_half and shares > 6:
+                return Tile(8, 4)
+            if width.count <= 8 and width.dilation == 1:
+                return Tile(4, 4)
+            return Tile(8 if is_half and shares > 3 else 4, 4) if is_aligned else Tile(8, 2)
+        if width.count <= 8:
+            return Tile(4, 4) if not is_half else Tile(8, 4) if width.count % 2 else Tile(4, 8)
+        if shares < 7 or (is_half and width.size % 2 and width.size < 256):
+            return Tile(8, 4)
+        return Tile(12, 4 if is_half else 2)
+    if width.stride == 2:
+        return _forward_by_twos(pooling, is_max, widest, is_aligned)
+    if width.stride == 3 and shares == 1 and pooling.rank == 2 and is_half:
+        return Tile(1, 4 if width.count > 16 else 2)
+    return Tile(1, 1)
+
+
+def _forward_by_twos(pooling: Pooling, is_max: bool, widest: int, is_aligned: bool) -> Tile:
+    """Row-major, with a stride of 2."""
+    width, shares, is_half = pooling.width, sharing(pooling), widest == 8
+    if shares == 1:
+        is_whole = is_aligned and width.dilation == 1
+        return Tile(1, max(math.gcd(width.count, widest), widest // 2) if is_whole else 4)
     if width.dilation > 1:
         return Tile(4 if is_half else 1, 4)
-    if shares <= 2 and is_aligned:
-        return Tile(
-            1, max(math.gcd(width.count, widest), widest // 2) if shares == 1 else widest // 2
-        )
-    if shares == 1 or (shares == 2 and width.count <= 16):
-        return Tile(1, 4)
+    if shares == 2:
+        if is_aligned and width.count % 2 == 0 and (width.kernel == 3 or pooling.rank == 2):
+            return Tile(1, widest // 2)
+        if width.count <= 16 and pooling.rank == 2:
+            return Tile(1, 4)
+        return Tile(4, 1) if not is_half else Tile(2, 4) if width.kernel == 3 else Tile(4, 2)
     if is_max and shares > 4:
         return Tile(shares, 2)
-    if shares == 2 or (width.count > 64 and not (is_half or is_aligned)):
-        return Tile(4, 1)
-    return Tile(4, 4 if is_half or not is_aligned else 2)
+    if shares > 4 and width.count <= 16:
+        return Tile(12, 2)
+    if is_half:
+        return Tile(4 if width.count <= 8 or (is_aligned and shares == 3 and not is_max) else 8, 2)
+    return Tile(4, 2 if is_aligned else 1 if width.count > 64 else 4)
 
 
 def _forward_across_channels(pooling: Pooling, is_max: bool, widest: int) -> Tile:
-    width, shares, channels = pooling.width, sharing(pooling), pooling.channels
+    width, shares, channels, is_half = (
+        pooling.width,
+        sharing(pooling),
+        pooling.channels,
+        widest == 8,
+    )
     two, four = (math.gcd(channels, widest, most) for most in (2, 4))
     if shares == 1:
-        return Tile(1, 1, four if width.kernel < 4 else two)
+        is_light = is_half and channels <= 3 and width.kernel < 4
+        return Tile(1, 1 + is_light, four if width.kernel < 4 else two)
     if width.stride > 2:
         return Tile(2, 1, two)
     if pooling.rank == 1:
         if channels <= 4:
-            return Tile(1, 2 if shares > 2 or widest == 8 else 1, four)
+            return Tile(1, (2 if shares > 2 else 1) * (1 + is_half), four)
         return Tile(1, 8, two) if shares > 2 else Tile(1, 2, four)
+    if channels == 3 and width.stride == 2 and width.dilation == 1 and width.kernel > 3:
+        return Tile(4 if shares <= 3 else 8, 2)
     if channels == 3 and shares <= 3 and width.stride == 1:
         return Tile(8, 1, 3) if width.dilation > 1 else Tile(4, 1 if is_max else 2, 3)
     if channels <= 4:  # with more columns, neighbouring threads would read far apart
-        return Tile(12 if shares > 7 and widest < 8 else 8, 1 if shares <= 3 else 2, two)
+        return Tile(16 if shares > 9 else 12 if shares > 7 else 8, 1 if shares <= 3 else 2, two)
     if is_max and shares > (5 if width.stride == 1 else 3):
         return Tile(4, 4)
     if is_max and shares > 3:
-        return Tile(4, 2, four if widest == 8 else two)
+        return Tile(4, 2, four if is_half else two)
     if width.stride == 1:
-        return Tile(8, 4 if shares > 3 else 2, two)
+        return Tile(12, 2, two) if shares > 9 else Tile(8, 4 if shares > 3 else 2, two)
     if shares > 2:
-        return Tile(8 if shares > 4 else 4, 2, two)
+        return Tile(4, 4 if shares > 4 else 2, two)
     if pooling.rank == 3:
-        return Tile(2, 1, math.gcd(channels, 8) if widest == 8 else two)
+        return Tile(2, 1, math.gcd(channels, 8) if is_half else two)
     return Tile(1, 2, four)
 
 
 def _back_row_major(pooling: Pooling, is_max: bool, widest: int) -> Tile:
-    width, stride, shares = pooling.width, pooling.width.stride, sharing(pooling)
+    width, shares, is_half = pooling.width, sharing(pooling), widest == 8
+    stride = width.stride
     if pooling.rank == 1:
         return Tile(1, 8 if stride <= 2 else (4 if stride == 3 else 2) * stride)
+    if stride > 2 and is_half and (width.size <= 8 or stride == 3):
+        return Tile(12 if width.size <= 64 else 6, 4)
     if stride > 3:
         return Tile(8, stride if stride <= 7 or width.size <= 16 else 4)
     if stride == 1 and width.size <= 8:
+        if is_half and (shares > 4 or width.dilation > 1):
+            return Tile(8, 4)
         return Tile(2 if is_max else 4, 8)
-    if stride == 1 and not is_max and shares > 6 and widest < 8:
+    if stride == 1 and not is_max and shares > 6 and not is_half:
         return Tile(12, 2)
-    if stride == 2 and widest == 8 and width.size % 16 == 0:
+    if stride == 2 and is_half and width.size % 16 == 0:
         return Tile(4, 8)
-    return Tile(8, 2 * stride if stride > 1 or (is_max and shares <= 4) else 4)
+    columns = 2 * stride if stride > 1 or (is_max and shares <= 4) else 4
+    return Tile(12 if is_half and width.size % 2 and not is_max and shares < 9 else 8, columns)
 
 
 def _back_across_channels(pooling: Pooling, is_max: bool, widest: int) -> Tile:
-    stride, channels, shares = pooling.width.stride, pooling.channels, sharing(pooling)
-    two, four = (math.gcd(channels, widest, most) for most in (2, 4))
+    width, shares, channels, is_half = (
+        pooling.width,
+        sharing(pooling),
+        pooling.channels,
+        widest == 8,
+    )
+    stride, (two, four) = width.stride, (math.gcd(channels, widest, most) for most in (2, 4))
     if pooling.rank == 1:
-        return Tile(1, 4 if widest == 8 and channels > 4 else 2, four)
+        return Tile(1, 4 if is_half and (channels > 4 or (shares > 1 and stride == 1)) else 2, four)
     if channels == 3:
-        return Tile(12, 2) if stride == 1 else Tile(8, stride if stride <= 3 else 1, 3)
+        if stride == 1:
+            return Tile(8, 1, 3) if is_max and shares <= 3 else Tile(12, 2)
+        if is_half:
+            return Tile(3, 4, 3) if stride == 3 else Tile(8, 2, 3)
+        return Tile(8, stride if stride <= 3 else 1, 3)
     if channels <= 4:
-        return Tile(12, 2, two) if shares > 4 else Tile(8, 1, four if stride <= 2 else two)
+        is_wide = shares > 4 and not is_max
+        return Tile(12, 2, two) if is_wide else Tile(8, 1, four if stride <= 2 else two)
     if shares == 1:
         return Tile(4, 1, four) if stride <= 5 else Tile(12, 1, two)
     if is_max:
-        return Tile(8, 2, two) if shares <= 3 else Tile(4, 2, four)
+        if width.dilation > 1 and stride == 1 and is_half:
+            return Tile(8, 1, four)
+        if is_half and pooling.rank == 2 and stride == 2 and shares > 2:
+            return Tile(8, 4, two)
+        return Tile(8, 2, two) if shares <= 3 and pooling.rank == 2 else Tile(4, 2, four)
     if shares <= 3:
+        if stride > 1 and is_half and pooling.rank == 2 and shares == 2:
+            return Tile(4, 1, math.gcd(channels, widest))
         return Tile(4, 2, math.gcd(channels, widest) if stride > 1 else four)
-    return Tile(4, 4, four) if shares == 4 else Tile(8, 4, two)
+    return Tile(8, 4, two)
 
 
 def _steps(plan: PoolPlan, pooling: Pooling, tile: Tile, backward: bool) -> int:

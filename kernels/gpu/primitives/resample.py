@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from phi.kernels.gpu.primitives import strips
-from phi.kernels.gpu.primitives.ahead import ahead_for
+from phi.kernels.gpu.primitives.ahead import ANY_SHARE, ahead_for
 from phi.kernels.gpu.primitives.staging import BLOCK, block_for, stage_for
 from phi.kernels.gpu.primitives.tap_tables import (
     Table,
@@ -93,11 +93,12 @@ def _prepare(
     }  # fmt: skip
     shape, own = (slices, rows, width.count, channels), (strip.rows, strip.columns, strip.pack)
     roomy = (strip.rows + -strip.rows % 4, *own[1:])  # heights that differ a little share a form
+    fetched = ANY_SHARE * strips.fetches_ahead(resampling)
 
     def in_blocks(block: int) -> Launch:
         threads, _, staging = stage_for(shape, own, block, form.stages)
         held = stage_for(shape, roomy, block, form.stages).held
-        ahead = ahead_for(resampling.source_size, -(-threads // block), block * form.fetched)
+        ahead = ahead_for(resampling.source_size, -(-threads // block), fetched)
         return Launch.of(
             "primitives/resample", constants | {"HELD": held}, threads=threads, block_size=block,
             index=index, sizes=sizes | {"staging": staging, "ahead": ahead},

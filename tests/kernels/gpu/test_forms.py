@@ -35,6 +35,12 @@ FORMS = {
     "staged traces of 16 bytes": (
         Pooled("", (1, 2, 9, 9), window(3, 2, 1)), "lp", "float64", False, "pool_tile HELD",
     ),
+    "loose windows": (
+        Pooled("", (1, 3, 13, 19), window(3, 3, 1)), "index", "float16", False, "pool_tile LOOSE",
+    ),
+    "loose windows back": (
+        Pooled("", (2, 3, 101), window(5, 1, 2)), "avg", "bfloat16", False, "pool_tile_grad LOOSE",
+    ),
     "a walk through slices": (
         Pooled("", (2, 2, 27, 6, 7), window(3, 1, 1)), "index", "float32", False,
         "pool_tile WALKED",
@@ -44,7 +50,7 @@ FORMS = {
         "pool_tile_grad WALKED",
     ),
     "keys of halves": (
-        Pooled("", (1, 4, 21, 300), window(7, 1, 3)), "index", "float16", False, "pool_keys HELD",
+        Pooled("", (1, 4, 21, 300), window(11, 1, 5)), "index", "float16", False, "pool_keys HELD",
     ),
     "keys of channels": (
         Pooled("", (2, 20, 21, 50), window(13, 2, 6, ceil_mode=True)), "index", "float32", True,
@@ -156,6 +162,8 @@ def test_any_launch_is_within_what_a_gpu_can_compile(seed, programs):
             assert (c["TW"] - 1) * c["SW"] + c["KW"] < 32 * c["READ_COLUMNS"]
         elif name == "pool_tile_grad":
             assert c["HELD"] * c["FLOAT_BYTES"] <= 48 << 10
+        elif name == "pool_scatter_grad":
+            assert c["HELD"] * max(c["FLOAT_BYTES"], 4) <= 48 << 10
 
 
 def drawn_shape(rng):
