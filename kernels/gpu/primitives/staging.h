@@ -73,9 +73,9 @@ INLINE void hold_words(IN_SHARED void* to, const u32* words, int bytes) {
 // that DEFINE_FLUSH makes stores `own` in the `result`.
 #if HELD
 #define STAGED IN_SHARED
-#define OPEN(type, own, result, is_used)                     \
+#define OPEN(type, own, result, is_used)                      \
   SHARED type own##_cells[(is_used) ? HELD : 1] PACK_ALIGNED; \
-  STAGED type* own = own##_cells;                            \
+  STAGED type* own = own##_cells;                             \
   SETTLE_SHARED(own)
 #define PUT(Pack, to, pack, count, together)                                              \
   UNROLL for (int k = 0; k < sizeof(pack.at) / sizeof(*pack.at); k++) {                   \
