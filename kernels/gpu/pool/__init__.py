@@ -59,7 +59,7 @@ def scatters(launcher: Launcher) -> bool:
     if has_wide_packs and pooling.cells > SMALL_PLANE:  # a block's tile would be mostly border
         return pooling.overlap > (36 if width.stride == 1 else 16) and pooling.rank < 3
     if width.stride == 1:
-        return pooling.overlap > 27
+        return pooling.overlap > (15 if is_tiny else 26 if is_row_major else 27)
     return pooling.overlap >= (12 if has_wide_packs and not is_tiny else 8)
 
 

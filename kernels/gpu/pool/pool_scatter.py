@@ -44,19 +44,19 @@ class Shape(NamedTuple):
 
 def shape_for(pooling: Pooling) -> Shape:
     """Where windows overlap, a large tile has less of a border that its neighbours read too."""
-    if pooling.overlap < 4 and (pooling.rank < 3 or pooling.taps < 100):
-        return (
-            Shape(128, 128, 4)
-            if pooling.cells < TINY_PLANE and pooling.channels == 1
-            else Shape(256, 176, 4)
-        )
+    overlap, is_row_major = pooling.overlap, pooling.channels == 1
+    is_tiny = pooling.cells < TINY_PLANE
+    if overlap < 4 and (pooling.rank < 3 or pooling.taps < 100):
+        return Shape(128, 128, 4) if is_tiny and is_row_major else Shape(256, 176, 4)
     if pooling.rank == 3:
-        return Shape(128, 352, 8) if pooling.overlap < 27 else Shape(256, 176, 8)
-    if pooling.overlap <= 16 or pooling.cells < TINY_PLANE:
+        return Shape(128, 352, 8) if overlap < 27 else Shape(256, 176, 8)
+    if overlap <= 16 or is_tiny:
         return Shape(128, 176, 8)
-    return (
-        Shape(64, 256, 8) if pooling.channels == 1 and pooling.overlap < 100 else Shape(128, 352, 8)
-    )
+    if is_row_major:
+        is_narrow = overlap < 100 or pooling.cells < SMALL_PLANE
+        return Shape(64, 256, 8) if is_narrow else Shape(128, 352, 8)
+    is_wide = overlap <= 100 and pooling.cells > SMALL_PLANE
+    return Shape(256, 176, 8) if is_wide else Shape(128, 352, 8)
 
 
 def scatter_gradient(launcher: Launcher) -> Steps:

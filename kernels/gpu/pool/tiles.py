@@ -84,8 +84,9 @@ def _forward_through_slices(pooling: Pooling, is_max: bool, widest: int) -> Tile
     width, channels = pooling.width, pooling.channels
     pack = math.gcd(channels, widest, 4 if widest == 8 and not is_max else 2)
     if width.stride > 2 or (pack == 1 and (channels > 1 or width.count % 2)):
-        return Tile(min(widest // pack, 4), 1, pack)
-    return Tile(2, 2 if pack == 4 else 4, pack)
+        has_pairs = widest == 8 and channels == 1 and width.size % 2 == 0 and width.stride == 1
+        return Tile(min(widest // pack, 4), 1 + has_pairs, pack)
+    return Tile(2, 2 if widest == 8 and pack > 1 else 4, pack)
 
 
 def _back_through_slices(pooling: Pooling, is_max: bool, widest: int) -> Tile:
@@ -116,7 +117,7 @@ def _forward_row_major(pooling: Pooling, is_max: bool, widest: int) -> Tile:
         return Tile(12, 4 if is_half else 2)
     if width.stride == 2:
         return _forward_by_twos(pooling, is_max, widest, is_aligned)
-    if width.stride == 3 and shares == 1 and pooling.rank == 2 and is_half:
+    if width.stride == 3 and shares == 1 and pooling.rank == 2 and is_half and width.count > 4:
         return Tile(1, 4 if width.count > 16 else 2)
     return Tile(1, 1)
 
@@ -145,12 +146,8 @@ def _forward_by_twos(pooling: Pooling, is_max: bool, widest: int, is_aligned: bo
 
 
 def _forward_across_channels(pooling: Pooling, is_max: bool, widest: int) -> Tile:
-    width, shares, channels, is_half = (
-        pooling.width,
-        sharing(pooling),
-        pooling.channels,
-        widest == 8,
-    )
+    *_, width, channels = pooling
+    shares, is_half = sharing(pooling), widest == 8
     two, four = (math.gcd(channels, widest, most) for most in (2, 4))
     if shares == 1:
         is_light = is_half and channels <= 3 and width.kernel < 4
@@ -159,20 +156,23 @@ def _forward_across_channels(pooling: Pooling, is_max: bool, widest: int) -> Til
         return Tile(2, 1, two)
     if pooling.rank == 1:
         if channels <= 4:
-            return Tile(1, (2 if shares > 2 else 1) * (1 + is_half), four)
+            is_wide = shares > 2 and not (is_half and width.stride > 1)
+            return Tile(1, (1 + is_wide) * (1 + is_half), four)
         return Tile(1, 8, two) if shares > 2 else Tile(1, 2, four)
     if channels == 3 and width.stride == 2 and width.dilation == 1 and width.kernel > 3:
         return Tile(4 if shares <= 3 else 8, 2)
     if channels == 3 and shares <= 3 and width.stride == 1:
         return Tile(8, 1, 3) if width.dilation > 1 else Tile(4, 1 if is_max else 2, 3)
     if channels <= 4:  # with more columns, neighbouring threads would read far apart
-        return Tile(16 if shares > 9 else 12 if shares > 7 else 8, 1 if shares <= 3 else 2, two)
+        rows = 8 if shares <= 7 or channels == 4 else 12 if shares <= 9 else 16
+        return Tile(rows, 1 if shares <= 3 else 2, two)
     if is_max and shares > (5 if width.stride == 1 else 3):
         return Tile(4, 4)
     if is_max and shares > 3:
         return Tile(4, 2, four if is_half else two)
     if width.stride == 1:
-        return Tile(12, 2, two) if shares > 9 else Tile(8, 4 if shares > 3 else 2, two)
+        is_tall = shares > 9 and not is_half
+        return Tile(12, 2, two) if is_tall else Tile(8, 4 if shares > 3 else 2, two)
     if shares > 2:
         return Tile(4, 4 if shares > 4 else 2, two)
     if pooling.rank == 3:
@@ -198,23 +198,22 @@ def _back_row_major(pooling: Pooling, is_max: bool, widest: int) -> Tile:
     if stride == 2 and is_half and width.size % 16 == 0:
         return Tile(4, 8)
     columns = 2 * stride if stride > 1 or (is_max and shares <= 4) else 4
-    return Tile(12 if is_half and width.size % 2 and not is_max and shares < 9 else 8, columns)
+    is_tall = is_half and width.size % 2 and width.size > 24 and not is_max and shares < 9
+    return Tile(12 if is_tall else 8, columns)
 
 
 def _back_across_channels(pooling: Pooling, is_max: bool, widest: int) -> Tile:
-    width, shares, channels, is_half = (
-        pooling.width,
-        sharing(pooling),
-        pooling.channels,
-        widest == 8,
-    )
+    *_, width, channels = pooling
+    shares, is_half = sharing(pooling), widest == 8
     stride, (two, four) = width.stride, (math.gcd(channels, widest, most) for most in (2, 4))
     if pooling.rank == 1:
         return Tile(1, 4 if is_half and (channels > 4 or (shares > 1 and stride == 1)) else 2, four)
     if channels == 3:
         if stride == 1:
-            return Tile(8, 1, 3) if is_max and shares <= 3 else Tile(12, 2)
-        if is_half:
+            if is_max and shares <= 3:
+                return Tile(8, 1, 3)
+            return Tile(12, 4 if is_half and shares > 7 else 2)
+        if is_half and stride <= 8:
             return Tile(3, 4, 3) if stride == 3 else Tile(8, 2, 3)
         return Tile(8, stride if stride <= 3 else 1, 3)
     if channels <= 4:

@@ -74,10 +74,12 @@ def _along_a_line(resampling: Resampling, widest: int) -> Strip:
     pack, is_half = math.gcd(channels, widest), widest == 8
     if channels > 2:
         return Strip(1, 1, 1, pack) if pack > 1 else Strip(1, 4, 2)
-    if width.count >= width.size and (is_half or channels == 1):
-        return Strip(4, 4 if is_half else 2, 2, pack)
+    grows = width.count >= width.size
     if is_half and channels == 1:
-        return Strip(2, 4, 4)
+        is_steep = width.size >= 4 * width.count  # two columns would load all the cells between
+        return Strip(4, 8, 2) if grows else Strip(1 if is_steep else 2, 8, 4)
+    if grows and (is_half or channels == 1):
+        return Strip(4, 4 if is_half else 2, 2, pack)
     return Strip(1, 4 if is_half or channels == 1 else 2, 2, pack)
 
 
@@ -85,6 +87,11 @@ def _row_major(resampling: Resampling, widest: int) -> Strip:
     width, is_half = resampling.width, widest == 8
     if width.count >= width.size:
         return _growing(resampling.height.count, width.length, is_half)
+    if is_half and resampling.rank == 3:  # a row costs more here, so strips share more
+        if width.length > 4 and 2.1 < width.size / width.count < 3.9:
+            return Strip(2, 8, 4)
+        if width.length == 2 and width.size < 1.55 * width.count:
+            return Strip(2, 16, 4)
     return _shrinking(width, is_half)
 
 
@@ -93,7 +100,9 @@ def _growing(rows: int, taps: int, is_half: bool) -> Strip:
         if taps == 1:
             return Strip(2, 8, 4)
         return Strip(2, 16, 2) if taps > 3 and 21 < rows <= 66 else Strip(4, 8, 2)
-    if rows <= 21:  # a small plane in one strip keeps the threads of a warp in step
+    if rows <= (
+        66 if taps > 3 else 21
+    ):  # a small plane in one strip keeps the threads of a warp in step
         return Strip(4, 32, 2)
     if taps == 1:
         return Strip(2, 32, 4) if rows <= 66 else Strip(4, 8, 2)
@@ -105,7 +114,7 @@ def _shrinking(width: Taps, is_half: bool) -> Strip:
     if width.count <= 8 and 4 < width.length <= 12:
         return Strip(4 if is_half else 2, 8, 2)
     if ratio > 2.7 and width.length > 4:
-        return Strip(2 if is_half else 1, 32 if width.length > 7 else 16, 4)
+        return Strip(2 if is_half and ratio < 3.9 else 1, 32 if width.length > 7 else 16, 4)
     if width.length > 8:
         return Strip(2, 16, 4)
     if ratio > (2.1 if is_half else 1.55):
@@ -133,8 +142,14 @@ def _across_channels(resampling: Resampling, widest: int) -> Strip:
         return Strip(2 if channels == 4 and is_half else 1, 8 if pack > 2 else 16, 2, pack)
     if width.length <= 3:
         return Strip(1, 4, 2, four)
-    if width.size > 2.1 * width.count or pack == 1:
+    is_steep = width.size > 2.1 * width.count
+    if is_steep and pack == 8 and width.length > 4:
+        is_long = width.length > 8 and resampling.rank == 2
+        return Strip(1, 16, 4, pack) if is_long else Strip(1, 16, 2, four)
+    if is_steep or pack == 1:
         return Strip(1, 4 if width.length == 4 and is_half else 16, 4, four)
+    if is_half and resampling.rank == 3:
+        return Strip(1, 8, 2, pack)
     if is_half:
         return Strip(1, 8, 2, four) if width.length < 8 else Strip(1, 32, 2, pack)
     return Strip(1, 16, 1 if width.length < 6 else 2, four)

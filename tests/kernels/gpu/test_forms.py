@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 import phi
+from phi.kernels.gpu.pool import launcher_for
+from phi.kernels.gpu.pool.pool_scatter import scatter_gradient
 from phi.kernels.gpu.runtime.launch import Launch
 from phi.plans.dtypes import FLOATS, numpy_dtype
 from phi.registry import ArraySpec, get_kernel
@@ -125,10 +127,20 @@ def test_form(title, gpu, programs):
     assert any(own[constant] > (constant == "WALKED") for name, own in programs if name == kernel)
 
 
+@pytest.mark.parametrize("last", [False, True])
+@pytest.mark.parametrize(("longest", "kernel"), [(9001, "resample"), (9000, "pool_any_grad")])
+def test_an_adaptive_average_spreads_with_a_table_or_without(longest, kernel, last, gpu, programs):
+    sample = Pooled("", (3, 2, 9001), {"kernel_size": 700, "adaptive": True})
+    with patched({"phi.plans.pool.LONGEST_TABLE": longest}):
+        for case in cases_of(sample, "avg", "bfloat16", last):
+            case.check(gpu)
+    assert kernel in dict(programs)
+
+
 def any_call(rng):
     """An op, the spec of its input, and its attributes. Sizes are extreme more often than not."""
     rank = rng.choice([1, 2, 2, 3])
-    sizes = [[rng.choice([2, 9, 16, 32, 38, 220]) for _ in range(rank)] for _ in range(2)]
+    sizes = [[rng.choice([2, 9, 16, 32, 38, 220, 1500]) for _ in range(rank)] for _ in range(2)]
     shape = 2, rng.choice([1, 2, 3, 3, 4, 24]), *sizes[0]
     x = ArraySpec(shape, rng.choice(FLOATS), shape[1] > 1 and rng.random() < 0.5)
     if rng.random() < 0.5:
@@ -164,6 +176,28 @@ def test_any_launch_is_within_what_a_gpu_can_compile(seed, programs):
             assert c["HELD"] * c["FLOAT_BYTES"] <= 48 << 10
         elif name == "pool_scatter_grad":
             assert c["HELD"] * max(c["FLOAT_BYTES"], 4) <= 48 << 10
+
+
+def test_a_scatter_has_a_tile_for_any_shape_and_any_block(seed):
+    """The tile holds its sums, gives each thread one group, and does not follow the batch."""
+    rng = random.Random(seed)
+    for _ in range(20):
+        sizes = [rng.choice([1, 5, 38, 220, 3001]) for _ in range(rng.randint(1, 3))]
+        kernel = [rng.randint(1, min(size, 40)) for size in sizes]
+        attributes = window(kernel, [rng.randint(1, k) for k in kernel], 0)
+        channels, dtype = rng.choice([1, 3, 24, 2051]), rng.choice(FLOATS)
+        ladders = []
+        for batch in (1, 7):
+            x = ArraySpec((batch, channels, *sizes), dtype, channels > 1)
+            plan = plan_call(get_op(f"pool{len(sizes)}d"), [x], attributes)
+            (launch,) = scatter_gradient(launcher_for(plan, "int64")).launches
+            with mock.patch.object(Launch, "of", wraps=Launch.of) as made:
+                while launch := launch.halved():
+                    own = made.call_args.kwargs["sizes"]
+                    assert own["held"] <= dict(launch.program.constants)["HELD"]
+                    assert math.prod(cut["groups"] for cut in own["cuts"]) <= launch.block_size
+            ladders.append([call.kwargs["sizes"]["cuts"][1:] for call in made.call_args_list])
+        assert ladders[0] == ladders[1] != []
 
 
 def drawn_shape(rng):
