@@ -3,7 +3,7 @@
 import argparse
 
 from benchmarks import publish
-from benchmarks.peers import CompiledPeer, OnnxPeer
+from benchmarks.peers import CompiledPeer, OnnxPeer, UntimedPeer
 from benchmarks.suites import SUITES, SWEEPS
 from phi.bench.benches import bench_for
 from phi.bench.measure import Peer
@@ -20,6 +20,7 @@ parser.add_argument("--dtype", choices=FLOATS, default="float32")
 parser.add_argument("--repeats", type=int, default=11)
 parser.add_argument("--compile", action="store_true", help="also time torch.compile")
 parser.add_argument("--racing", action="store_true", help="skip PyTorch's slow deterministic mode")
+parser.add_argument("--alone", action="store_true", help="check the values, but time no peer")
 parser.add_argument("--save", action="store_true", help="keep the rows, and redraw the docs")
 parser.add_argument("--machine", help="the results' name, if not the device's")
 options = parser.parse_args()
@@ -29,10 +30,10 @@ if unknown := set(options.suites) - set(names):
 if options.suites:
     bench = bench_for(options.device, options.repeats)
     peers: list[Peer] = []
-    if torch_peer := TorchPeer.beside(bench):
+    if torch_peer := (UntimedPeer if options.alone else TorchPeer).beside(bench):
         torch_peer.times_deterministic_mode &= not options.racing
         peers += [torch_peer, *[CompiledPeer(torch_peer.clock)] * options.compile]
-    if bench.device == "cpu":
+    if bench.device == "cpu" and not options.alone:
         peers.append(OnnxPeer(bench))
     drawn = {
         name: [workload for seed in options.seeds for workload in draw(seed)]

@@ -1,4 +1,4 @@
-"""The peers beyond eager PyTorch: torch.compile on a GPU, and ONNX Runtime on the CPU."""
+"""The peers beyond those of `phi bench`: torch.compile, ONNX Runtime, and an untimed PyTorch."""
 
 import functools
 from collections.abc import Sequence
@@ -29,6 +29,13 @@ class CompiledPeer(TorchPeer):
 
     def ways(self, problem: Problem) -> list[Function]:
         return [torch.compile(way, dynamic=False) for way in super().ways(problem)]
+
+
+class UntimedPeer(TorchPeer):
+    """PyTorch only judges the values. Some of its gradients take seconds in half types."""
+
+    def times(self, problem: Problem) -> dict[str, Sequence[float]]:
+        return {}
 
 
 class OnnxPeer:

@@ -93,6 +93,16 @@ def test_the_benchmark_saves_its_rows_and_redraws_the_page(need, tmp_path, monke
     assert all(family in publish.CHART.read_text("utf-8") for family in all_suites())
 
 
+def test_the_benchmark_can_check_values_and_time_no_peer(need, monkeypatch):
+    need("torch")
+    monkeypatch.setattr(workloads, "HOST_CELLS", 2**14)
+    monkeypatch.setattr(sys, "argv", ["", "scatter", "--repeats=1", "--alone"])
+    with mock.patch("phi.bench.torch_peer.TorchPeer.check") as check:
+        rows = runpy.run_module("benchmarks")["results"]["scatter"]
+    assert check.call_count == len(rows) == 4
+    assert not any(row.peers for row in rows)
+
+
 def test_a_peer_that_fails_a_workload_only_loses_its_own_figure():
     peer = mock.Mock(describe=lambda: "Peer", times=mock.Mock(side_effect=RuntimeError("no room")))
     with pytest.warns(UserWarning, match="Peer fails .*no room"):
