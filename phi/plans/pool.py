@@ -165,15 +165,17 @@ class PoolPlan(Plan):
         return pooling._replace(channels=2 * pooling.channels) if self.in_halves else pooling
 
     @property
-    def spreads_by_taps(self) -> bool:
+    def has_small_spreading(self) -> bool:
         """Whether it is an average whose gradient makes small tables of taps."""
-        is_small = max(max(axis.size, axis.count) for axis in self.axes) <= LONGEST_TABLE
+
+        def is_small(a: Axis) -> bool:
+            lie_apart = a.begin == 0 and a.dilation == 1 and a.kernel <= min(a.stride, a.size)
+            are_inside = (a.count - 1) * a.stride < a.size
+            is_short = max(a.size, a.count) <= LONGEST_TABLE
+            return is_short and (a.adaptive or (lie_apart and are_inside))
+
         is_plain_mean = self.pooling_type == "avg" and not self.divisor_override
-        are_apart = all(
-            a.adaptive or (a.begin == 0 and a.dilation == 1 and a.kernel <= min(a.stride, a.size))
-            for a in self.axes
-        )
-        return is_plain_mean and is_small and are_apart
+        return is_plain_mean and all(map(is_small, self.axes))
 
     def lower_spreading(self) -> list[Resampling]:
         maps = []

@@ -60,7 +60,7 @@ class Pooling(NamedTuple):
 
     @property
     def overlaps(self) -> list[float]:
-        """Along each axis, about how many windows hold one cell. Adaptive ones hardly overlap."""
+        """Along each axis, about how many windows hold one cell. Adaptive ones count as 1."""
         return [
             1 if axis.adaptive else min(min(axis.kernel, axis.size) / axis.stride, axis.count)
             for axis in self.axes

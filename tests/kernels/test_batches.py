@@ -120,3 +120,12 @@ def test_a_tuned_resizing_has_the_bits_of_a_plain_one(title, gpu):
     plain = outcome(op, [x], attributes, gpu, slice(None))
     with patched({"phi.kernels.gpu.primitives.strips.LARGE": 0}):
         assert bits(tuple(outcome(op, [x], attributes, gpu, slice(None)))) == bits(tuple(plain))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "float16"])
+def test_so_does_one_whose_sums_underflow(dtype, gpu):
+    signs = np.random.default_rng(0).integers(-1, 2, (1, 1, 20, 21))
+    x = phi.to_device(signs.astype(dtype) * np.finfo(dtype).smallest_subnormal, gpu)
+    plain = bits(phi.bilinear_interp(x, size=[31, 29]))
+    with patched({"phi.kernels.gpu.primitives.strips.LARGE": 0}):
+        assert bits(phi.bilinear_interp(x, size=[31, 29])) == plain

@@ -1,8 +1,8 @@
 """The gradient of max pooling, as a scatter inside a slab of the input that one thread owns.
 
 The slab is zeroed, and while it is still in the cache the outputs that may cover it are added to
-it in row-major order. Their masks are checked a vector at a time, and an entry that is not a cell
-of its own window adds nothing, so the result is the same however a plane is cut.
+it in row-major order. An entry of the mask that is not a cell of its own window adds nothing, so
+the result is the same however a plane is cut. That is checked a vector at a time, unless `TRUSTS`.
 
 An output may cover two slabs. If one thread has both and sums in dx itself, it takes that output
 once, with the later slab.
@@ -42,7 +42,7 @@ from phi.kernels.cpu.simd.vectors import (
 ADAPTIVE = DILATED = False
 SUMS_IN_DX = True  # false for the half types and for long sums, which are made in scratch
 COMPENSATES = False  # whether what rounding lost is kept too, in the second half of that scratch
-TRUSTS = False  # every entry is known to be -1 or a cell of its window
+TRUSTS = False  # the mask is phi's own or has been checked, so no entry is stray
 ONLY_CHECKS = False  # write nothing, and return whether a mask entry is stray
 Masks = Vector("int32", LANES)
 Quotients = Vector("float32", LANES)

@@ -129,7 +129,7 @@ def slabs(pooling: Pooling, cell_bytes: int) -> NDArray[Any]:
     """
     axis, *inner = pooling.axes[-pooling.rank :]
     cells, outputs = math.prod(a.size for a in inner), math.prod(a.count for a in inner)
-    # Outputs that cover two slabs are read twice, so a slab is several overlaps thick.
+    # Outputs that cover two slabs may be read twice, so a slab is several overlaps thick.
     thickness = max((64 << 10) // (cells * cell_bytes), 4 * (axis.span - 1) // axis.step, 1)
     if thickness > axis.stride:
         thickness -= thickness % axis.stride

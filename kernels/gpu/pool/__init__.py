@@ -67,7 +67,7 @@ def spreads_by_taps(plan: PoolPlan) -> bool:
     """Whether a gradient is that of an average, and resample.cl would beat pool_any_grad.cl."""
     launcher = launcher_for(plan, None)
     has_several = isinstance(launcher, AnyLauncher) and launcher.pooling.windows > 1
-    return plan.spreads_by_taps and (plan.adaptive or has_several)
+    return plan.has_small_spreading and (plan.adaptive or has_several)
 
 
 def _steps_back(launcher: Launcher) -> Steps:

@@ -30,7 +30,7 @@ def uses_keys(launcher: Launcher) -> bool:
     # Tiles do well with floats, unless few channels leave their loads scattered.
     least = 36 if plan.dtype == "float32" and not 1 < pooling.channels <= 4 else 16
     if launcher.widest == 8 and pooling.channels == 1 and pooling.width.stride == 1:
-        least = 101  # and with rows of halves, up to windows of 10
+        least = 11 * 11  # tiles also do well with row-major halves
     return pooling.overlap >= least and all(
         axis.kernel >= 7 and axis.stride <= 2 and axis.dilation == 1 and _has_no_empty_window(axis)
         for axis in pooling.axes[1:]

@@ -114,7 +114,7 @@ INLINE int item_for(Line line, int step) {
 }
 
 // Folds the part of one item into its results, which lie `apart`. The first part replaces a result.
-// Going BACKWARD, the part's note is a factor that its value has yet to be multiplied by.
+// In the gradient of AVG, the part's note is a factor that its value has yet to be multiplied by.
 INLINE void take(Line line, int step, Partial part, Partial* running, Partial* results, int apart) {
   const int pivot = pivot_of(line), item = item_for(line, step);
   const bool starts = pivot < 0 || step == 0 || step == pivot;

@@ -1,7 +1,8 @@
 """The tile that one thread takes in the kernels for small windows.
 
 The shapes are those that came out best for their kind of problem on an H100. A larger tile shares
-more loads and sums among its windows, but leaves room for fewer threads.
+more loads and sums among its windows, but leaves room for fewer threads. Short integers take
+the tiles of halves.
 """
 
 import math
@@ -64,12 +65,14 @@ def tile_for(
     unit = height.stride if backward else 1
     rows = unit * max(rows // unit, 1) if pooling.rank > 1 else 1
     tile = Tile(rows, columns, max(pack, 1 + plan.in_halves))
-    most_bytes = MOST_BYTES - is_max  # a max also keeps a place for each result
 
     def is_too_large(tile: Tile) -> bool:
         results = math.prod(tile)
         is_slow_to_compile = _steps(plan, pooling, tile, backward) > MOST_STEPS
-        return is_slow_to_compile or results > MOST_RESULTS or results * bytes_each > most_bytes
+        written = results * bytes_each
+        # A max stays below the limit, since it also keeps a place for each result.
+        is_full = written >= MOST_BYTES if is_max else written > MOST_BYTES
+        return is_slow_to_compile or results > MOST_RESULTS or is_full
 
     while is_too_large(tile) and (tile.rows > unit or tile.columns > 1):
         if tile.rows > unit and tile.rows >= tile.columns:

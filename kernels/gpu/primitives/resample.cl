@@ -138,6 +138,9 @@ INLINE void finish_row(real (*rows)[SLOTS], GLOBAL const real* weights, real* su
       if (SPREADS) rows[i][slot] = i + 1 < RING ? rows[i + 1][slot] : 0;
       else sums[slot] = with_tap(sums[slot], mix.at[i], rows[i][slot], with_care);
     }
+    // A sum that underflows may be -0, which taps of weight 0 turn into +0 in some forms only.
+    // Halves have no instruction to spare for that, and only subnormal ones come so near to 0.
+    if (!SELECTS && FLOAT_BYTES > 2) sums[slot] += 0;
   }
 }
 

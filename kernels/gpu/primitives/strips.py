@@ -1,7 +1,7 @@
 """The strip that one thread of resample.cl takes.
 
 The shapes are those that came out best for their kind of problem on an H100. Short strips keep the
-memory that is being written close together, and tall ones share more rows. No shape changes a bit.
+memory that is being written close together, and tall ones share more rows. All give equal values.
 """
 
 import math
