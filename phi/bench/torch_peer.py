@@ -39,7 +39,7 @@ class TorchPeer:
 
     def check(self, problem: Problem) -> None:
         workload = problem.workload
-        if not (forms := workload.torch_forms(torch)):
+        if not (judge := workload.judging_form(torch)):
             return
         # Row-major, since PyTorch 2.11's channels-last gradient of a padded average is wrong.
         wide = [_leaf(self.tensor(array).contiguous(), torch.float64) for array in problem.inputs]
@@ -47,7 +47,7 @@ class TorchPeer:
         torch.use_deterministic_algorithms(
             workload.picks_winners and workload.has_deterministic_form
         )
-        exact = as_tuple(forms[0](*wide))
+        exact = as_tuple(judge(*wide))
         torch.use_deterministic_algorithms(False)
         if problem.dy is not None and not workload.picks_winners:
             exact += _backward(exact[0], wide, self.tensor(problem.dy).double().contiguous())

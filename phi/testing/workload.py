@@ -79,8 +79,12 @@ class Workload:
         return (supply.random(self.shape, offset=self.offset),), self.attributes
 
     def torch_forms(self, torch: Any) -> list[Function]:
-        """Ways to do this in PyTorch. The first checks the values, and the fastest is reported."""
+        """Ways to do this in PyTorch. The fastest is reported."""
         return []
+
+    def judging_form(self, torch: Any) -> Function | None:
+        """The way in PyTorch that checks the values: usually the first."""
+        return next(iter(self.torch_forms(torch)), None)
 
     def onnx_node(self) -> OnnxNode | None:
         return None

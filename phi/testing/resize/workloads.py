@@ -13,6 +13,17 @@ class Resizing(Workload):
         options = {"mode": self.op.removesuffix("_interp"), "antialias": antialias}
         return [lambda x: torch.nn.functional.interpolate(x, None, scale, **options)]
 
+    def judging_form(self, torch: Any) -> Function:
+        (resize,) = self.torch_forms(torch)
+
+        def gather(x: Any) -> Any:
+            """On a GPU, PyTorch's own gradient may go to other cells than those that it read."""
+            cells = torch.arange(x[0, 0].numel(), dtype=torch.float64, device=x.device)
+            read = resize(cells.view(1, 1, *x.shape[2:]))[0, 0].long()
+            return x.flatten(2).index_select(2, read.flatten()).unflatten(2, read.shape)
+
+        return gather if self.op == "nearest_interp" else resize
+
     def onnx_node(self) -> OnnxNode:
         mode = next(mode for mode in ("nearest", "linear", "cubic") if mode in self.op)
         options: dict[str, Any] = {"mode": mode}
