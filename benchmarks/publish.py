@@ -19,7 +19,8 @@ RESULTS = Path(__file__).parent / "results"
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 CHART = PAGE.with_suffix(".svg")
 IN_FULL = "cuda", "cpu"  # the results whose main rows are all shown
-MOST_LOSSES = 25  # that a table shows
+MOST_SHOWN = 25  # rows in a table of the worst
+NEAR_THE_FLOOR = "sweep", "hard", "no-mask"  # on a GPU, these suites are judged by the floor
 
 
 class Run(NamedTuple):
@@ -84,19 +85,27 @@ def _section(device: str) -> str:
     main = _families(runs) if device in IN_FULL else []
     parts += (_text(table_of(f"{family}, µs", runs[family].rows)) for family in main)
     others = (run.rows for name, run in runs.items() if name not in main and "," not in name)
-    if losses := [row for rows in others for row in rows if _is_loss(row, device)]:
-        title = "other losses"
-        if len(losses) > MOST_LOSSES:
-            title = f"the worst of {len(losses)} other losses"
-            losses = sorted(losses, key=_lead)[:MOST_LOSSES]
-        parts.append(_text(table_of(f"{title}, µs", losses)))
+    losses = [row for rows in others for row in rows if _lead(row) < 1 / 1.05]
+    parts += _worst("other losses", sorted(losses, key=_lead))
+    if not _is_cpu(device):
+        parts += _worst("rows under half of the floor", _far_from_the_floor(runs))
     return "\n\n".join(parts)
 
 
-def _is_loss(row: Row, device: str) -> bool:
-    """Over 5% behind a peer, or for pooling and resizing on a GPU, under half of the floor."""
-    is_slow = not _is_cpu(device) and " " not in row.shape and max(row.phi) > 2 * row.floor
-    return is_slow or _lead(row) < 1 / 1.05
+def _worst(title: str, rows: Sequence[Row]) -> list[str]:
+    """A table of the first of these rows, if there are any."""
+    if len(rows) > MOST_SHOWN:
+        title = f"the worst of {len(rows)} {title}"
+    return [_text(table_of(f"{title}, µs", rows[:MOST_SHOWN]))] if rows else []
+
+
+def _far_from_the_floor(runs: Mapping[str, Run]) -> list[Row]:
+    found = []
+    for name, run in runs.items():
+        suite, comma, dtype = name.partition(",")
+        slow = (row for row in run.rows if suite in NEAR_THE_FLOOR and max(row.phi) > 2 * row.floor)
+        found += [row._replace(title=row.title + comma + dtype) for row in slow]
+    return sorted(found, key=lambda row: row.floor / max(row.phi))
 
 
 def _lead(row: Row) -> float:
