@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from phi.kernels.gpu.pool.launches import Grid, Launcher, Steps
 from phi.kernels.gpu.primitives.ahead import ANY_SHARE, ahead_for
-from phi.kernels.gpu.runtime.launch import Launch
+from phi.kernels.gpu.runtime.launch import Launch, even_part
 from phi.plans.dtypes import numpy_dtype
 from phi.plans.windows import Pooling
 
@@ -116,7 +116,7 @@ def _tile_for(pooling: Pooling, sizes: list[int], block: int, room: int, pack: i
     tiles = []
     for d, h, c in itertools.product(_lengths(depth), _lengths(height), sorted(widths_of_channels)):
         most = room // (d * h * c) if c <= block else 0
-        while most and not fits(cells := [1, d, h, -(-width // -(-width // most)), c]):
+        while most and not fits(cells := [1, d, h, even_part(width, most), c]):
             most = cells[3] - 1
         if most:
             tiles.append(_covered(pooling, cells, block))
@@ -127,7 +127,7 @@ def _lengths(size: int) -> list[int]:
     """Lengths that cut an axis into nearly equal parts, each at most 4/5 of the one before."""
     lengths = [size]
     while lengths[-1] > 1:
-        lengths.append(-(-size // -(-size // max(lengths[-1] * 4 // 5, 1))))
+        lengths.append(even_part(size, max(lengths[-1] * 4 // 5, 1)))
     return lengths
 
 

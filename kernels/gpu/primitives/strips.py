@@ -8,6 +8,7 @@ import math
 from typing import NamedTuple
 
 from phi.kernels.gpu.primitives.staging import splits_sectors
+from phi.kernels.gpu.runtime.launch import even_part
 from phi.plans.taps import Resampling, Taps
 
 LARGE = 1 << 23  # cells; with fewer, a call takes hardly longer than its launch
@@ -42,7 +43,7 @@ def form_for(
         return Form(Strip(1, 8, 2, math.gcd(channels, widest, 4)), room)
     strip = strip_for(resampling, widest)
     if resampling.rank > 1:  # strips of equal height keep the threads of a warp in step
-        strip = strip._replace(rows=-(-height.count // -(-height.count // strip.rows)))
+        strip = strip._replace(rows=even_part(height.count, strip.rows))
     form = Form(strip, stages=stages(resampling, strip, target_bytes))
     if selects:
         return form
@@ -100,9 +101,8 @@ def _growing(rows: int, taps: int, is_half: bool) -> Strip:
         if taps == 1:
             return Strip(2, 8, 4)
         return Strip(2, 16, 2) if taps > 3 and 21 < rows <= 66 else Strip(4, 8, 2)
-    if rows <= (
-        66 if taps > 3 else 21
-    ):  # a small plane in one strip keeps the threads of a warp in step
+    # A small plane in one strip keeps the threads of a warp in step.
+    if rows <= (66 if taps > 3 else 21):
         return Strip(4, 32, 2)
     if taps == 1:
         return Strip(2, 32, 4) if rows <= 66 else Strip(4, 8, 2)

@@ -34,6 +34,12 @@ def widest_pack(dtype: str) -> int:
     return min(WIDEST_ACCESS // numpy_dtype(dtype).itemsize, 8)
 
 
+def even_part(size: int, most: int) -> int:
+    """The length of a part, when `size` is cut evenly into the fewest parts of at most `most`."""
+    parts = -(-size // most)
+    return -(-size // parts)
+
+
 def index_dtype(*sizes: int) -> str:
     """The index type of a kernel that counts up to these sizes."""
     return "int32" if max(sizes) < INT32_LIMIT else "int64"

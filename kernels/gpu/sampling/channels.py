@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from phi.kernels.gpu.runtime.launch import cell_constants, widest_pack
+from phi.kernels.gpu.runtime.launch import cell_constants, even_part, widest_pack
 from phi.kernels.gpu.runtime.sources import Constant
 from phi.plans.dtypes import numpy_dtype
 from phi.plans.sampling import SamplingPlan
@@ -29,7 +29,7 @@ def pack_of(plan: SamplingPlan, interleaved: bool, most: Pack) -> tuple[int, boo
     wide = math.gcd(plan.channels, widest * most.loads, most.wide) if interleaved else 1
     if wide >= min(4, widest, plan.channels):
         return wide, True
-    return -(-plan.channels // -(-plan.channels // most.apart)), False
+    return even_part(plan.channels, most.apart), False
 
 
 def channel_constants(
