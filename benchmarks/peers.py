@@ -32,7 +32,7 @@ class CompiledPeer(TorchPeer):
 
 
 class UntimedPeer(TorchPeer):
-    """PyTorch only judges the values. Some of its gradients take seconds in half types."""
+    """PyTorch only judges the values. Some of its gradients are very slow in half types."""
 
     def times(self, problem: Problem) -> dict[str, Sequence[float]]:
         return {}
