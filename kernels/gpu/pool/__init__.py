@@ -57,9 +57,11 @@ def scatters(launcher: Launcher) -> bool:
     if pooling.rank == 1 or (is_tiny and is_row_major):  # threads would read far apart
         return False
     if has_wide_packs and pooling.cells > SMALL_PLANE:  # a block's tile would be mostly border
-        return pooling.overlap > (36 if width.stride == 1 else 16) and pooling.rank < 3
+        return pooling.overlap > (36 if width.stride == 1 or pooling.rank == 3 else 16)
     if width.stride == 1:
         return pooling.overlap > (15 if is_tiny else 26 if is_row_major else 27)
+    if is_row_major and pooling.rank == 3:
+        return pooling.overlap > 3
     return pooling.overlap >= (12 if has_wide_packs and not is_tiny else 8)
 
 

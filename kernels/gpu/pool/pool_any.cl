@@ -23,11 +23,6 @@ typedef struct {
   idx inner_bits, sharer_bits, section_bits, column_bits;
 } Sizes;
 
-// Joins two parts whose cells interleave.
-INLINE Partial join(Partial a, Partial b) {
-  return KIND == MAX && b.note < a.note ? fold(b, a) : fold(a, b);
-}
-
 // One thread's share of a window: `rows` of `columns` cells in each slice, from the cell `first`.
 typedef struct {
   idx first, slices, rows, columns, deeper, down, across;
@@ -47,9 +42,10 @@ INLINE real shrunk_sum(GLOBAL const cell* plane, idx channels, Share own, real s
 }
 #endif
 
-KERNEL void pool_any(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace),
-                     ARRAY(const cell, unused), ARRAY(real, section_values),
-                     ARRAY(note_t, section_notes), Sizes sizes) {
+ROOMY_KERNEL_IF(CHANNELS_LAST)
+void pool_any(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace),
+              ARRAY(const cell, unused), ARRAY(real, section_values),
+              ARRAY(note_t, section_notes), Sizes sizes) {
   SEEK(const cell, x);
   SEEK(cell, y);
   SEEK(trace_t, trace);

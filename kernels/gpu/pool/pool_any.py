@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from phi.kernels.gpu.pool.launches import Launcher, Steps
+from phi.kernels.gpu.pool.pool_bands import banded_forward, fits_bands
 from phi.kernels.gpu.runtime.launch import Launch
 
 _BLOCK_BITS = 8
@@ -38,6 +39,8 @@ class Load(NamedTuple):
 
 class AnyLauncher(Launcher):
     def forward(self, write_y: bool) -> Steps:
+        if fits_bands(self):
+            return banded_forward(self, write_y)
         if not self.pack:  # narrower packs make more threads, and three channels are read together
             pack = 3 if self.pooling.channels == 3 else min(self.pack_size, 4)
             return replace(self, pack=pack).forward(write_y)
@@ -71,9 +74,15 @@ class AnyLauncher(Launcher):
         return Steps(launches, [(size, self.plan.sum_dtype), (size, note)])
 
     def gradient(self) -> Steps:
-        repeat = self._at_most(8 if self.pack_size == 1 else 4 if self.pooling.windows == 1 else 2)
+        repeat = min(self.planes_back(), 1 << self.pooling.planes.bit_length() - 1)
         grid = self.grid([axis.size for axis in self.pooling.axes], self.packs, repeat)
         return Steps([self.launch("pool_any_grad", grid, {"REPEAT": repeat})])
+
+    def planes_back(self) -> int:
+        """The planes that a thread of the gradient takes."""
+        if self.plan.pooling_type == "avg" and self.pooling.windows > 1:
+            return 4 if self.pack_size > 2 else 2 * self.widest
+        return 8 if self.pack_size == 1 else 4 if self.pooling.windows == 1 else 2
 
     def load(self) -> Load:
         """The one that came out best for its kind of problem on an H100."""

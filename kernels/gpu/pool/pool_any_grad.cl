@@ -13,8 +13,9 @@ typedef struct {
   Grid grid;
 } Sizes;
 
-KERNEL void pool_any_grad(ARRAY(const cell, dy), ARRAY(cell, dx), ARRAY(const trace_t, trace),
-                          ARRAY(const cell, x), Sizes sizes) {
+ROOMY_KERNEL_IF(KIND == AVG)
+void pool_any_grad(ARRAY(const cell, dy), ARRAY(cell, dx), ARRAY(const trace_t, trace),
+                   ARRAY(const cell, x), Sizes sizes) {
   SEEK(const cell, dy);
   SEEK(cell, dx);
   SEEK(const cell, x);
@@ -28,11 +29,13 @@ KERNEL void pool_any_grad(ARRAY(const cell, dy), ARRAY(cell, dx), ARRAY(const tr
 
   real sums[REPEAT][PACK_SIZE];
   Cells cells[REPEAT];
-  idx planes[REPEAT];  // past the last plane, the last is read again and nothing is written
+  // The last thread moves back to have REPEAT planes too, and does not write those of another.
+  const idx plane = smaller(at.plane * REPEAT, p.planes - REPEAT);
+  const int skipped = at.plane * REPEAT - plane;
+  const idx first = settled(input_offset(p, plane, at.d, at.h, at.w) + at.channel);
+  const idx inputs = input_offset(p, 1, 0, 0, 0), outputs = output_offset(p, 1, 0, 0, 0);
   UNROLL for (int r = 0; r < REPEAT; r++) {
-    const idx plane = smaller(at.plane * REPEAT + r, p.planes - 1);
-    planes[r] = output_offset(p, plane, 0, 0, 0) + at.channel;
-    if (KIND == LP) cells[r] = Cells_load(x + (input_offset(p, plane, at.d, at.h, at.w) + at.channel));
+    if (KIND == LP) cells[r] = Cells_load(x + first + (i64)r * inputs);
     UNROLL for (int i = 0; i < PACK_SIZE; i++) sums[r][i] = 0;
   }
 
@@ -44,12 +47,13 @@ KERNEL void pool_any_grad(ARRAY(const cell, dy), ARRAY(cell, dx), ARRAY(const tr
       NO_UNROLL for (idx ow = wide.first; ow < wide.first + wide.count; ow++) {
         if (DILATED && !covers(p.width, ow, at.w)) continue;
         const real weight = one_over(rows * divisor(p.width, ow));
-        UNROLL for (int r = 0; r < REPEAT; r++) {
-          const idx from = planes[r] + output_offset(p, 0, od, oh, ow);
-          const Cells loaded = Cells_load(dy + from);
+        i64 from = output_offset(p, plane, od, oh, ow) + at.channel;
+        Cells loaded[REPEAT];  // all before any is used, so that they are in flight together
+        UNROLL for (int r = 0; r < REPEAT; r++) loaded[r] = Cells_load(dy + from + (i64)r * outputs);
+        UNROLL for (int r = 0; r < REPEAT; r++, from += outputs) {
           const Traces traced = KIND == AVG ? Traces_filled(no_trace()) : Traces_load(trace + from);
           UNROLL for (int i = 0; i < PACK_SIZE; i++) {
-            const Partial share = share_of(widen(loaded.at[i]), traced.at[i]);
+            const Partial share = share_of(widen(loaded[r].at[i]), traced.at[i]);
 #if KIND == MAX
             if (traced.at[i] == own) sums[r][i] += share.value;
 #elif KIND == AVG
@@ -63,10 +67,9 @@ KERNEL void pool_any_grad(ARRAY(const cell, dy), ARRAY(cell, dx), ARRAY(const tr
     }
   }
 
-  UNROLL for (int r = 0; r < REPEAT; r++) {
-    if (at.plane * REPEAT + r >= p.planes) continue;
-    const idx to = input_offset(p, at.plane * REPEAT + r, at.d, at.h, at.w) + at.channel;
+  GLOBAL cell* to = dx + first;
+  UNROLL for (int r = 0; r < REPEAT; r++, to += inputs) {
     UNROLL for (int i = 0; i < PACK_SIZE; i++) cells[r].at[i] = narrow(sums[r][i]);
-    Cells_store(dx + to, cells[r]);
+    if (r >= skipped) Cells_store(to, cells[r]);
   }
 }

@@ -9,6 +9,7 @@
 // Constants: KH KW SH SW, the window's size and stride. CHANNELS and HELD, a block's channels and
 // keys. Every window must hold a real cell.
 
+#include "pool/pool_pivots.h"
 #include "pool/pool_values.h"
 
 // A half leaves the lowest 13 bits of a float free, which is room for the place.
@@ -48,26 +49,7 @@ INLINE Key key_of(cell stored, int place) {
 }
 
 INLINE Key higher(Key a, Key b) { return a > b ? a : b; }
-
-// Windows that all hold one cell, the pivot, share the running maxima on each side of it.
-INLINE void slide(const Key* keys, Key* maxima, int count, int stride, int span) {
-  const int sharing = CEIL_DIV(span, stride);
-  UNROLL for (int first = 0; first < count; first += sharing) {
-    const int pivot = (smaller(first + sharing, count) - 1) * stride;
-    Key running = keys[pivot];
-    UNROLL for (int j = 0; j < span; j++) {
-      const int start = pivot + j - span + 1;
-      running = higher(running, keys[pivot + j]);
-      if (start >= first * stride && start % stride == 0) maxima[start / stride] = running;
-    }
-    UNROLL for (int j = 1; j < span; j++) {
-      const int start = pivot - j;
-      if (start < first * stride) continue;
-      running = j == 1 ? keys[start] : higher(running, keys[start]);
-      if (start % stride == 0) maxima[start / stride] = higher(maxima[start / stride], running);
-    }
-  }
-}
+DEFINE_SLIDE(Key, higher)
 
 // A thread's column in steps 1 and 3. `h` and `w` count within the block, `top` within the plane.
 typedef struct {

@@ -12,7 +12,6 @@
 #if LINE_PACKS > 31
 #error a line has more packs than a mask has bits
 #endif
-#define IS_FLOAT_MEAN (KIND == AVG && FLOAT_BYTES > 0)
 
 DEFINE_PACK(Outputs, cell, WRITE_PACK)
 DEFINE_PACK(Traces, trace_t, WRITE_PACK)
@@ -23,7 +22,7 @@ INLINE void reduce_slice(GLOBAL const cell* x, Pooling p, Place at, idx d, idx n
   const Line columns = {TW, SW, SPAN_W, DW, 0, true}, rows = {TH, SH, SPAN_H, DH, 0, true};
   const idx h0 = at.h * TH * SH - PH, w0 = at.w * TW * SW - LEAD;
   const idx corner = settled(input_offset(p, at.plane, d, h0, w0) + at.channel);
-  const u32 in_row = settled(packs_inside(w0, LINE_PACKS, p.width.size));
+  const u32 in_row = settled(packs_inside(w0, LINE_PACKS, READ_COLUMNS, p.width.size));
   Partial down[SLOTS];
   UNROLL for (int step = 0; step < (TH - 1) * SH + SPAN_H; step++) {
     const int row = item_for(rows, step);
@@ -44,22 +43,6 @@ INLINE void reduce_slice(GLOBAL const cell* x, Pooling p, Place at, idx d, idx n
     }
   }
 }
-
-#if IS_FLOAT_MEAN
-// An infinite or NaN mean may come from an overflow, so it is summed again with terms times SHRUNK.
-INLINE real shrunk_mean(GLOBAL const cell* x, Pooling p, Place at) {
-  const Range deep = window(p.depth, at.d), tall = window(p.height, at.h);
-  const Range wide = window(p.width, at.w);
-  real sum = 0;
-  NO_UNROLL for (int tap = 0; tap < KD * KH * KW && sum == sum; tap++) {
-    const int kd = tap / (KH * KW), kh = tap / KW % KH, kw = tap % KW;
-    if (kd >= deep.count || kh >= tall.count || kw >= wide.count) continue;
-    const idx d = deep.first + kd * DD, h = tall.first + kh * DH, w = wide.first + kw * DW;
-    sum += widen(x[input_offset(p, at.plane, d, h, w) + at.channel]) * SHRUNK;
-  }
-  return over_count(sum, row_divisor(p, at.d, at.h) * divisor(p.width, at.w)) * (1 / SHRUNK);
-}
-#endif
 
 // The trace of MAX for a result of the tile. Its note counts from the tile's first tap in slice 0.
 INLINE idx traced(Pooling p, Place at, int th, int tw, idx note) {
@@ -108,8 +91,8 @@ INLINE void write_tile(GLOBAL const cell* x, STAGED cell* y, STAGED trace_t* tra
         traces.at[i] = trace_of(whole);
       }
       const idx to = corner + th * stage.pitch + pack * WRITE_COLUMNS * p.channels;
-      if (WRITE_Y && is_inside) PUT(Outputs, y + to, results, WRITE_PACK, WRITE_COLUMNS);
-      if (TRACE_BYTES && is_inside) PUT(Traces, trace + to, traces, WRITE_PACK, WRITE_COLUMNS);
+      if (WRITE_Y && is_inside) PUT(Outputs, y + to, results, WRITE_PACK, PUT_CELLS);
+      if (TRACE_BYTES && is_inside) PUT(Traces, trace + to, traces, WRITE_PACK, PUT_CELLS);
     }
   }
 
@@ -152,7 +135,8 @@ INLINE void make_tiles(GLOBAL const cell* x, STAGED cell* y, STAGED trace_t* tra
   }
 }
 
-KERNEL void pool_tile(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace), Sizes sizes) {
+ROOMY_KERNEL_IF(CHANNELS_LAST)
+void pool_tile(ARRAY(const cell, x), ARRAY(cell, y), ARRAY(trace_t, trace), Sizes sizes) {
   SEEK(const cell, x);
   SEEK(cell, y);
   SEEK(trace_t, trace);

@@ -22,6 +22,7 @@
 
 #define READ_PACK (READ_COLUMNS * PACK_SIZE)
 #define WRITE_PACK (WRITE_COLUMNS * PACK_SIZE)
+#define PUT_CELLS (PACK_SIZE == 3 ? 1 : WRITE_PACK)
 
 // The slices of the result that are under way at once.
 #define RING (WALKED > 1 ? SPAN_D : 1)
@@ -54,14 +55,6 @@ INLINE Pooling with_window(Pooling pooling) {
 // Whether a cell this far from the start of a window is one of its taps.
 INLINE bool is_tap(int distance, int span, int dilation) {
   return distance >= 0 && distance < span && distance % dilation == 0;
-}
-
-// A bit for each of `count` packs from the column `first` on, set if it lies in the row. They are
-// fewer than 32.
-INLINE u32 packs_inside(idx first, int count, idx size) {
-  const int begin = smaller((unsigned_idx)larger(-first, 0) / READ_COLUMNS, count);
-  const int end = smaller((unsigned_idx)larger(size - first, 0) / READ_COLUMNS, count);
-  return ~0u << begin & ~(~0u << end);
 }
 
 // Reads a line of `packs`. Those that are not `in_row` are `fill`, and so are all unless it `has_row`.

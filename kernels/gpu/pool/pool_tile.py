@@ -4,8 +4,17 @@ import math
 from dataclasses import replace
 
 from phi.kernels.gpu.pool.launches import Launcher, Steps
+from phi.kernels.gpu.pool.pool_bands import banded_forward, bands_beat_tiles
 from phi.kernels.gpu.pool.pool_keys import keyed_forward, uses_keys
-from phi.kernels.gpu.pool.tiles import reads_loose, sharing, tile_for, walks
+from phi.kernels.gpu.pool.pool_sums import summed, uses_sums
+from phi.kernels.gpu.pool.tiles import (
+    is_stereo,
+    reads_loose,
+    sharing,
+    slices_walked,
+    tile_for,
+    walks,
+)
 from phi.kernels.gpu.primitives.ahead import ANY_SHARE, ahead_for
 from phi.kernels.gpu.primitives.staging import BLOCK, block_for, splits_sectors, stage_for
 from phi.kernels.gpu.runtime.launch import Launch
@@ -14,7 +23,6 @@ from phi.plans.pool import PoolPlan
 from phi.plans.windows import Pooling
 
 TAP_TRACE = "uint8"
-WALKED_SLICES = 12
 FETCHED_BYTES = 64  # for a thread, at most, if it reads more than it writes
 _MOST_LP_TAPS = 27
 _PLAIN_NORMS = (1, 2, 3, math.inf)  # any other norm also calls pow
@@ -34,16 +42,26 @@ class TileLauncher(Launcher):
     def forward(self, write_y: bool) -> Steps:
         if self.trace != TAP_TRACE and uses_keys(self):
             return keyed_forward(self, write_y)
+        if self.trace != TAP_TRACE and bands_beat_tiles(self):
+            return banded_forward(self, write_y)
+        if uses_sums(self, backward=False):
+            return summed(self, backward=False)
         # A second sum for each output would cost too much here, so a sum that overflows is redone.
         return Steps([self._tiled(backward=False, WRITE_Y=write_y, KEEPS_SHRUNK=False)])
 
     def gradient(self) -> Steps:
+        if uses_sums(self, backward=True):
+            return summed(self, backward=True)
         return Steps([self._tiled(backward=True)])
 
     def _fetched(self, backward: bool, itemsize: int) -> int:
         """The most cells for each thread that it pays to fetch ahead."""
-        of_y = self.pooling.windows * (itemsize + self.trace_bytes)
-        if backward or self.pooling.cells * itemsize <= of_y:
+        pooling, height = self.pooling, self.pooling.height
+        skips_rows = not backward and math.gcd(height.stride, height.dilation) > 1
+        if skips_rows or walks(self.plan, pooling, backward):  # it would fetch the wrong cells
+            return 0
+        of_y = pooling.windows * (itemsize + self.trace_bytes)
+        if backward or pooling.cells * itemsize <= of_y:
             return ANY_SHARE
         return 0 if self.channels_last else FETCHED_BYTES // itemsize
 
@@ -61,6 +79,7 @@ class TileLauncher(Launcher):
             read = math.gcd(tile.columns * width.stride, width.size)
         widest = 1 if self.channels_last else self.widest
         write, is_walking = math.gcd(tile.columns, columns, widest), walks(plan, pooling, backward)
+        walked = slices_walked(plan, pooling, self.widest) if is_walking else 1
         for letter, axis in zip("DHW", pooling.axes, strict=True):
             window = (axis.kernel, axis.stride, axis.dilation, axis.begin)
             constants.update(zip((prefix + letter for prefix in "KSDP"), window, strict=True))
@@ -68,9 +87,9 @@ class TileLauncher(Launcher):
             "TH": tile.rows, "TW": tile.columns, "TAP_TRACE": self.trace == TAP_TRACE,
             "READ_COLUMNS": math.gcd(read, widest), "WRITE_COLUMNS": write,
             "LOOSE": reads_loose(plan, pooling, tile, backward),
-            "BACKWARD": backward, "WALKED": WALKED_SLICES if is_walking else 1,
+            "BACKWARD": backward, "WALKED": walked,
         }  # fmt: skip
-        slices = -(-slices // constants["WALKED"])
+        slices = -(-slices // walked)
         grid = own.grid([slices, -(-rows // tile.rows), -(-columns // tile.columns)], own.packs)
         shape = pooling.planes * slices, rows, columns, pooling.channels
 
@@ -80,7 +99,9 @@ class TileLauncher(Launcher):
         else:
             writes_much = write < 4 and overlaps and width.stride <= 2
         pays = write < tile.columns or (writes_much and splits_sectors(columns * itemsize))
-        stages = tile.pack == 3 or (pays and not self.channels_last and not is_walking)
+        if self.channels_last:  # in a stereo signal, a thread's own stores lie a few cells apart
+            pays = is_stereo(pooling) and plan.is_float and (backward or overlaps)
+        stages = tile.pack == 3 or (pays and not is_walking)
         read_cells = pooling.windows if backward else pooling.cells
         fetched = self._fetched(backward, itemsize)
 

@@ -46,7 +46,7 @@ INLINE void add_slice(GLOBAL const cell* dy, GLOBAL const trace_t* trace, Poolin
   const Line columns = {TW, SW, SPAN_W, DW, left.phase + PW - LINE_START * SW, TW % SW == 0};
   const idx oh0 = top.strides + FIRST_ROW, ow0 = left.strides + LINE_START;
   const idx corner = settled(output_offset(p, at.plane, od, oh0, ow0) + at.channel);
-  const u32 in_row = settled(packs_inside(ow0, LINE_PACKS, p.width.count));
+  const u32 in_row = settled(packs_inside(ow0, LINE_PACKS, READ_COLUMNS, p.width.count));
   real column_weights[LINE_COLUMNS];
   UNROLL for (int j = 0; j < LINE_COLUMNS; j++) column_weights[j] = one_over(divisor(p.width, ow0 + j));
 
@@ -137,7 +137,7 @@ INLINE void make_tiles(GLOBAL const cell* dy, STAGED cell* dx, GLOBAL const trac
       UNROLL for (int i = 0; i < WRITE_PACK; i++)
         results.at[i] = narrow(ring.at[0][th * SLOTS + pack * WRITE_PACK + i].value);
       const idx to = corner + th * stage.pitch + pack * WRITE_COLUMNS * p.channels;
-      if (at.d >= first && IS_INSIDE(at)) PUT(Inputs, dx + to, results, WRITE_PACK, WRITE_COLUMNS);
+      if (at.d >= first && IS_INSIDE(at)) PUT(Inputs, dx + to, results, WRITE_PACK, PUT_CELLS);
     }
     advance(&ring, 1, partial(0, 0));
   }

@@ -24,6 +24,7 @@ typedef struct {
 } Partial;
 
 #define PADDING (KIND == MAX ? LOWEST_CELL : (cell)0)
+#define IS_FLOAT_MEAN (KIND == AVG && FLOAT_BYTES > 0)
 
 INLINE Partial partial(real value, note_t note) {
   const Partial result = {value, note};
@@ -143,6 +144,11 @@ INLINE Partial fold(Partial so_far, Partial later) {
 #endif
 }
 
+// Joins two parts whose cells interleave.
+INLINE Partial join(Partial a, Partial b) {
+  return KIND == MAX && b.note < a.note ? fold(b, a) : fold(a, b);
+}
+
 INLINE trace_t trace_of(Partial whole) {
 #if KIND == LP
   // A window of zeros passes no gradient, and is no cell's lowest peak.
@@ -155,3 +161,22 @@ INLINE trace_t trace_of(Partial whole) {
 }
 
 INLINE trace_t no_trace() { return trace_of(partial(0, 0)); }
+
+#if IS_FLOAT_MEAN
+// An infinite or NaN mean may come from an overflow, so it is summed again with terms times SHRUNK.
+INLINE real shrunk_mean(GLOBAL const cell* x, Pooling p, Place at) {
+  const Range deep = window(p.depth, at.d), tall = window(p.height, at.h);
+  const Range wide = window(p.width, at.w);
+  real sum = 0;
+  NO_UNROLL for (idx kd = 0; kd < deep.count; kd++) {
+    NO_UNROLL for (idx kh = 0; kh < tall.count && sum == sum; kh++) {
+      const idx d = deep.first + kd * p.depth.dilation.value;
+      const idx h = tall.first + kh * p.height.dilation.value;
+      const idx first = input_offset(p, at.plane, d, h, wide.first) + at.channel;
+      NO_UNROLL for (idx kw = 0; kw < wide.count; kw++)
+        sum += widen(x[first + kw * p.width.dilation.value * p.channels]) * SHRUNK;
+    }
+  }
+  return over_count(sum, row_divisor(p, at.d, at.h) * divisor(p.width, at.w)) * (1 / SHRUNK);
+}
+#endif

@@ -30,10 +30,21 @@ def sharing(pooling: Pooling) -> int:
     return -(-pooling.width.kernel // pooling.width.stride)
 
 
+def is_stereo(pooling: Pooling) -> bool:
+    return pooling.rank == 1 and pooling.channels == 2
+
+
 def walks(plan: PoolPlan, pooling: Pooling, backward: bool) -> bool:
     """Whether a thread goes through several slices. See pool_tile.h."""
     depth, is_summed = pooling.depth, plan.pooling_type == "avg" or not (backward or plan.has_peaks)
     return is_summed and depth.stride == 1 and depth.kernel > 2 and depth.span < 6
+
+
+def slices_walked(plan: PoolPlan, pooling: Pooling, widest: int) -> int:
+    """A long walk shares more slices. A short one keeps the memory being written close together."""
+    if pooling.channels > 1:
+        return 12
+    return 4 if widest < 8 else 6 if plan.pooling_type == "max" else 12
 
 
 def reads_loose(plan: PoolPlan, pooling: Pooling, tile: Tile, backward: bool) -> bool:
@@ -86,10 +97,14 @@ def _forward_through_slices(pooling: Pooling, is_max: bool, widest: int) -> Tile
     """A thread that walks keeps several tiles, and cannot stage them."""
     width, channels = pooling.width, pooling.channels
     pack = math.gcd(channels, widest, 4 if widest == 8 and not is_max else 2)
+    if width.dilation > 1 and pack > 1:  # neighbouring windows share no cells
+        return Tile(1, 1, math.gcd(channels, widest))
     if width.stride > 2 or (pack == 1 and (channels > 1 or width.count % 2)):
         has_pairs = widest == 8 and channels == 1 and width.size % 2 == 0 and width.stride == 1
         return Tile(min(widest // pack, 4), 1 + has_pairs, pack)
-    return Tile(2, 2 if widest == 8 and pack > 1 else 4, pack)
+    if pack == 1 and width.kernel > 3:
+        return Tile(4, 2)
+    return Tile(2, 2 if (widest == 8 or is_max) and pack > 1 else 4, pack)
 
 
 def _back_through_slices(pooling: Pooling, is_max: bool, widest: int) -> Tile:
@@ -132,8 +147,10 @@ def _forward_by_twos(pooling: Pooling, is_max: bool, widest: int, is_aligned: bo
         is_whole = is_aligned and width.dilation == 1
         return Tile(1, max(math.gcd(width.count, widest), widest // 2) if is_whole else 4)
     if width.dilation > 1:
-        return Tile(4 if is_half else 1, 4)
+        return Tile(4, 4) if is_half else Tile(4, 2) if pooling.rank == 3 else Tile(1, 4)
     if shares == 2:
+        if pooling.rank == 3 and width.kernel == 4:
+            return Tile(4, 4 if is_half and not is_max else 2)
         if is_aligned and width.count % 2 == 0 and (width.kernel == 3 or pooling.rank == 2):
             return Tile(1, widest // 2)
         if width.count <= 16 and pooling.rank == 2:
@@ -179,7 +196,9 @@ def _forward_across_channels(pooling: Pooling, is_max: bool, widest: int) -> Til
     if shares > 2:
         return Tile(4, 4 if shares > 4 else 2, two)
     if pooling.rank == 3:
-        return Tile(2, 1, math.gcd(channels, 8) if is_half else two)
+        return (
+            Tile(2, 1, math.gcd(channels, 8)) if is_half else Tile(2, 1 + (width.kernel > 3), two)
+        )
     return Tile(1, 2, four)
 
 
@@ -196,6 +215,8 @@ def _back_row_major(pooling: Pooling, is_max: bool, widest: int) -> Tile:
         if is_half and (shares > 4 or width.dilation > 1):
             return Tile(8, 4)
         return Tile(2 if is_max else 4, 8)
+    if stride == 1 and pooling.rank == 3 and width.dilation > 1 and shares > 2 and width.size % 2:
+        return Tile(8, 1)
     if stride == 1 and not is_max and shares > 6 and not is_half:
         return Tile(12, 2)
     if stride == 2 and is_half and width.size % 16 == 0:
@@ -210,7 +231,8 @@ def _back_across_channels(pooling: Pooling, is_max: bool, widest: int) -> Tile:
     shares, is_half = sharing(pooling), widest == 8
     stride, (two, four) = width.stride, (math.gcd(channels, widest, most) for most in (2, 4))
     if pooling.rank == 1:
-        return Tile(1, 4 if is_half and (channels > 4 or (shares > 1 and stride == 1)) else 2, four)
+        is_wide = is_half and (channels > 4 or (shares > 1 and stride == 1))
+        return Tile(1, 4 if is_wide or is_stereo(pooling) else 2, four)
     if channels == 3:
         if stride == 1:
             if is_max and shares <= 3:
@@ -229,6 +251,8 @@ def _back_across_channels(pooling: Pooling, is_max: bool, widest: int) -> Tile:
             return Tile(8, 1, four)
         if is_half and pooling.rank == 2 and stride == 2 and shares > 2:
             return Tile(8, 4, two)
+        if pooling.rank == 3 and stride == 1 and not is_half:
+            return Tile(4, 1, four)
         return Tile(8, 2, two) if shares <= 3 and pooling.rank == 2 else Tile(4, 2, four)
     if shares <= 3:
         if stride > 1 and is_half and pooling.rank == 2 and shares == 2:

@@ -9,6 +9,14 @@ INLINE real half_in(u32 word, bool is_high) {
   return widen((cell)(is_high ? word >> 16 : word));
 }
 
+// A bit for each of `count` packs from the place `first` on, set if it lies in an axis of this `size`.
+// They are fewer than 32.
+INLINE u32 packs_inside(idx first, int count, int pack, idx size) {
+  const int begin = smaller((unsigned_idx)larger(-first, 0) / pack, count);
+  const int end = smaller((unsigned_idx)larger(size - first, 0) / pack, count);
+  return ~0u << begin & ~(~0u << end);
+}
+
 // If `wanted` is 0, all are `fill`. A `count` that is a power of two is a pack, as in cells.h.
 INLINE void read_if(u32 wanted, real* reals, GLOBAL const cell* from, int count, cell fill) {
   const bool is_pack = ALIGNED && !(count & (count - 1));

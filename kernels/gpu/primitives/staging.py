@@ -56,6 +56,12 @@ def block_for(row_threads: int, held_bytes: int) -> int:
     return 2 * BLOCK if fits and busy(2 * BLOCK) > 1.12 * busy(BLOCK) else BLOCK
 
 
+def team_bits(block: int, pieces: int, rows: int) -> int:
+    """Whole strips are one run, which the whole block stores. A piece has a run for each row."""
+    team = block if pieces == 1 else max(block // rows, min(block, WARP))
+    return team.bit_length() - 1
+
+
 def stage_for(shape: tuple[int, ...], own: tuple[int, ...], block: int, stages: bool) -> Stage:
     """For a result of (slices, rows, columns, channels), of which a thread makes the last three.
 
@@ -73,11 +79,10 @@ def stage_for(shape: tuple[int, ...], own: tuple[int, ...], block: int, stages: 
     pieces = -(-tiles // block)
     piece_tiles, together = -(-tiles // pieces), max(block // tiles, 1)
     piece_cells = min(piece_tiles * columns * channels, row_cells)
-    team = block if pieces == 1 else max(block // min(rows, height), min(block, WARP))
     staging = plain._replace(
         together=together, pieces=pieces, piece_threads=piece_tiles,
         piece_cells=piece_cells, pitch=piece_cells + (row_cells - piece_cells) % SECTOR,
-        team_bits=team.bit_length() - 1,
+        team_bits=team_bits(block, pieces, min(rows, height)),
     )  # fmt: skip
     held = block * rows * columns * pack + SECTOR * (rows + 2)
     return Stage(-(-strips // together) * pieces * block, held, staging)

@@ -8,6 +8,9 @@ typedef long long i64;
 
 #define IS_NVIDIA
 #define KERNEL extern "C" __global__ __launch_bounds__(BLOCK)
+// To save registers, the compiler may wait for each load before it starts the next. A roomy kernel
+// says that one block at a time is enough, and its loads stay together.
+#define ROOMY_KERNEL_IF(is_roomy) extern "C" __global__ __launch_bounds__(BLOCK, is_roomy)
 #define INLINE static __device__ __forceinline__
 #define GLOBAL
 #define SHARED __shared__

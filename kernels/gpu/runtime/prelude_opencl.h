@@ -16,6 +16,7 @@ typedef ulong u64;
 typedef long i64;
 
 #define KERNEL __kernel __attribute__((reqd_work_group_size(BLOCK, 1, 1)))
+#define ROOMY_KERNEL_IF(is_roomy) KERNEL
 #define INLINE static inline __attribute__((always_inline))
 #define GLOBAL __global
 #define SHARED __local

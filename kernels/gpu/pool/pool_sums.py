@@ -1,0 +1,131 @@
+"""The launch of pool_sums.cl, and the part of the result that a block takes."""
+
+import functools
+import math
+from typing import NamedTuple
+
+from phi.kernels.gpu.pool.launches import Grid, Launcher, Steps
+from phi.kernels.gpu.primitives.ahead import ANY_SHARE, ahead_for
+from phi.kernels.gpu.primitives.staging import SECTOR, stage_for, team_bits
+from phi.kernels.gpu.runtime.launch import Launch
+
+MOST_STRIPS = 16  # in a block
+CELLS = 288  # that a block with few channels holds of each row
+FEW_CHANNELS = 4  # a block takes all of so many, and stages its results
+
+
+class Shape(NamedTuple):
+    """The rows of a strip, the results that a thread makes along one, and a block's own sizes.
+
+    A block holds `cells` sums for each row of a strip.
+    """
+
+    rows: int
+    columns: int
+    pack: int
+    channels: int
+    threads: int
+    cells: int
+
+
+def uses_sums(launcher: Launcher, backward: bool) -> bool:
+    """Whether the kernel can serve a small window, and would beat the tiles."""
+    plan, pooling = launcher.plan, launcher.pooling
+    if plan.pooling_type != "avg" or not plan.is_float or plan.dtype == "float64":
+        return False
+    if pooling.rank != 2 or pooling.dilated or max(a.stride for a in pooling.axes) > 2 - backward:
+        return False
+    rows, columns = _result_sides(launcher, backward)
+    if min(rows, columns) <= 8 or min(pooling.height.size, pooling.width.size) <= 10:
+        return False
+    channels, stride, is_half = pooling.channels, pooling.width.stride, launcher.widest == 8
+    kernel = min(pooling.height.kernel, pooling.width.kernel)
+    if channels > FEW_CHANNELS:
+        is_busy = _fills(channels, _chunk_of(channels)) and (channels % 8 == 0 or not is_half)
+        least = (11 if stride == 1 else 8) if is_half else 7 if stride == 1 else 5
+        return is_busy and kernel >= least
+    # Round rows would share banks when staged, and tiles store them in whole packs anyway.
+    is_round = columns % 16 == 0 and columns * channels < CELLS
+    if stride == 1 and (columns % 4 == 0 if channels == 1 else is_round):
+        return False
+    return kernel >= (6 if channels > 1 else 7 if stride == 1 else 5)
+
+
+def _chunk_of(channels: int) -> int:
+    """The channels that one block takes, where they are many."""
+    return 32 if _fills(channels, 32) else 16 if channels > 8 else 8
+
+
+def _fills(channels: int, chunk: int) -> bool:
+    """Whether at most a quarter of the threads idle."""
+    return channels >= 3 * (-channels % chunk)
+
+
+def _result_sides(launcher: Launcher, backward: bool) -> list[int]:
+    return [axis.size if backward else axis.count for axis in launcher.pooling.axes[1:]]
+
+
+def shape_for(launcher: Launcher, backward: bool) -> Shape:
+    """The one that came out best for its kind of problem on an H100."""
+    *_, width, channels = launcher.pooling
+    if channels > FEW_CHANNELS:
+        chunk = _chunk_of(channels)
+        threads = max(8 * chunk, 128)
+        return Shape(8, 8, math.gcd(channels, 4), chunk, threads, threads * 11 // 2)
+    is_half, sides = launcher.widest == 8, _result_sides(launcher, backward)
+
+    def work(run: int) -> float:
+        """Longer runs share more of their sums, which matters most for halves."""
+        padded = math.prod(side + -side % run for side in sides)
+        return padded * (1 if run == 12 else 0.9 if is_half else 1.2)
+
+    run = 12 if channels % 2 == 0 else min((12, 16), key=work)
+    pack = math.gcd((width.count if backward else width.size) * channels, 2)
+    return Shape(run, run, pack, channels, 128 if is_half or pack > 1 else 256, CELLS)
+
+
+def summed(launcher: Launcher, backward: bool) -> Steps:
+    shape = shape_for(launcher, backward)
+    make = functools.partial(_in_blocks, launcher, backward, shape)
+    return Steps([Launch.shrinkable(make, shape.threads)])
+
+
+def _in_blocks(launcher: Launcher, backward: bool, shape: Shape, block: int) -> Launch:
+    planes, _, height, width, channels = launcher.pooling
+    rows, columns = _result_sides(launcher, backward)
+    rows_in, columns_in = _result_sides(launcher, not backward)
+    spare = 2 * (shape.channels % shape.pack)  # for packs that begin before a piece, and end after
+
+    def pitch_for(groups: int) -> int:
+        """The columns under so many groups of windows. It is odd, so that rows share no banks."""
+        return (groups * shape.columns - 1) * width.stride + width.span + spare | 1
+
+    # A smaller block holds less, for a device with little shared memory.
+    cells = max(shape.cells * block // shape.threads, pitch_for(1) * shape.channels)
+    room, groups = cells // shape.channels, -(-columns // shape.columns)
+    together = min(room // pitch_for(groups), MOST_STRIPS)
+    most_groups = together * groups or (room - pitch_for(1)) // (shape.columns * width.stride) + 1
+    target, own = (planes, rows, columns, channels), (shape.rows, shape.columns, channels)
+    staging = stage_for(target, own, most_groups, True).staging
+    staging = staging._replace(team_bits=team_bits(block, staging.pieces, min(shape.rows, rows)))
+    pitch, chunks = pitch_for(staging.piece_threads), -(-channels // shape.channels)
+    blocks = -(-staging.strips // staging.together) * staging.pieces * chunks
+    sums, rows_read = shape.rows * cells, (shape.rows - 1) * height.stride + height.span
+    held = sums // width.stride + SECTOR * (shape.rows + 2)
+    constants = {
+        "KH": height.span, "KW": width.span, "SH": height.stride, "SW": width.stride,
+        "TH": shape.rows, "TW": shape.columns, "PACK_SIZE": shape.pack, "CHANNELS": shape.channels,
+        "SUMS": sums, "HELD": held * (channels <= FEW_CHANNELS), "BACKWARD": backward,
+        "FACTORS": MOST_STRIPS * (rows_read + 3) if backward else room, "KEEPS_SHRUNK": False,
+    }  # fmt: skip
+    sizes = {
+        "staging": staging, "pitch": pitch, "chunks": chunks,
+        "held_rows": staging.together * shape.rows,
+        "readers": -(-min(pitch, columns_in) * shape.channels // shape.pack),
+        "ahead": ahead_for(planes * rows_in * columns_in * channels, blocks, ANY_SHARE),
+    }  # fmt: skip
+    below_last_plane = (planes * rows_in + 2 * rows_read) * columns_in * channels
+    return launcher.launch(
+        "pool_sums", Grid(blocks * block, 1, 1, 1, 1), constants, block_size=block,
+        index=launcher.index(max(below_last_plane, blocks * block)), more_sizes=sizes,
+    )  # fmt: skip
