@@ -16,6 +16,7 @@
 //   LOOSE         a line is a run of halves, to `read_loose` if its packs are not aligned
 //   DEEP, ROUNDS  the taps along the depth that are read together, and whether there are more
 //   PUT_CELLS     the cells in one store to shared memory
+//   ROOMY         as in prelude_cuda.h
 //   SELECTS       each output is a copy of one cell
 //   READS_CELLS, WRITES_CELLS   as in passes.h
 
@@ -222,8 +223,9 @@ INLINE bool make_strip(GLOBAL const source_t* source, STAGED target_t* target,
   return !SELECTS && alarm != alarm;
 }
 
-KERNEL void resample(ARRAY(const source_t, source), ARRAY(target_t, target),
-                     ARRAY(const idx, numbers), ARRAY(const real, weights), Sizes s) {
+ROOMY_KERNEL_IF(ROOMY)
+void resample(ARRAY(const source_t, source), ARRAY(target_t, target),
+              ARRAY(const idx, numbers), ARRAY(const real, weights), Sizes s) {
   SEEK(const source_t, source);
   SEEK(target_t, target);
   SEEK(const idx, numbers);

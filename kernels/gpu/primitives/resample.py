@@ -1,5 +1,6 @@
 """The launches of resample.cl."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -16,7 +17,13 @@ from phi.kernels.gpu.primitives.tap_tables import (
     walk_down,
 )
 from phi.kernels.gpu.runtime.device import GpuDevice, Tables
-from phi.kernels.gpu.runtime.launch import Launch, cell_constants, index_dtype, widest_pack
+from phi.kernels.gpu.runtime.launch import (
+    WIDEST_ACCESS,
+    Launch,
+    cell_constants,
+    index_dtype,
+    widest_pack,
+)
 from phi.plans.dtypes import numpy_dtype, sum_dtype
 from phi.plans.taps import Resampling
 
@@ -25,28 +32,33 @@ def resampler(
     device: GpuDevice, passes: Sequence[Resampling], dtype: str, selects: bool = False
 ) -> Callable[[Any, Any], None]:
     """`run(source, result)`. The tables are uploaded once."""
-    prepared = [
-        _prepare(
-            each, dtype, selects, reads_cells=each is passes[0], writes_cells=each is passes[-1]
-        )
-        for each in passes
-    ]
+
+    def prepared(each: Resampling, is_aligned: bool) -> tuple[Launch, Tables]:
+        ends = each is passes[0], each is passes[-1]
+        launch, tables = _prepare(each, dtype, selects, is_aligned, *ends)
+        return launch, Tables(device, *tables)
+
+    usual = [prepared(each, True) for each in passes]
+    for_views = functools.cache(lambda: [prepared(passes[0], False), *usual[1:]])
+    minds_views = strips.minds_alignment(passes[0])
     between = [resampling.target_size for resampling in passes[:-1]]
-    tables = [Tables(device, *host) for _, host in prepared]
 
     def run(source: Any, result: Any) -> None:
-        for number, size in enumerate(between):
+        steps = for_views() if minds_views and device.alignment(source) < WIDEST_ACCESS else usual
+        for (launch, tables), size in zip(steps, between, strict=False):
             target = device.scratch(size, sum_dtype(dtype), source)
-            device.run(prepared[number][0], (source, target, *tables[number].beside(source)))
+            device.run(launch, (source, target, *tables.beside(source)))
             source = target
-        device.run(prepared[-1][0], (source, result, *tables[-1].beside(source)))
+        launch, tables = steps[-1]
+        device.run(launch, (source, result, *tables.beside(source)))
 
     return run
 
 
 def _prepare(
-    resampling: Resampling, dtype: str, selects: bool, reads_cells: bool, writes_cells: bool
-) -> tuple[Launch, tuple[Table, Table]]:
+    resampling: Resampling, dtype: str, selects: bool, is_aligned: bool,
+    reads_cells: bool, writes_cells: bool,
+) -> tuple[Launch, tuple[Table, Table]]:  # fmt: skip
     """The launch of one pass, and its tables of numbers and of weights."""
     planes, depth, height, width, channels = resampling
     rank, real = resampling.rank, sum_dtype(dtype)
@@ -54,7 +66,8 @@ def _prepare(
         numpy_dtype(dtype if has_cells else real).itemsize
         for has_cells in (reads_cells, writes_cells)
     )
-    form = strips.form_for(resampling, widest_pack(dtype), source_bytes, target_bytes, selects)
+    widest = widest_pack(dtype)
+    form = strips.form_for(resampling, widest, source_bytes, target_bytes, selects, is_aligned)
     strip, room, sharing = form.strip, form.room, 1 if selects else form.strip.columns
 
     walk = walk_down(height, strip.batch, room * (rank > 1), may_spread=channels > 1 and not room)
@@ -79,6 +92,7 @@ def _prepare(
         "TW": strip.columns, "BATCH": strip.batch, "PACK_SIZE": strip.pack,
         "SHARING": sharing, "READ_COLUMNS": form.read, "LOOSE": form.is_loose,
         "DEEP": slice_weights.shape[2], "ROUNDS": slice_weights.shape[1] > 1,
+        "ROOMY": strips.is_roomy(resampling, widest),
         "PUT_CELLS": together if form.stages else 1, "RING": walk.ring, "SPREADS": walk.spreads,
         "LINE": max(len(column_weights), room), "SHORT_LINES": room > 0, "SELECTS": selects,
         "READS_CELLS": reads_cells or dtype == real, "WRITES_CELLS": writes_cells or dtype == real,
@@ -93,7 +107,7 @@ def _prepare(
     }  # fmt: skip
     shape, own = (slices, rows, width.count, channels), (strip.rows, strip.columns, strip.pack)
     roomy = (strip.rows + -strip.rows % 4, *own[1:])  # heights that differ a little share a form
-    fetched = ANY_SHARE * strips.fetches_ahead(resampling)
+    fetched = ANY_SHARE * strips.fetches_ahead(resampling, widest)
 
     def in_blocks(block: int) -> Launch:
         threads, _, staging = stage_for(shape, own, block, form.stages)
