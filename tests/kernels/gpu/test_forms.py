@@ -58,6 +58,33 @@ FORMS = {
         Pooled("", (2, 20, 21, 50), window(13, 2, 6, ceil_mode=True)), "index", "float32", True,
         "pool_keys HELD",
     ),
+    "sums of rows": (
+        Pooled("", (2, 3, 23, 29), window(11, 1, 5)), "avg", "bfloat16", False, "pool_sums HELD",
+    ),
+    "sums of pieces of a row": (
+        Pooled("", (1, 3, 27, 331), window([7, 12], 2, 3, ceil_mode=True)), "avg", "float32", True,
+        "pool_sums HELD",
+    ),
+    "sums of channels, back": (
+        Pooled("", (1, 56, 19, 61), window(12, 1, 6, exclusive=False)), "avg", "float16", True,
+        "pool_sums BACKWARD",
+    ),
+    "bands of a volume": (
+        Pooled("", (2, 3, 11, 14, 23), {"kernel_size": [2, 3, 5], "adaptive": True}), "index",
+        "float16", False, "pool_bands TW",
+    ),
+    "bands in pieces": (
+        Pooled("", (1, 3, 30, 701), {"kernel_size": [4, 80], "adaptive": True}), "avg", "float32",
+        True, "pool_bands TW",
+    ),
+    "bands of the widest windows": (
+        Pooled("", (1, 4, 5, 185), {"kernel_size": [2, 3], "adaptive": True}), "max", "bfloat16",
+        True, "pool_bands TW",
+    ),
+    "a staged stereo signal": (
+        Pooled("", (2, 2, 1301), window(3, 1, 1, dilations=2)), "index", "bfloat16", True,
+        "pool_tile HELD",
+    ),
     "a scatter in tiles": (
         Pooled("", (1, 4, 70, 75), window(9, 2, 4)), "max", "bfloat16", True,
         "pool_scatter_grad HELD",
@@ -174,6 +201,8 @@ def test_any_launch_is_within_what_a_gpu_can_compile(seed, programs):
             assert (c["TW"] - 1) * c["SW"] + c["KW"] < 32 * c["READ_COLUMNS"]
         elif name == "pool_tile_grad":
             assert c["HELD"] * c["FLOAT_BYTES"] <= 48 << 10
+        elif name == "pool_sums":
+            assert 4 * (c["SUMS"] + c["FACTORS"]) + c["HELD"] * c["FLOAT_BYTES"] <= 48 << 10
         elif name == "pool_scatter_grad":
             assert c["HELD"] * max(c["FLOAT_BYTES"], 4) <= 48 << 10
 
@@ -221,6 +250,52 @@ def test_any_small_window(seed, gpu):
         case.check(gpu)
 
 
+def drawn_mean(rng):
+    """Windows that overlap much, on a plane of any size."""
+    kernel = [rng.randint(7, 15) for _ in "hw"]
+    sizes = [
+        rng.randint(k, rng.choice([20, 60, most]))
+        for k, most in zip(kernel, (60, 400), strict=True)
+    ]
+    strides = rng.choice([1, 1, 2, [1, 2], [2, 1]])
+    paddings = rng.choice([[k // 2 for k in kernel], [rng.randint(0, k + 1) for k in kernel]])
+    more = {"ceil_mode": rng.random() < 0.5, "exclusive": rng.random() < 0.5}
+    channels = rng.choice([1, 2, 3, 4, 7, 8, 26, 40])
+    return Pooled(
+        "", (rng.randint(1, 2), channels, *sizes), window(kernel, strides, paddings, **more)
+    )
+
+
+def drawn_bands(rng):
+    """Adaptive or large windows that hardly overlap, with few channels."""
+    sizes = rng.choice([[(9, 60), (9, 700)], [(5, 12), (5, 12)], [(4, 15), (4, 15), (9, 40)]])
+    sizes = [rng.randint(*each) for each in sizes]
+    attributes = {"kernel_size": [rng.randint(2, size // 2) for size in sizes], "adaptive": True}
+    if rng.random() < 0.5:
+        kernel = [rng.randint(min(size, 7), min(size, 24)) for size in sizes]
+        attributes = window(kernel, kernel, [rng.randint(0, k) for k in kernel], ceil_mode=True)
+    return Pooled("", (rng.randint(1, 3), rng.randint(1, 4), *sizes), attributes)
+
+
+@pytest.mark.parametrize("overlaps", [False, True])
+def test_any_window_that_goes_down_first(overlaps, seed, gpu):
+    rng, draw = random.Random(seed), drawn_mean if overlaps else drawn_bands
+    kind = "avg" if overlaps else rng.choice(["avg", "index", "max"])
+    dtype = rng.choice(["float32", "bfloat16", "float16"])
+    for case in cases_of(draw(rng), kind, dtype, seed % 2, seed):
+        case.check(gpu)
+
+
+@pytest.mark.parametrize("title", [each for each in FORMS if each.startswith(("sums", "bands"))])
+def test_going_down_first_keeps_huge_means_finite_and_infinities_in_place(title, gpu):
+    sample, kind, _, last, _ = FORMS[title]
+    case = next(cases_of(sample, kind, "float32", last))
+    (x,) = case.inputs
+    x[:] = np.abs(x) / np.abs(x).max() * 3e38
+    x.flat[:: x.size // 3 + 1] = np.inf, -np.inf, np.nan
+    case._replace(expected=None).check(gpu)
+
+
 def drawn_resizing(seed):
     rng = random.Random(seed)
     shape = drawn_shape(rng)
@@ -250,8 +325,13 @@ def test_a_tuned_resizing_keeps_infinities_in_place_and_has_the_plain_bits(seed,
             assert bits(case.run(gpu)) == plain
 
 
-@pytest.mark.parametrize("title", [title for title in FORMS if "LOOSE" in FORMS[title][-1]])
-def test_loose_reading_of_a_view_that_starts_at_an_odd_cell(title, gpu):
+READ_IN_PACKS = "LOOSE", "SPREADS", "pool_sums", "pool_bands"
+
+
+@pytest.mark.parametrize(
+    "title", [t for t in FORMS if set(FORMS[t][-1].split()) & {*READ_IN_PACKS}]
+)
+def test_a_view_that_starts_at_an_odd_cell_has_the_same_bits(title, gpu):
     for case in cases_of(*FORMS[title][:-1]):
         *others, data = case.inputs
         order = np.argsort(data.strides, kind="stable")[::-1]
