@@ -79,7 +79,8 @@ def banded_forward(launcher: Launcher, write_y: bool) -> Steps:
 
     def written_by(block: int) -> int:
         """The windows in a piece of a row. A few more pieces may leave fewer threads idle."""
-        most = bisect.bisect(range(1, width.count + 1), block, key=readers_for)
+        counts = range(1, min(width.count, MOST_LOADED * block) + 1)
+        most = bisect.bisect(counts, block, key=readers_for)
         fewest = -(-width.count // most)
         choices = (-(-width.count // (fewest + more)) for more in range(4 if fewest > 1 else 1))
         return min(choices, key=lambda each: -(-width.count // each) / (block // readers_for(each)))

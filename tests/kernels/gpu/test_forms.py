@@ -78,7 +78,7 @@ FORMS = {
         True, "pool_bands TW",
     ),
     "bands of the widest windows": (
-        Pooled("", (1, 4, 5, 185), {"kernel_size": [2, 3], "adaptive": True}), "max", "bfloat16",
+        Pooled("", (1, 4, 5, 181), {"kernel_size": [2, 3], "adaptive": True}), "max", "bfloat16",
         True, "pool_bands TW",
     ),
     "a staged stereo signal": (
