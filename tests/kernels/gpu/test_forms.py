@@ -144,6 +144,7 @@ def programs():
         yield found
 
 
+@pytest.mark.slice(12)
 @pytest.mark.parametrize("title", FORMS)
 def test_form(title, gpu, programs):
     *problem, wanted = FORMS[title]
@@ -277,6 +278,7 @@ def drawn_bands(rng):
     return Pooled("", (rng.randint(1, 3), rng.randint(1, 4), *sizes), attributes)
 
 
+@pytest.mark.slice(2)
 @pytest.mark.parametrize("overlaps", [False, True])
 def test_any_window_that_goes_down_first(overlaps, seed, gpu):
     rng, draw = random.Random(seed), drawn_mean if overlaps else drawn_bands
@@ -286,6 +288,7 @@ def test_any_window_that_goes_down_first(overlaps, seed, gpu):
         case.check(gpu)
 
 
+@pytest.mark.slice(2)
 @pytest.mark.parametrize("title", [each for each in FORMS if each.startswith(("sums", "bands"))])
 def test_going_down_first_keeps_huge_means_finite_and_infinities_in_place(title, gpu):
     sample, kind, _, last, _ = FORMS[title]
@@ -328,6 +331,7 @@ def test_a_tuned_resizing_keeps_infinities_in_place_and_has_the_plain_bits(seed,
 READ_IN_PACKS = "LOOSE", "SPREADS", "pool_sums", "pool_bands"
 
 
+@pytest.mark.slice(3)
 @pytest.mark.parametrize(
     "title", [t for t in FORMS if set(FORMS[t][-1].split()) & {*READ_IN_PACKS}]
 )

@@ -1,6 +1,7 @@
 """What can be shown of the GPU sources with no GPU."""
 
 import re
+from random import Random
 
 import pytest
 
@@ -38,14 +39,18 @@ def programs(need, scope, monkeypatch):
 
 @pytest.mark.slice(1)
 @pytest.mark.parametrize(("architecture", "aligned"), [(75, False), (90, True)])
-def test_every_source_compiles_as_cuda(architecture, aligned, programs):
+def test_every_source_compiles_as_cuda(architecture, aligned, programs, pytestconfig):
+    """A slice compiles a few forms of each source."""
     for case in (case for family in FAMILIES for case in family_tests(family).small_set()):
         case.run("opencl")
     for case in forms_set():
         case.run("opencl")
     assert {p.name for p in programs} == {file.stem for file in ROOT.glob("kernels/gpu/*/*.cl")}
-    for program in set(programs):
-        assert nvrtc.compile_for(program, aligned, architecture).startswith(b"\x7fELF")
+    rng, options = Random(pytestconfig.option.slice), pytestconfig.option
+    for name in sorted({program.name for program in programs}):
+        forms = list(dict.fromkeys(program for program in programs if program.name == name))
+        for form in forms if options.exhaustive else rng.sample(forms, min(len(forms), 3)):
+            assert nvrtc.compile_for(form, aligned, architecture).startswith(b"\x7fELF")
 
 
 @pytest.mark.slice(1)
