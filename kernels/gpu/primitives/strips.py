@@ -150,8 +150,8 @@ def _of_three_channels(resampling: Resampling, widest: int) -> Strip:
         if ratio > HALVING or taps > 6:
             return Strip(1, 20, 4)
         return Strip(1, 4, 1, 3) if 1 < ratio < GENTLE and taps <= 4 else Strip(1, 8, 2, 3)
-    if taps > 4:
-        return Strip(2, 20, 2, 3) if ratio < 3.3 else Strip(1, 32, 2, 3)
+    if taps > 4:  # a photo that shrinks much has too few results to fill a GPU with tall strips
+        return Strip(2, 20, 2, 3) if ratio < 3.3 else Strip(1, 16, 4, 3)
     return Strip(1, 8, 2, 3) if ratio > HALVING else Strip(2, 12 if ratio <= 1 else 8, 2, 3)
 
 
