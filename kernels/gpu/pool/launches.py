@@ -13,6 +13,7 @@ from phi.plans.dtypes import numpy_dtype
 from phi.plans.pool import PoolPlan
 from phi.plans.windows import Pooling
 
+FEW_CHANNELS = 4  # where threads go down columns, one block takes all of so many
 _KINDS = ("max", "avg", "lp")
 _AXIS_FIELDS = ("size", "count", "shift", "span", "end", "scale", "step", "dilation")
 _REAL_CELLS, _PADDED_CELLS, _OVERRIDE = range(3)
@@ -46,6 +47,11 @@ class Steps(NamedTuple):
 
 def axis_sizes(axis: Axis) -> dict[str, int]:
     return {field: getattr(axis, field) for field in _AXIS_FIELDS}
+
+
+def pitch_under(axis: Axis, windows: int) -> int:
+    """The columns under so many windows, made odd so that held rows share no banks."""
+    return (windows - 1) * axis.stride + axis.span | 1
 
 
 @dataclass(frozen=True)

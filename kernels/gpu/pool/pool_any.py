@@ -74,11 +74,11 @@ class AnyLauncher(Launcher):
         return Steps(launches, [(size, self.plan.sum_dtype), (size, note)])
 
     def gradient(self) -> Steps:
-        repeat = min(self.planes_back(), 1 << self.pooling.planes.bit_length() - 1)
+        repeat = min(self._planes_back(), 1 << self.pooling.planes.bit_length() - 1)
         grid = self.grid([axis.size for axis in self.pooling.axes], self.packs, repeat)
         return Steps([self.launch("pool_any_grad", grid, {"REPEAT": repeat})])
 
-    def planes_back(self) -> int:
+    def _planes_back(self) -> int:
         """The planes that a thread of the gradient takes."""
         if self.plan.pooling_type == "avg" and self.pooling.windows > 1:
             return 4 if self.pack_size > 2 else 2 * self.widest

@@ -4,12 +4,12 @@ import bisect
 import math
 from typing import NamedTuple
 
-from phi.kernels.gpu.pool.launches import Launcher, Steps
+from phi.kernels.gpu.pool.launches import FEW_CHANNELS, Launcher, Steps
 from phi.kernels.gpu.primitives.ahead import ANY_SHARE, ahead_for
+from phi.kernels.gpu.primitives.staging import BLOCK
 from phi.kernels.gpu.runtime.launch import WARP, Launch
 from phi.plans.windows import Pooling
 
-BLOCK = 128
 MOST_ROWS = 256  # down a band
 MOST_LOADED = 8  # cells of a row, by one thread
 MOST_FETCHED_ROWS = 24
@@ -35,10 +35,10 @@ def _least_loaded(pooling: Pooling) -> int:
 def fits_bands(launcher: Launcher) -> bool:
     """Whether the kernel can serve these windows. It then beats pool_any.cl."""
     plan, pooling = launcher.plan, launcher.pooling
-    if plan.pooling_type == "lp" or not plan.is_float or pooling.dilated or pooling.channels > 4:
+    if plan.pooling_type == "lp" or not plan.is_float or pooling.dilated:
         return False
     is_dense = all(axis.stride <= axis.kernel for axis in pooling.axes)
-    is_narrow = _least_loaded(pooling) <= MOST_LOADED
+    is_narrow = pooling.channels <= FEW_CHANNELS and _least_loaded(pooling) <= MOST_LOADED
     return is_dense and is_narrow and 1 < _band_rows(pooling) <= MOST_ROWS
 
 

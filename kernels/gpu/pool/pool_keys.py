@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from phi.kernels.gpu.pool.launches import Grid, Launcher, Steps
+from phi.kernels.gpu.pool.launches import Grid, Launcher, Steps, pitch_under
 from phi.plans.axis import Axis
 from phi.plans.dtypes import numpy_dtype
 
@@ -63,17 +63,13 @@ def keyed_forward(launcher: Launcher, write_y: bool) -> Steps:
     planes, _, height, width, channels = launcher.pooling
     shape = shape_for(launcher)
     held = shape.held_bytes // (2 * numpy_dtype(launcher.plan.dtype).itemsize)
-
-    def reach(groups: int) -> int:
-        """The columns under so many groups of windows. It is odd, so that rows share no banks."""
-        return (groups * shape.columns - 1) * width.stride + width.span | 1
-
     most = min(held // (shape.rows * shape.channels), MOST_COLUMNS)
-    most_groups = (most - reach(1)) // (shape.columns * width.stride) + 1
+    most_groups = (most - pitch_under(width, shape.columns)) // (shape.columns * width.stride) + 1
     pieces = -(-width.count // (most_groups * shape.columns))
     written = -(-width.count // pieces)
     groups = -(-written // shape.columns)
-    pitch, plane_strips = reach(groups) * shape.channels, -(-height.count // shape.rows)
+    pitch = pitch_under(width, groups * shape.columns) * shape.channels
+    plane_strips = -(-height.count // shape.rows)
     together, chunks = held // (shape.rows * pitch), -(-channels // shape.channels)
     sizes = {
         "strips": planes * plane_strips, "together": together, "groups": groups, "pitch": pitch,

@@ -4,14 +4,13 @@ import functools
 import math
 from typing import NamedTuple
 
-from phi.kernels.gpu.pool.launches import Grid, Launcher, Steps
+from phi.kernels.gpu.pool.launches import FEW_CHANNELS, Grid, Launcher, Steps, pitch_under
 from phi.kernels.gpu.primitives.ahead import ANY_SHARE, ahead_for
-from phi.kernels.gpu.primitives.staging import SECTOR, stage_for, team_bits
+from phi.kernels.gpu.primitives.staging import SECTOR, stage_for
 from phi.kernels.gpu.runtime.launch import Launch
 
 MOST_STRIPS = 16  # in a block
 CELLS = 288  # that a block with few channels holds of each row
-FEW_CHANNELS = 4  # a block takes all of so many, and stages its results
 
 
 class Shape(NamedTuple):
@@ -97,8 +96,7 @@ def _in_blocks(launcher: Launcher, backward: bool, shape: Shape, block: int) -> 
     spare = 2 * (shape.channels % shape.pack)  # for packs that begin before a piece, and end after
 
     def pitch_for(groups: int) -> int:
-        """The columns under so many groups of windows. It is odd, so that rows share no banks."""
-        return (groups * shape.columns - 1) * width.stride + width.span + spare | 1
+        return pitch_under(width, groups * shape.columns) + spare
 
     # A smaller block holds less, for a device with little shared memory.
     cells = max(shape.cells * block // shape.threads, pitch_for(1) * shape.channels)
@@ -106,8 +104,7 @@ def _in_blocks(launcher: Launcher, backward: bool, shape: Shape, block: int) -> 
     together = min(room // pitch_for(groups), MOST_STRIPS)
     most_groups = together * groups or (room - pitch_for(1)) // (shape.columns * width.stride) + 1
     target, own = (planes, rows, columns, channels), (shape.rows, shape.columns, channels)
-    staging = stage_for(target, own, most_groups, True).staging
-    staging = staging._replace(team_bits=team_bits(block, staging.pieces, min(shape.rows, rows)))
+    staging = stage_for(target, own, block, True, most_groups).staging
     pitch, chunks = pitch_for(staging.piece_threads), -(-channels // shape.channels)
     blocks = -(-staging.strips // staging.together) * staging.pieces * chunks
     sums, rows_read = shape.rows * cells, (shape.rows - 1) * height.stride + height.span

@@ -106,12 +106,12 @@ def _prepare(
         **number_starts, **weight_starts,
     }  # fmt: skip
     shape, own = (slices, rows, width.count, channels), (strip.rows, strip.columns, strip.pack)
-    roomy = (strip.rows + -strip.rows % 4, *own[1:])  # heights that differ a little share a form
+    rounded = (strip.rows + -strip.rows % 4, *own[1:])  # so that close heights share a form
     fetched = ANY_SHARE * strips.fetches_ahead(resampling, widest)
 
     def in_blocks(block: int) -> Launch:
         threads, _, staging = stage_for(shape, own, block, form.stages)
-        held = stage_for(shape, roomy, block, form.stages).held
+        held = stage_for(shape, rounded, block, form.stages).held
         ahead = ahead_for(resampling.source_size, -(-threads // block), fetched)
         return Launch.of(
             "primitives/resample", constants | {"HELD": held}, threads=threads, block_size=block,

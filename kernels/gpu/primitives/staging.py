@@ -56,16 +56,19 @@ def block_for(row_threads: int, held_bytes: int) -> int:
     return 2 * BLOCK if fits and busy(2 * BLOCK) > 1.12 * busy(BLOCK) else BLOCK
 
 
-def team_bits(block: int, pieces: int, rows: int) -> int:
+def _team_bits(block: int, pieces: int, rows: int) -> int:
     """Whole strips are one run, which the whole block stores. A piece has a run for each row."""
     team = block if pieces == 1 else max(block // rows, min(block, WARP))
     return team.bit_length() - 1
 
 
-def stage_for(shape: tuple[int, ...], own: tuple[int, ...], block: int, stages: bool) -> Stage:
-    """For a result of (slices, rows, columns, channels), of which a thread makes the last three.
+def stage_for(
+    shape: tuple[int, ...], own: tuple[int, ...], block: int, stages: bool, held_tiles: int = 0
+) -> Stage:
+    """For a result of (slices, rows, columns, channels), in tiles of the last three.
 
-    If it `stages`, a thread takes all channels of its columns.
+    If it `stages`, a tile has all channels of its columns. A block holds one tile for each of its
+    threads, or else `held_tiles`.
     """
     (slices, height, width, channels), (rows, columns, pack) = shape, own
     packs, tiles, slice_strips = channels // pack, -(-width // columns), -(-height // rows)
@@ -76,13 +79,14 @@ def stage_for(shape: tuple[int, ...], own: tuple[int, ...], block: int, stages: 
     if not stages:
         return Stage(plain.threads, 0, plain)
     assert packs == 1
-    pieces = -(-tiles // block)
-    piece_tiles, together = -(-tiles // pieces), max(block // tiles, 1)
+    held_tiles = held_tiles or block
+    pieces = -(-tiles // held_tiles)
+    piece_tiles, together = -(-tiles // pieces), max(held_tiles // tiles, 1)
     piece_cells = min(piece_tiles * columns * channels, row_cells)
     staging = plain._replace(
         together=together, pieces=pieces, piece_threads=piece_tiles,
         piece_cells=piece_cells, pitch=piece_cells + (row_cells - piece_cells) % SECTOR,
-        team_bits=team_bits(block, pieces, min(rows, height)),
+        team_bits=_team_bits(block, pieces, min(rows, height)),
     )  # fmt: skip
-    held = block * rows * columns * pack + SECTOR * (rows + 2)
+    held = held_tiles * rows * columns * pack + SECTOR * (rows + 2)
     return Stage(-(-strips // together) * pieces * block, held, staging)

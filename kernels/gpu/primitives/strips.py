@@ -46,10 +46,7 @@ def form_for(
     if is_plain(resampling):
         room = 1 if selects else max(1 << (max(width.length, height.length) - 1).bit_length(), 2)
         return Form(Strip(1, 8, 2, math.gcd(channels, widest, 4)), room)
-    strip = strip_for(resampling, widest)
-    if not is_aligned:
-        pack = 4 if width.count >= width.size and widest == 8 else 2
-        strip = Strip(1, 20 if width.length > 5 else 8, 2, pack)
+    strip = (strip_for if is_aligned else _off_alignment)(resampling, widest)
     if is_staged := stages(resampling, strip, target_bytes):
         fitting = MOST_STAGED_BYTES // (4 * strip.columns * strip.pack * target_bytes) * 4
         strip = strip._replace(rows=min(strip.rows, fitting))
@@ -81,6 +78,11 @@ def minds_alignment(resampling: Resampling) -> bool:
     return rereads and resampling.channels % 4 == 0 and not is_plain(resampling)
 
 
+def _off_alignment(resampling: Resampling, widest: int) -> Strip:
+    pack = 4 if _ratio(resampling) <= 1 and widest == 8 else 2
+    return Strip(1, 20 if resampling.width.length > 5 else 8, 2, pack)
+
+
 def strip_for(resampling: Resampling, widest: int) -> Strip:
     if resampling.rank == 1:
         return _along_a_line(resampling, widest)
@@ -91,11 +93,11 @@ def strip_for(resampling: Resampling, widest: int) -> Strip:
 
 def _along_a_line(resampling: Resampling, widest: int) -> Strip:
     """Its rows are planes."""
-    *_, width, channels = resampling
+    channels = resampling.channels
     pack, is_half = math.gcd(channels, widest), widest == 8
     if channels > 2:
         return Strip(1, 1, 1, pack) if pack > 1 else Strip(1, 4, 2)
-    if width.count >= width.size and (is_half or channels == 1):
+    if _ratio(resampling) <= 1 and (is_half or channels == 1):
         return Strip(4, (6 if channels == 1 else 4) if is_half else 2, 2, pack)
     return Strip(1, (2 + 2 * is_half) * (2 if channels == 1 else 1), 2, pack)
 
@@ -158,7 +160,7 @@ def _of_three_channels(resampling: Resampling, widest: int) -> Strip:
 def _across_channels(resampling: Resampling, widest: int) -> Strip:
     *_, width, channels = resampling
     pack, is_half = math.gcd(channels, widest), widest == 8
-    if width.count < width.size:
+    if _ratio(resampling) > 1:
         return _fewer_halves(resampling) if is_half else _fewer_floats(resampling, pack)
     if width.length == 1 and pack > 2:
         return Strip(1, 4, 2, pack)
@@ -211,7 +213,7 @@ def stages(resampling: Resampling, strip: Strip, itemsize: int) -> bool:
     *_, width, channels = resampling
     row_bytes, is_ragged = width.count * itemsize, width.count % strip.columns > 0
     is_narrow = channels == 1 and resampling.rank > 1 and splits_sectors(row_bytes)
-    writes_much = width.count > width.size and (width.length == 1 or row_bytes < SHORT_ROW)
+    writes_much = _ratio(resampling) < 1 and (width.length == 1 or row_bytes < SHORT_ROW)
     return is_ragged or strip.pack == 3 or (is_narrow and writes_much)
 
 
@@ -220,7 +222,7 @@ def columns_read(resampling: Resampling, strip: Strip, widest: int) -> int:
     *_, width, channels = resampling
     if channels > 1:
         return 1
-    if width.count >= width.size:
+    if _ratio(resampling) <= 1:
         return math.gcd(width.size, 2) if widest == 8 and width.length > 1 else 1
     return math.gcd(width.size, widest, 4 if strip.columns * width.length > 8 else 2)
 

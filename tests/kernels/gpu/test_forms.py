@@ -290,13 +290,24 @@ def test_any_window_that_goes_down_first(overlaps, seed, gpu):
 
 @pytest.mark.slice(2)
 @pytest.mark.parametrize("title", [each for each in FORMS if each.startswith(("sums", "bands"))])
-def test_going_down_first_keeps_huge_means_finite_and_infinities_in_place(title, gpu):
-    sample, kind, _, last, _ = FORMS[title]
+def test_going_down_first_keeps_huge_means_finite_and_infinities_in_place(title, gpu, programs):
+    sample, kind, _, last, wanted = FORMS[title]
     case = next(cases_of(sample, kind, "float32", last))
     (x,) = case.inputs
     x[:] = np.abs(x) / np.abs(x).max() * 3e38
     x.flat[:: x.size // 3 + 1] = np.inf, -np.inf, np.nan
     case._replace(expected=None).check(gpu)
+    assert wanted.split()[0] in dict(programs)
+
+
+def test_a_block_of_bands_can_count_its_windows_in_32_bits():
+    """However many there are over the same few cells."""
+    x, attributes = ArraySpec((1, 1, 8, 2), "float32"), {"kernel_size": [2, 2**28]}
+    plan = plan_call(get_op("pool2d"), [x], attributes | {"adaptive": True})
+    with mock.patch.object(Launch, "of", wraps=Launch.of) as made:
+        launcher_for(plan, None).forward(write_y=True)
+    sizes = made.call_args.kwargs["sizes"]
+    assert sizes["together"] * sizes["written"] < 2**31
 
 
 def drawn_resizing(seed):
