@@ -117,6 +117,24 @@ class Resampling(NamedTuple):
         return self.planes * self.depth.count * self.height.count * self.width.count * self.channels
 
 
+class Repeat(NamedTuple):
+    """What was cut out of a long row: its second tile comes `times` more.
+
+    A tile makes `targets` columns from `sources`.
+    """
+
+    times: int
+    targets: int
+    sources: int
+
+    def outline(self, cut: Resampling) -> Resampling:
+        """The pass over the whole row. Its width has the true sizes, but every tap is 0."""
+        size = cut.width.size + self.times * self.sources
+        count = cut.width.count + self.times * self.targets
+        weights = np.broadcast_to(0.0, (count, cut.width.length))
+        return cut._replace(width=Taps(size, np.broadcast_to(0, count), weights))
+
+
 def lowered(maps: Sequence[Taps], result: ArraySpec) -> list[Resampling]:
     """The passes that apply one map along each axis. Only an extreme ratio needs more than one."""
     maps = [taps for taps in maps if taps.size > 1 or taps.count > 1]

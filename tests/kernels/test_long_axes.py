@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 import phi
-from phi.kernels.cpu.resize.repeats import cut_short
+from phi.kernels.gpu.primitives.staging import SECTOR
+from phi.kernels.gpu.resize import TILE_COLUMNS
+from phi.kernels.resize import cut_short
 from phi.plans.dtypes import FLOATS, numpy_dtype
 from phi.testing.case import assert_close
 from phi.testing.rescale import cases as rescale_cases
@@ -103,14 +105,37 @@ def test_taps_that_repeat_along_a_row(op, attributes, scale):
             shape = (2, channels, *[3] * (op == "bicubic"), length)
             sample = Sample(op, f"{op}_interp", shape, {"scale_factor": scale, **attributes})
             for case in sample.cases("float32", last):
-                assert cut_short(phi.explain(case.op, *case.inputs, **case.attributes).plan)
+                assert cut_short(phi.explain(case.op, *case.inputs, **case.attributes).plan, 64)
                 case.check("cpu")
+
+
+@pytest.mark.slice(1)
+@pytest.mark.parametrize("scale", [3, 2, 1.25, 0.75, 0.3, 0.125, 160 / 147])
+@pytest.mark.parametrize(
+    ("op", "attributes"),
+    [("linear", {}), ("linear", {"antialias": True}), ("nearest", {})],
+    ids=str,
+)
+def test_a_signal_whose_taps_repeat_has_the_bits_of_a_whole_table(op, attributes, scale, gpu):
+    """On a GPU, where a tile must also keep loads and stores aligned."""
+    given = {"scale_factor": scale, **attributes}
+    for channels, length, last, dtype in (
+        (7, 29_001, False, "bfloat16"), (1, 29_120, False, "float32"), (2, 29_003, True, "float16"),
+    ):  # fmt: skip
+        sample = Sample(op, f"{op}_interp", (1, channels, length), given)
+        for case in sample.cases(numpy_dtype(dtype), last):
+            with patched({"phi.kernels.resize.LONGEST_PERIOD": 0}):
+                whole = bits(case.run(gpu))
+            with patched({"phi.kernels.gpu.primitives.strips.LARGE": 0}):
+                assert cut_short(case.plan(), TILE_COLUMNS, SECTOR)
+                case.check(gpu)
+                assert bits(case.run(gpu)) == whole
 
 
 @pytest.mark.parametrize(("scale", "repeats"), [(2, True), (0.25, True), (3, False), (0.3, False)])
 def test_float32_positions_repeat_only_where_they_are_exact(scale, repeats):
     x, given = np.zeros((1, 1, 10**6), "uint8"), {"scale_factor": scale, "float32_coords": True}
-    assert bool(cut_short(phi.explain("nearest_interp", x, **given).plan)) == repeats
+    assert bool(cut_short(phi.explain("nearest_interp", x, **given).plan, 64)) == repeats
 
 
 def test_the_nearest_cells_of_an_axis_of_billions():

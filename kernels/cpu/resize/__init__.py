@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from phi.kernels.resize import cut_short
 from phi.plans.dtypes import FLOATS, INTEGERS, sum_dtype
 from phi.plans.resize import RESIZE_OPS, ResizePlan
 from phi.registry import register_kernel
@@ -15,11 +16,11 @@ from phi.registry.records import Run
 @register_kernel("nearest_interp", "cpu", (*INTEGERS, "bool"))
 def resize(plan: ResizePlan, dtype: str) -> Run:
     from phi.kernels.cpu.primitives.line_passes import line_resizer
+    from phi.kernels.cpu.primitives.passes import tile_columns
     from phi.kernels.cpu.resize.passes import resampler
-    from phi.kernels.cpu.resize.repeats import cut_short
 
     result, cell = plan.outputs[0], plan.cell_dtype
-    if cut := cut_short(plan):
+    if cut := cut_short(plan, tile_columns(result.shape[1] if result.channels_last else 1)):
         resample = resampler(cut[0], result, cell, cell, plan.selects, repeat=cut[1])
         return lambda *arrays: resample(*arrays[-2:])
     if plan.is_long:

@@ -7,9 +7,8 @@ from phi.kernels.cpu.primitives.passes import Form, Pass, Stacks
 from phi.kernels.cpu.primitives.sweep import sweep
 from phi.kernels.cpu.primitives.tables import PADDING, Side, Tables
 from phi.kernels.cpu.resize import resample
-from phi.kernels.cpu.resize.repeats import KEPT_TILES, Repeat
 from phi.plans.dtypes import numpy_dtype, sum_dtype
-from phi.plans.taps import Resampling, Taps
+from phi.plans.taps import Repeat, Resampling, Taps
 from phi.registry import ArraySpec
 
 
@@ -18,15 +17,14 @@ def resampler(
     repeat: Repeat | None = None,
 ) -> Pass:  # fmt: skip
     """`run(source, target)`, for dense arrays of these dtypes. `result` is that of the call."""
-    times = 1 + repeat.times / KEPT_TILES if repeat else 1  # about how much longer the true row is
-    moved = times * (resampling.source_size + resampling.target_size)
-    cost = int(moved) * numpy_dtype(source).itemsize
+    whole = repeat.outline(resampling) if repeat else resampling
+    cost = (whole.source_size + whole.target_size) * numpy_dtype(source).itemsize
     if stacks := None if repeat else _stacks(resampling, result):
         resampling = resampling._replace(planes=1, channels=stacks.depth)
     _, depth, height, width, channels = resampling
     form = Form.of(sum_dtype(source), channels, reach=width.size * channels)
     if repeat:
-        t = repeat.restore(_tables(resampling, form, repeat.targets))
+        t = _restored(_tables(resampling, form, repeat.targets), repeat, whole.width)
     else:  # neither a tile nor the part of a source row that it reads should outgrow the cache
         t = _tables(resampling, form, passes.tile_columns(channels * -(-width.size // width.count)))
     uses_ring = depth.count * height.count > depth.size * height.size
@@ -58,6 +56,16 @@ def resampler(
         SPREAD=t.spread if unrolls else resample.ANY_SPREAD,
         Mixed=form.vector(form.real, resample.MIXED),
     )
+
+
+def _restored(cut: Tables, repeat: Repeat, width: Taps) -> Tables:
+    """The tables of the whole row, from those of the row that was cut."""
+    numbers = np.arange(len(cut.tiles) + repeat.times)
+    skipped = np.clip(numbers - 1, 0, repeat.times)
+    tiles = cut.tiles[numbers - skipped]
+    tiles["start"] += skipped * repeat.targets
+    tiles["origin"] += skipped * repeat.sources
+    return cut._replace(tiles=tiles, source_width=width.size, target_width=width.count)
 
 
 def _stacks(resampling: Resampling, result: ArraySpec) -> Stacks | None:

@@ -41,12 +41,20 @@ DEFINE_PACK(ColumnWeights, real, TW)
 DEFINE_PACK(Step, idx, 2)  // a source row, and how many rows of the result it completes
 DEFINE_FLUSH(flush, target_t)
 
-// The last five say where each table starts in `numbers` or `weights`. The steps start `numbers`,
-// and the rows' weights start `weights`.
+// As in plans/taps.py. The tables of a long signal leave out these copies of its second tile.
+typedef struct {
+  idx times;
+  Divisor targets;
+  idx sources;
+} Repeat;
+
+// `tabled` is the columns in the tables. The last five say where each table starts in `numbers` or
+// `weights`. The steps start `numbers`, and the rows' weights start `weights`.
 typedef struct {
   Ahead ahead;
   Staging staging;
-  idx channels, strip_rows;
+  Repeat repeat;
+  idx channels, strip_rows, tabled;
   Divisor packs, columns, strips, slices;
   idx source_depth, source_height, source_width, target_height, target_width, depth_taps, line;
   idx strip_starts, line_firsts, slice_firsts, column_weights, slice_weights;
@@ -159,18 +167,22 @@ INLINE bool make_strip(GLOBAL const source_t* source, STAGED target_t* target,
   const idx pitch = s.source_width * channels, area = s.source_height * pitch;
   const idx room = settled((s.target_width - column) * channels);  // a staged strip may be wider
   const idx first_slice = RANK > 2 ? numbers[s.slice_firsts + slice] : 0;
-  const idx from = settled((plane * s.source_depth + first_slice) * area + channel);
+  const idx tile = RANK > 1 ? 0 : divide(column, s.repeat.targets);
+  const idx skipped = RANK > 1 ? 0 : smaller(larger(tile - 1, 0), s.repeat.times);
+  const idx in_table = column - skipped * s.repeat.targets.value;
+  const idx left = skipped * s.repeat.sources * channels + channel;
+  const idx from = settled((plane * s.source_depth + first_slice) * area + left);
   const idx first_row = (plane * s.slices.value + slice) * s.target_height;
   const idx to = settled(staged_offset(stage, first_row, column * channels + channel));
 
   Columns c;
   c.channels = channels, c.line = SHORT_LINES ? s.line : LINE;
-  GLOBAL const real* table = weights + s.column_weights + column;
+  GLOBAL const real* table = weights + s.column_weights + in_table;
   UNROLL for (int line = 0; line < LINES; line++)
-    c.firsts[line] = numbers[s.line_firsts + column / SHARING + line] * channels;
+    c.firsts[line] = numbers[s.line_firsts + in_table / SHARING + line] * channels;
   UNROLL for (int i = 0; i < LINE; i++) {
     c.weights[i] = ColumnWeights_filled(0);
-    if (i < c.line) c.weights[i] = ColumnWeights_load(table + i * s.columns.value * TW);
+    if (i < c.line) c.weights[i] = ColumnWeights_load(table + i * s.tabled);
   }
 
   const int rounds = (s.depth_taps + DEEP - 1) / DEEP;

@@ -25,22 +25,25 @@ from phi.kernels.gpu.runtime.launch import (
     widest_pack,
 )
 from phi.plans.dtypes import numpy_dtype, sum_dtype
-from phi.plans.taps import Resampling
+from phi.plans.taps import Repeat, Resampling
+
+NO_REPEAT = Repeat(0, 1, 1)
 
 
 def resampler(
-    device: GpuDevice, passes: Sequence[Resampling], dtype: str, selects: bool = False
-) -> Callable[[Any, Any], None]:
-    """`run(source, result)`. The tables are uploaded once."""
+    device: GpuDevice, passes: Sequence[Resampling], dtype: str, selects: bool = False,
+    repeat: Repeat = NO_REPEAT,
+) -> Callable[[Any, Any], None]:  # fmt: skip
+    """`run(source, result)`. Tables are uploaded once. A `repeat` is for one pass over signals."""
 
     def prepared(each: Resampling, is_aligned: bool) -> tuple[Launch, Tables]:
         ends = each is passes[0], each is passes[-1]
-        launch, tables = _prepare(each, dtype, selects, is_aligned, *ends)
+        launch, tables = _prepare(each, repeat, dtype, selects, is_aligned, *ends)
         return launch, Tables(device, *tables)
 
     usual = [prepared(each, True) for each in passes]
     for_views = functools.cache(lambda: [prepared(passes[0], False), *usual[1:]])
-    minds_views = strips.minds_alignment(passes[0])
+    minds_views = strips.minds_alignment(repeat.outline(passes[0]))
     between = [resampling.target_size for resampling in passes[:-1]]
 
     def run(source: Any, result: Any) -> None:
@@ -56,11 +59,11 @@ def resampler(
 
 
 def _prepare(
-    resampling: Resampling, dtype: str, selects: bool, is_aligned: bool,
+    cut: Resampling, repeat: Repeat, dtype: str, selects: bool, is_aligned: bool,
     reads_cells: bool, writes_cells: bool,
 ) -> tuple[Launch, tuple[Table, Table]]:  # fmt: skip
     """The launch of one pass, and its tables of numbers and of weights."""
-    planes, depth, height, width, channels = resampling
+    planes, depth, height, width, channels = resampling = repeat.outline(cut)
     rank, real = resampling.rank, sum_dtype(dtype)
     source_bytes, target_bytes = (
         numpy_dtype(dtype if has_cells else real).itemsize
@@ -71,7 +74,8 @@ def _prepare(
     strip, room, sharing = form.strip, form.room, 1 if selects else form.strip.columns
 
     walk = walk_down(height, strip.batch, room * (rank > 1), may_spread=channels > 1 and not room)
-    line_firsts, column_weights = lines_along(filled_up(width, strip.columns), sharing, form.read)
+    tabled = filled_up(cut.width, strip.columns)
+    line_firsts, column_weights = lines_along(tabled, sharing, form.read)
     slice_weights = in_rounds(depth)
     numbers, number_starts = joined(
         walk.steps,
@@ -103,6 +107,7 @@ def _prepare(
         "depth_taps": depth.length, "line": len(column_weights),
         "source_depth": depth.size, "source_height": source_rows, "source_width": width.size,
         "target_height": rows, "target_width": width.count,
+        "repeat": repeat, "tabled": tabled.count,
         **number_starts, **weight_starts,
     }  # fmt: skip
     shape, own = (slices, rows, width.count, channels), (strip.rows, strip.columns, strip.pack)

@@ -4,17 +4,24 @@ import functools
 
 from phi.kernels.gpu.primitives.lines import line_resizer
 from phi.kernels.gpu.primitives.resample import resampler
+from phi.kernels.gpu.primitives.staging import SECTOR
 from phi.kernels.gpu.runtime.cuda import CUDA
 from phi.kernels.gpu.runtime.device import GpuDevice
 from phi.kernels.gpu.runtime.opencl import OPENCL
+from phi.kernels.resize import cut_short
 from phi.plans.dtypes import FLOATS, INTEGERS, sum_dtype
 from phi.plans.resize import RESIZE_OPS, ResizePlan
 from phi.registry import register_kernel
 from phi.registry.records import Run
 
+TILE_COLUMNS = 256  # of a signal whose taps repeat; their table stays in the first-level cache
+
 
 def resize(device: GpuDevice, plan: ResizePlan, dtype: str) -> Run:
-    if plan.is_long:
+    cut = cut_short(plan, TILE_COLUMNS, SECTOR)
+    if cut and cut[0].rank == 1:
+        run = resampler(device, cut[:1], plan.cell_dtype, plan.selects, repeat=cut[1])
+    elif plan.is_long:
         run = line_resizer(device, plan.lines(), plan.cell_dtype, sum_dtype(plan.cell_dtype))
     else:
         run = resampler(device, plan.lower(), plan.cell_dtype, plan.selects)

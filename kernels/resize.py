@@ -5,14 +5,9 @@ and one of their tiles serves again and again.
 """
 
 from dataclasses import replace
-from typing import NamedTuple
 
-import numpy as np
-
-from phi.kernels.cpu.primitives.passes import tile_columns
-from phi.kernels.cpu.primitives.tables import Tables
 from phi.plans.resize import ResizePlan
-from phi.plans.taps import Resampling
+from phi.plans.taps import Repeat, Resampling
 
 LONGEST_PERIOD = 1024  # cells
 CLEARANCE = 32  # cells; no tile is shorter, so that only the tile at an edge feels that edge
@@ -20,35 +15,19 @@ KEPT_TILES = 3  # one for each edge, and the one that repeats
 FEWEST_REPEATS = 8
 
 
-class Repeat(NamedTuple):
-    """The second tile comes `times` more. A tile makes `targets` columns from `sources`."""
+def cut_short(
+    plan: ResizePlan, columns: int, multiple: int = 1
+) -> tuple[Resampling, Repeat] | None:
+    """The one pass over the row that is cut, if the plan has a long row whose taps repeat.
 
-    times: int
-    targets: int
-    sources: int
-
-    def restore(self, t: Tables) -> Tables:
-        """The tables of the whole row, from those of the row that was cut."""
-        numbers = np.arange(len(t.tiles) + self.times)
-        skipped = np.clip(numbers - 1, 0, self.times)
-        tiles = t.tiles[numbers - skipped]
-        tiles["start"] += skipped * self.targets
-        tiles["origin"] += skipped * self.sources
-        return t._replace(
-            tiles=tiles,
-            source_width=t.source_width + self.times * self.sources,
-            target_width=t.target_width + self.times * self.targets,
-        )
-
-
-def cut_short(plan: ResizePlan) -> tuple[Resampling, Repeat] | None:
-    """The one pass over the row that is cut, if the plan has a long row whose taps repeat."""
+    A tile has about so many `columns`, and a `multiple` of cells on both sides.
+    """
     *others, axis = plan.axes
-    result, (inputs, outputs) = plan.outputs[0], axis.step.as_integer_ratio()
+    inputs, outputs = axis.step.as_integer_ratio()
     if not inputs or max(inputs, outputs) > LONGEST_PERIOD or _is_rounded(plan):
         return None
-    columns = tile_columns(result.shape[1] if result.channels_last else 1)
     periods = max(columns // max(inputs, outputs), -(-CLEARANCE // min(inputs, outputs)))
+    periods += -periods % multiple
     inputs, outputs = inputs * periods, outputs * periods
     times = min(axis.size // inputs, axis.count // outputs) - KEPT_TILES
     if times < FEWEST_REPEATS:
