@@ -79,7 +79,7 @@ class TileLauncher(Launcher):
             read = math.gcd(tile.columns * width.stride, width.size)
         widest = 1 if self.channels_last else self.widest
         write, is_walking = math.gcd(tile.columns, columns, widest), walks(plan, pooling, backward)
-        walked = slices_walked(plan, pooling, self.widest) if is_walking else 1
+        walked = slices_walked(pooling, self.widest) if is_walking else 1
         for letter, axis in zip("DHW", pooling.axes, strict=True):
             window = (axis.kernel, axis.stride, axis.dilation, axis.begin)
             constants.update(zip((prefix + letter for prefix in "KSDP"), window, strict=True))

@@ -40,11 +40,10 @@ def walks(plan: PoolPlan, pooling: Pooling, backward: bool) -> bool:
     return is_summed and depth.stride == 1 and depth.kernel > 2 and depth.span < 6
 
 
-def slices_walked(plan: PoolPlan, pooling: Pooling, widest: int) -> int:
+def slices_walked(pooling: Pooling, widest: int) -> int:
     """A long walk shares more slices. A short one keeps the memory being written close together."""
-    if pooling.channels > 1:
-        return 12
-    return 4 if widest < 8 else 6 if plan.pooling_type == "max" else 12
+    is_light = widest < 8 and pooling.channels == 1 and pooling.depth.kernel <= 3
+    return 4 if is_light else 12
 
 
 def reads_loose(plan: PoolPlan, pooling: Pooling, tile: Tile, backward: bool) -> bool:

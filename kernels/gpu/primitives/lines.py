@@ -10,7 +10,7 @@ from phi.plans.lines import Lines
 
 BLOCK_SIZE = 256
 TAPS_EACH = 16  # with more than twice as many, threads share a target
-REPEAT = 4  # lines, if there are that many
+MOST_REPEAT = 8  # the lines of one thread
 
 
 def line_resizer(
@@ -47,7 +47,7 @@ def _launch(
 ) -> Launch:
     count, taps = lines.outer * lines.inner, lines.taps()
     sharer_bits = max(taps // TAPS_EACH, 1).bit_length() - 1
-    repeat = REPEAT if count >= REPEAT and not sharer_bits else 1
+    repeat = 1 if sharer_bits else min(1 << count.bit_length() - 1, MOST_REPEAT)
     side_by_side = min(lines.inner, WARP)
     items = -(-count // (repeat * side_by_side)) * side_by_side * lines.targets
     rounds = dtype not in FLOATS and not lines.selects

@@ -97,9 +97,10 @@ def _along_a_line(resampling: Resampling, widest: int) -> Strip:
     pack, is_half = math.gcd(channels, widest), widest == 8
     if channels > 2:
         return Strip(1, 1, 1, pack) if pack > 1 else Strip(1, 4, 2)
-    if _ratio(resampling) <= 1 and (is_half or channels == 1):
-        return Strip(4, (6 if channels == 1 else 4) if is_half else 2, 2, pack)
-    return Strip(1, (2 + 2 * is_half) * (2 if channels == 1 else 1), 2, pack)
+    ratio, rows = _ratio(resampling), 8 // channels if is_half else 4 // channels
+    if is_half and channels == 1 and ratio < STEEP:
+        return Strip(4 if ratio < GENTLE else 2, rows, 2)
+    return Strip(4 if ratio <= 1 and (is_half or channels == 1) else 1, rows, 2, pack)
 
 
 def _row_major(resampling: Resampling, widest: int) -> Strip:
@@ -136,7 +137,7 @@ def _shrinking(ratio: float, taps: int, is_half: bool) -> Strip:
             Strip(1, 32, 4) if ratio >= STEEP else Strip(2, 32, 4) if is_half else Strip(2, 20, 2)
         )
     if ratio > 2.7 and taps > 3:
-        return Strip(1, 4, 4)
+        return Strip(1, 20 if taps > 6 and ratio < STEEP else 4, 4)
     if ratio < GENTLE and taps > (2 if is_half else 4):
         return Strip(2, 20 if is_half and taps > 4 else 12, 2)
     if not is_half and ratio >= GENTLE and taps > 2:
@@ -152,8 +153,10 @@ def _of_three_channels(resampling: Resampling, widest: int) -> Strip:
         if ratio > HALVING or taps > 6:
             return Strip(1, 20, 4)
         return Strip(1, 4, 1, 3) if 1 < ratio < GENTLE and taps <= 4 else Strip(1, 8, 2, 3)
+    if taps > 4 and ratio >= STEEP:
+        return Strip(1, 16, 4, 3)
     if taps > 4:  # a photo that shrinks much has too few results to fill a GPU with tall strips
-        return Strip(2, 20, 2, 3) if ratio < 3.3 else Strip(1, 16, 4, 3)
+        return Strip(2, 12 if ratio > (3.2 if taps > 7 else HALVING) else 20, 2, 3)
     return Strip(1, 8, 2, 3) if ratio > HALVING else Strip(2, 12 if ratio <= 1 else 8, 2, 3)
 
 
