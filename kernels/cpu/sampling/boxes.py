@@ -143,7 +143,7 @@ def read(a: Arrays, job: Job, x: Layout, y: Layout, start: int, stop: int) -> No
                     own = row * job.columns + column
                     for channel in range(0, width_of(bundle), LANES):
                         total = blank + read_bin(a, job, x, bundle, row, column, channel)
-                        put(a.y, y, origin, own, channel, bundle.channels - channel, total)
+                        put(a.y, y, origin, own, channel, bundle.channels - channel, total, 0)
 
 
 @compiled

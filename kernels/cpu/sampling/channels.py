@@ -13,6 +13,7 @@ from phi.kernels.cpu.simd.memory import (
     load,
     load_padded,
     load_spaced,
+    prefetch,
     store,
     store_padded,
     store_spaced,
@@ -69,15 +70,18 @@ def get(array: Flat, layout: Layout, origin: int, position: int, first: int, lef
 
 @compiled
 def put(
-    array: Flat, layout: Layout, origin: int, position: int, first: int, left: int, cells: Lanes
-) -> None:
+    array: Flat, layout: Layout, origin: int, position: int, first: int, left: int, cells: Lanes,
+    later: int,
+) -> None:  # fmt: skip
+    """The caller writes so many `later` positions next, so a vector may hang over into those."""
     if SPACED:
         store_spaced(array, origin + position + first * layout.channel, layout.channel, left, cells)
-    elif ONE_VECTOR:
+    elif LANES <= 4:
         store_spaced(array, origin + position * layout.position, 1, left, cells)
     else:
         at = origin + position * layout.position + first
-        store(array, at, cells, at + left)
+        spare = later * layout.position if first + left == layout.position else 0
+        store(array, at, cells, at + left + spare)
 
 
 @compiled
@@ -99,6 +103,13 @@ def cell_at(x: Flat, packed: Flat, layout: Layout, bundle: Bundle, cell: int, fi
 
 
 @compiled
+def fetch_cell(x: Flat, layout: Layout, bundle: Bundle, cell: int, first: int) -> None:
+    """Start fetching what `cell_at` would read from `x`. Any `cell` is harmless."""
+    if not (PACKED or SPACED):
+        prefetch(x, bundle.in_x + cell * layout.position + first)
+
+
+@compiled
 def add_to(sums: Flat, at: int, terms: Lanes) -> None:
     store_padded(sums, at, load_padded(Sums, sums, at) + terms)
 
@@ -110,4 +121,5 @@ def put_sums(dx: Flat, sums: Flat, layout: Layout, bundle: Bundle, first: int, c
     for cell in range(cells):
         for channel in range(0, width, LANES):
             total = convert(Channels, load_padded(Sums, sums, cell * width + channel))
-            put(dx, layout, bundle.in_x, first + cell, channel, bundle.channels - channel, total)
+            left = bundle.channels - channel
+            put(dx, layout, bundle.in_x, first + cell, channel, left, total, cells - 1 - cell)

@@ -72,7 +72,7 @@ class PointsPass:
     def _room_for_taps(self) -> tuple[Flat, ...]:
         taps, corners, real = self.plan.rank * self.taps, self.corners * self.pitch, self.plan.real
         axes = np.empty(taps * POINTS_AT_ONCE, np.int32), np.empty(3 * taps * self.pitch, real)
-        return *axes, np.empty(corners, np.int32), np.empty(2 * corners, real)
+        return *axes, np.empty(corners + points.AHEAD, np.int32), np.empty(2 * corners, real)
 
     def _room_for_sums(self, parts: int) -> tuple[Flat, ...]:
         plan = self.plan

@@ -15,6 +15,7 @@ from phi.kernels.cpu.sampling.channels import (
     add_to,
     bundle_of,
     cell_at,
+    fetch_cell,
     get,
     pack,
     put,
@@ -38,6 +39,7 @@ from phi.kernels.cpu.simd.memory import (
     item,
     load,
     load_padded,
+    prefetch,
     set_item,
     store,
     store_padded,
@@ -70,6 +72,8 @@ RAGGED = False  # whether a bundle may end inside a vector
 WEIGHTED = False
 DIRECTED = False
 MISSING: Any = 0
+
+AHEAD = 12  # points; no processor can foresee their cells, so those are prefetched
 
 
 class Job(NamedTuple):
@@ -146,6 +150,7 @@ def read_block(
                 for corner in range(CORNERS):
                     at = corner * PITCH + point
                     cell = item(p.cells, at)
+                    fetch_cell(a.x, x, bundle, item(p.cells, at + AHEAD), channel)
                     if PACKED or cell >= 0:
                         cells = cell_at(a.x, a.packed, x, bundle, cell, channel)
                         total = cells if CORNERS == 1 else total + cells * item(p.weights, at)
@@ -154,7 +159,8 @@ def read_block(
                             total += cell_at(a.x2, a.packed, x, bundle, cell, channel) * plain
                     elif cell == UNDEFINED:
                         total = full(Channels, MISSING)
-            put(a.y, y, bundle.in_y, first + query, channel, bundle.channels - channel, total)
+            left = bundle.channels - channel
+            put(a.y, y, bundle.in_y, first + query, channel, left, total, count - 1 - query)
 
 
 @compiled
@@ -217,10 +223,12 @@ def find_dots(
         own = get(a.y, y, bundle.in_y, first + query, 0, bundle.channels)
         for point in range(query * points_of(job), (query + 1) * points_of(job)):
             for corner in range(CORNERS * (1 + DIRECTED)):
-                cell, total = item(p.cells, corner % CORNERS * PITCH + point), full(Channels, 0)
+                at = corner % CORNERS * PITCH + point
+                cell, total = item(p.cells, at), full(Channels, 0)
                 data = a.x2 if DIRECTED and corner >= CORNERS else a.x
                 for channel in range(0, width_of(bundle) if cell >= 0 else 0, LANES):
                     left = bundle.channels - channel
+                    fetch_cell(data, x, bundle, item(p.cells, at + AHEAD), channel)
                     dy = get(a.y, y, bundle.in_y, first + query, channel, left) if channel else own
                     terms = cell_at(data, a.packed, x, bundle, cell, channel) * dy
                     total += select(lane_numbers(Counts) < left, terms, 0) if RAGGED else terms
@@ -296,7 +304,8 @@ def spread(p: Points, a: Arrays, job: Job, x: Layout, y: Layout, start: int, sto
                     for point in range(query * points_of(job), (query + 1) * points_of(job)):
                         for corner in range(CORNERS):
                             at = corner * PITCH + point
-                            cell = item(p.cells, at) - low
+                            cell, coming = item(p.cells, at) - low, item(p.cells, at + AHEAD) - low
+                            prefetch(a.sums, coming * width + channel)
                             if is_below(cell, cells):
                                 add_to(a.sums, cell * width + channel, dy * item(p.weights, at))
         put_sums(a.x, a.sums, x, bundle, low, cells)
