@@ -83,9 +83,11 @@ def assemble(
     reach = slice_reach * height.size if rank == 3 else row_reach  # a ring holds whole slices
     pitch = -(-int(tiles["length"].max()) * channels // 8) * 8 + PADDING
     batch = max(power_of_two(RING_BATCH_ELEMENTS // pitch), 4 if channels <= pixel else 1)
-    # Short rows are read several at a time, so what comes next is the following band of them.
-    band = width.size * channels * rows_per_step
-    in_bands = height.size > 1 and width.size * channels < 2 * AHEAD and band < 32 * AHEAD
+    # Rows that are short, or have many channels, are read several at a time. So what comes next
+    # is the following band of them.
+    band, is_short = width.size * channels * rows_per_step, width.size * channels < 2 * AHEAD
+    longest_band = 128 * AHEAD if channels > pixel else 32 * AHEAD * is_short
+    in_bands = height.size > 1 and band < longest_band
     return Tables(
         planes, channels, depth.size, height.size, width.size, int(tiles["length"].sum()),
         depth.gap, height.gap, width.gap,
