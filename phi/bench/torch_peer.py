@@ -39,6 +39,9 @@ class TorchPeer:
 
     def check(self, problem: Problem) -> None:
         workload = problem.workload
+        if self.would_break(problem):
+            TorchPeer(bench_for("cpu", 1)).check(problem)
+            return
         if not (judge := workload.judging_form(torch)):
             return
         # Row-major, since PyTorch 2.11's channels-last gradient of a padded average is wrong.
@@ -62,7 +65,7 @@ class TorchPeer:
                 torch.testing.assert_close(ours.to(right.dtype), theirs, rtol=rtol, atol=atol)
 
     def times(self, problem: Problem) -> dict[str, Sequence[float]]:
-        if not self.ways(problem):
+        if self.would_break(problem) or not self.ways(problem):
             return {}
         times: dict[str, Sequence[float]] = {"PyTorch": self.best_times(problem)}
         if self.times_deterministic_mode and problem.workload.has_deterministic_form:
@@ -72,6 +75,9 @@ class TorchPeer:
             torch.use_deterministic_algorithms(False)
         time.sleep(0.03)  # PyTorch's threads spin for a while after a call
         return times
+
+    def would_break(self, problem: Problem) -> bool:
+        return self.clock.is_gpu and problem.workload.breaks_torch_on_a_gpu
 
     def ways(self, problem: Problem) -> list[Function]:
         return problem.workload.torch_forms(torch)

@@ -86,5 +86,10 @@ class Workload:
         """The way in PyTorch that checks the values: usually the first."""
         return next(iter(self.torch_forms(torch)), None)
 
+    @property
+    def breaks_torch_on_a_gpu(self) -> bool:
+        """Whether PyTorch would read out of bounds there, which ends the whole process's work."""
+        return False
+
     def onnx_node(self) -> OnnxNode | None:
         return None

@@ -16,6 +16,13 @@ class Pooling(Workload):
         pool = getattr(torch.nn.functional, f"{kind}_pool{rank}d")
         return [lambda x: pool(x, *window, **more)]
 
+    @property
+    def breaks_torch_on_a_gpu(self) -> bool:
+        """Its adaptive average multiplies an output's number by the axis's size in 32 bits."""
+        given = self.attributes
+        is_adaptive_mean = "adaptive" in given and given.get("pooling_type") == "avg"
+        return is_adaptive_mean and given["kernel_size"] * max(self.shape[2:]) >= 2**31
+
     def onnx_node(self) -> OnnxNode | None:
         given, rank, masks = self.attributes, len(self.shape) - 2, "index" in self.op
         name = "AveragePool" if given.get("pooling_type") == "avg" else "MaxPool"
