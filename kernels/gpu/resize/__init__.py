@@ -18,8 +18,8 @@ TILE_COLUMNS = 256  # of a signal whose taps repeat; their table stays in the fi
 
 
 def resize(device: GpuDevice, plan: ResizePlan, dtype: str) -> Run:
-    cut = cut_short(plan, TILE_COLUMNS, SECTOR)
-    if cut and cut[0].rank == 1:
+    is_signal = all(axis.size == axis.count == 1 for axis in plan.axes[:-1])
+    if is_signal and (cut := cut_short(plan, TILE_COLUMNS, SECTOR)):
         run = resampler(device, cut[:1], plan.cell_dtype, plan.selects, repeat=cut[1])
     elif plan.is_long:
         run = line_resizer(device, plan.lines(), plan.cell_dtype, sum_dtype(plan.cell_dtype))
