@@ -54,12 +54,16 @@ def scatters(launcher: Launcher) -> bool:
     if pooling.overlap <= 1:  # a thread of the gather would idle in a long signal or a small plane
         is_awkward = pooling.rank == 1 or pooling.cells < SMALL_PLANE
         return width.stride > 4 and is_awkward and not has_wide_packs
-    if pooling.rank == 1 or (is_tiny and is_row_major):  # threads would read far apart
+    if pooling.rank == 1:  # threads would read far apart
         return False
+    if is_tiny and is_row_major:  # the same, which only the gather's longest loops outweigh
+        return pooling.overlap >= 49
     if has_wide_packs and pooling.cells > SMALL_PLANE:  # a block's tile would be mostly border
         return pooling.overlap > (36 if width.stride == 1 or pooling.rank == 3 else 16)
     if width.stride == 1:
-        return pooling.overlap > (15 if is_tiny else 26 if is_row_major else 27)
+        if is_row_major:  # a gather loads odd rows cell by cell
+            return pooling.overlap > (24 if width.size % 2 else 26)
+        return pooling.overlap > (15 if is_tiny else 27)
     if is_row_major and pooling.rank == 3:
         return pooling.overlap > 3
     return pooling.overlap >= (12 if has_wide_packs and not is_tiny else 8)

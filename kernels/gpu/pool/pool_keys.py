@@ -1,15 +1,18 @@
 """The launch of pool_keys.cl, and the part of the result that a block takes."""
 
+import functools
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
-from phi.kernels.gpu.pool.launches import Grid, Launcher, Steps, pitch_under
+from phi.kernels.gpu.pool.launches import FEW_CHANNELS, Grid, Launcher, Steps, pitch_under
+from phi.kernels.gpu.runtime.launch import Launch
 from phi.plans.axis import Axis
 from phi.plans.dtypes import numpy_dtype
+from phi.plans.windows import Pooling
 
 KEYED = ("float32", "float16", "bfloat16")
 MOST_ROWS, MOST_COLUMNS = 32, 256  # that a strip reads, since a key has 13 bits for the place
+LEAST_HELD_BYTES, MOST_HELD_BYTES = 24 << 10, 46 << 10
 
 
 class Shape(NamedTuple):
@@ -27,14 +30,20 @@ def uses_keys(launcher: Launcher) -> bool:
     plan, pooling = launcher.plan, launcher.pooling
     if plan.pooling_type != "max" or plan.dtype not in KEYED or pooling.rank != 2:
         return False
-    # Tiles do well with floats, unless few channels leave their loads scattered.
-    least = 36 if plan.dtype == "float32" and not 1 < pooling.channels <= 4 else 16
-    if launcher.widest == 8 and pooling.channels == 1 and pooling.width.stride == 1:
-        least = 11 * 11  # tiles also do well with row-major halves
-    return pooling.overlap >= least and all(
+    return pooling.overlap >= _least_overlap(pooling, launcher.widest == 8) and all(
         axis.kernel >= 7 and axis.stride <= 2 and axis.dilation == 1 and _has_no_empty_window(axis)
         for axis in pooling.axes[1:]
     )
+
+
+def _least_overlap(pooling: Pooling, is_half: bool) -> int:
+    """Tiles do well where they load whole packs, and with floats better than with halves."""
+    *_, width, channels = pooling
+    if channels == 1 and width.stride == 1:
+        return 11 * 11 if width.size % 2 == 0 else 9 * 9 if is_half else 6 * 6
+    if is_half or 1 < channels <= FEW_CHANNELS:
+        return 4 * 4
+    return 11 * 11 if width.stride == 1 else 6 * 6
 
 
 def _has_no_empty_window(axis: Axis) -> bool:
@@ -44,9 +53,10 @@ def _has_no_empty_window(axis: Axis) -> bool:
 def shape_for(launcher: Launcher) -> Shape:
     _, _, height, width, channels = launcher.pooling
     if channels % 16 == 0 and launcher.widest == 8:  # so that a block has whole sectors
-        return Shape(_run_for(height, 8), _run_for(width, 8), 16, 256, (32 << 10) - 256)
+        return Shape(_run_for(height, 8), _run_for(width, 8), 16, 256, MOST_HELD_BYTES)
     threads = 128 if channels == 1 else 256
-    return Shape(_run_for(height, 12), _run_for(width, 8), min(channels, 8), threads, 24 << 10)
+    held_bytes = MOST_HELD_BYTES if channels > FEW_CHANNELS else LEAST_HELD_BYTES
+    return Shape(_run_for(height, 12), _run_for(width, 8), min(channels, 8), threads, held_bytes)
 
 
 def _run_for(axis: Axis, most: int) -> int:
@@ -60,9 +70,16 @@ def _run_for(axis: Axis, most: int) -> int:
 
 
 def keyed_forward(launcher: Launcher, write_y: bool) -> Steps:
-    planes, _, height, width, channels = launcher.pooling
     shape = shape_for(launcher)
-    held = shape.held_bytes // (2 * numpy_dtype(launcher.plan.dtype).itemsize)
+    make = functools.partial(_in_blocks, launcher, write_y, shape)
+    return Steps([Launch.shrinkable(make, shape.threads)])
+
+
+def _in_blocks(launcher: Launcher, write_y: bool, shape: Shape, block: int) -> Launch:
+    planes, _, height, width, channels = launcher.pooling
+    # A smaller block holds less, for a device with little shared memory.
+    held_bytes = shape.held_bytes if block == shape.threads else LEAST_HELD_BYTES
+    held = held_bytes // (2 * numpy_dtype(launcher.plan.dtype).itemsize)
     most = min(held // (shape.rows * shape.channels), MOST_COLUMNS)
     most_groups = (most - pitch_under(width, shape.columns)) // (shape.columns * width.stride) + 1
     pieces = -(-width.count // (most_groups * shape.columns))
@@ -84,8 +101,7 @@ def keyed_forward(launcher: Launcher, write_y: bool) -> Steps:
     }  # fmt: skip
     blocks = math.prod([-(-sizes["strips"] // together), pieces, chunks])
     below_plane = (height.size + MOST_ROWS) * width.size * channels
-    launch = launcher.launch(
-        "pool_keys", Grid(blocks * shape.threads, 1, 1, 1, 1), constants, block_size=shape.threads,
-        index=launcher.index(max(below_plane, blocks * shape.threads)), more_sizes=sizes,
+    return launcher.launch(
+        "pool_keys", Grid(blocks * block, 1, 1, 1, 1), constants, block_size=block,
+        index=launcher.index(max(below_plane, blocks * block)), more_sizes=sizes,
     )  # fmt: skip
-    return Steps([replace(launch, least_block=1, keeps_blocks=True)])

@@ -10,7 +10,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from phi.kernels.gpu.pool.launches import Grid, Launcher, Steps
+from phi.kernels.gpu.pool.launches import FEW_CHANNELS, Grid, Launcher, Steps
 from phi.kernels.gpu.primitives.ahead import ANY_SHARE, ahead_for
 from phi.kernels.gpu.runtime.launch import Launch, even_part
 from phi.plans.dtypes import numpy_dtype
@@ -50,13 +50,21 @@ def shape_for(pooling: Pooling) -> Shape:
         return Shape(128, 128, 4) if is_tiny and is_row_major else Shape(256, 176, 4)
     if pooling.rank == 3:
         return Shape(128, 352, 8) if overlap < 27 else Shape(256, 176, 8)
-    if overlap <= 16 or is_tiny:
+    if overlap <= 16 or (is_tiny and not is_row_major):
         return Shape(128, 176, 8)
-    if is_row_major:
-        is_narrow = overlap < 100 or pooling.cells < SMALL_PLANE
-        return Shape(64, 256, 8) if is_narrow else Shape(128, 352, 8)
+    if pooling.channels <= FEW_CHANNELS:
+        return _along_rows(pooling)
     is_wide = overlap <= 100 and pooling.cells > SMALL_PLANE
-    return Shape(256, 176, 8) if is_wide else Shape(128, 352, 8)
+    return Shape(256, 176, 8) if is_wide else Shape(128, 352, 16)
+
+
+def _along_rows(pooling: Pooling) -> Shape:
+    """Each thread reads lines of its own, so it takes much of one before the cache drops it."""
+    is_dense, has_few_groups = pooling.width.stride == 1, pooling.cells <= 512
+    if pooling.width.kernel > 10:
+        return Shape(32, 352, 32) if is_dense and has_few_groups else Shape(128, 352, 16)
+    is_light = is_dense and (has_few_groups or pooling.overlap <= 36)
+    return Shape(64, 128 if is_light else 256, 16)
 
 
 def scatter_gradient(launcher: Launcher) -> Steps:

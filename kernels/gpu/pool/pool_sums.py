@@ -8,9 +8,12 @@ from phi.kernels.gpu.pool.launches import FEW_CHANNELS, Grid, Launcher, Steps, p
 from phi.kernels.gpu.primitives.ahead import ANY_SHARE, ahead_for
 from phi.kernels.gpu.primitives.staging import SECTOR, stage_for
 from phi.kernels.gpu.runtime.launch import Launch
+from phi.plans.windows import Pooling
 
 MOST_STRIPS = 16  # in a block
 CELLS = 288  # that a block with few channels holds of each row
+SHORT_SIDE = 8  # of a result
+NEVER = math.inf
 
 
 class Shape(NamedTuple):
@@ -34,20 +37,42 @@ def uses_sums(launcher: Launcher, backward: bool) -> bool:
         return False
     if pooling.rank != 2 or pooling.dilated or max(a.stride for a in pooling.axes) > 2 - backward:
         return False
+    rule = _least_across_channels if pooling.channels > FEW_CHANNELS else _least_along_rows
     rows, columns = _result_sides(launcher, backward)
-    if min(rows, columns) <= 8 or min(pooling.height.size, pooling.width.size) <= 10:
-        return False
-    channels, stride, is_half = pooling.channels, pooling.width.stride, launcher.widest == 8
-    kernel = min(pooling.height.kernel, pooling.width.kernel)
-    if channels > FEW_CHANNELS:
-        is_busy = _fills(channels, _chunk_of(channels)) and (channels % 8 == 0 or not is_half)
-        least = (11 if stride == 1 else 8) if is_half else 7 if stride == 1 else 5
-        return is_busy and kernel >= least
-    # Round rows would share banks when staged, and tiles store them in whole packs anyway.
-    is_round = columns % 16 == 0 and columns * channels < CELLS
-    if stride == 1 and (columns % 4 == 0 if channels == 1 else is_round):
-        return False
-    return kernel >= (6 if channels > 1 else 7 if stride == 1 else 5)
+    least = rule(pooling, rows, columns, launcher.widest == 8)
+    return min(pooling.height.kernel, pooling.width.kernel) >= least
+
+
+def _least_across_channels(pooling: Pooling, rows: int, columns: int, is_half: bool) -> float:
+    """The smallest window for which the kernel pays."""
+    _, _, height, width, channels = pooling
+    if not _fills(channels, _chunk_of(channels)) or (is_half and channels % 8):
+        return NEVER
+    is_small = min(rows, columns) <= SHORT_SIDE or min(height.size, width.size) <= 10
+    if width.stride == 1:
+        return NEVER if is_small else 11 if is_half else 7
+    if is_small:
+        return NEVER if min(rows, columns) <= 4 else 11 if is_half else 7
+    return 8 if is_half else 5
+
+
+def _least_along_rows(pooling: Pooling, rows: int, columns: int, is_half: bool) -> float:
+    """The same, with few channels."""
+    *_, width, channels = pooling
+    shorter, least = min(rows, columns), 6 if channels > 1 else 5
+    is_plain_half = is_half and channels == 1  # these have the leanest tiles
+    if width.stride > 1:
+        return NEVER if shorter < 4 else 9 if shorter == 4 and is_plain_half else least
+    if shorter <= SHORT_SIDE:
+        return NEVER if shorter < 7 or is_plain_half else 7
+    if columns % 16 == 0 and columns * channels < CELLS:  # staged rows would share banks
+        return NEVER
+    if channels > 1:
+        return least
+    has_pairs = width.size % 2 == width.count % 2 == 0
+    if columns % 4 == 0:  # tiles store such rows in whole packs
+        return NEVER if has_pairs else 9
+    return 7 if columns > 12 else NEVER if has_pairs and is_half else least
 
 
 def _chunk_of(channels: int) -> int:
@@ -75,12 +100,14 @@ def shape_for(launcher: Launcher, backward: bool) -> Shape:
 
     def work(run: int) -> float:
         """Longer runs share more of their sums, which matters most for halves."""
-        padded = math.prod(side + -side % run for side in sides)
+        padded = math.prod(side + -side % run for side in sides if side > SHORT_SIDE)
         return padded * (1 if run == 12 else 0.9 if is_half else 1.2)
 
     run = 12 if channels % 2 == 0 else min((12, 16), key=work)
+    rows, columns = (run if side > SHORT_SIDE else side + side % 2 for side in sides)
     pack = math.gcd((width.count if backward else width.size) * channels, 2)
-    return Shape(run, run, pack, channels, 128 if is_half or pack > 1 else 256, CELLS)
+    is_light = is_half or pack > 1 or min(sides) <= SHORT_SIDE
+    return Shape(rows, columns, pack, channels, 128 if is_light else 256, CELLS)
 
 
 def summed(launcher: Launcher, backward: bool) -> Steps:
@@ -100,6 +127,7 @@ def _in_blocks(launcher: Launcher, backward: bool, shape: Shape, block: int) -> 
 
     # A smaller block holds less, for a device with little shared memory.
     cells = max(shape.cells * block // shape.threads, pitch_for(1) * shape.channels)
+    cells += cells % 2  # the sums are cleared four at a time, and a strip has an even height
     room, groups = cells // shape.channels, -(-columns // shape.columns)
     together = min(room // pitch_for(groups), MOST_STRIPS)
     most_groups = together * groups or (room - pitch_for(1)) // (shape.columns * width.stride) + 1

@@ -14,6 +14,7 @@ from phi.kernels.gpu.pool.tiles import (
     slices_walked,
     tile_for,
     walks,
+    writes_much,
 )
 from phi.kernels.gpu.primitives.ahead import ANY_SHARE, ahead_for
 from phi.kernels.gpu.primitives.staging import BLOCK, block_for, splits_sectors, stage_for
@@ -93,14 +94,10 @@ class TileLauncher(Launcher):
         grid = own.grid([slices, -(-rows // tile.rows), -(-columns // tile.columns)], own.packs)
         shape = pooling.planes * slices, rows, columns, pooling.channels
 
-        overlaps = sharing(pooling) > 1
-        if backward:
-            writes_much = write < 4 or not overlaps
-        else:
-            writes_much = write < 4 and overlaps and width.stride <= 2
-        pays = write < tile.columns or (writes_much and splits_sectors(columns * itemsize))
+        is_split = splits_sectors(columns * itemsize)
+        pays = write < tile.columns or (is_split and writes_much(plan, pooling, write, backward))
         if self.channels_last:  # in a stereo signal, a thread's own stores lie a few cells apart
-            pays = is_stereo(pooling) and plan.is_float and (backward or overlaps)
+            pays = is_stereo(pooling) and plan.is_float and (backward or sharing(pooling) > 1)
         stages = tile.pack == 3 or (pays and not is_walking)
         read_cells = pooling.windows if backward else pooling.cells
         fetched = self._fetched(backward, itemsize)

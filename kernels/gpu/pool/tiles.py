@@ -8,6 +8,7 @@ the tiles of halves.
 import math
 from typing import NamedTuple
 
+from phi.kernels.gpu.runtime.launch import even_part
 from phi.plans.dtypes import numpy_dtype
 from phi.plans.pool import PoolPlan
 from phi.plans.windows import Pooling
@@ -57,6 +58,16 @@ def reads_loose(plan: PoolPlan, pooling: Pooling, tile: Tile, backward: bool) ->
         return plan.pooling_type == "avg" and sharing(pooling) > 2
     is_light = plan.pooling_type == "avg" or sharing(pooling) == 1 or pooling.rank == 1
     return is_light and width.dilation == 1 and width.kernel > 1
+
+
+def writes_much(plan: PoolPlan, pooling: Pooling, write: int, backward: bool) -> bool:
+    """Whether stores of `write` columns that split sectors cost more than staging them would."""
+    shares, stride = sharing(pooling), pooling.width.stride
+    has_rows = pooling.rank > 1  # along a signal, neighbouring threads fill each other's sectors
+    if backward:
+        return write < 4 or shares == 1 or (has_rows and (stride > 1 or shares <= 3))
+    is_light = has_rows and stride == 1 and shares <= (5 if plan.pooling_type == "max" else 3)
+    return shares > 1 and (is_light or (write < 4 and stride <= 2))
 
 
 def tile_for(
@@ -149,14 +160,16 @@ def _forward_by_twos(pooling: Pooling, is_max: bool, widest: int, is_aligned: bo
         return Tile(4, 4) if is_half else Tile(4, 2) if pooling.rank == 3 else Tile(1, 4)
     if shares == 2:
         if pooling.rank == 3 and width.kernel == 4:
-            return Tile(4, 4 if is_half and not is_max else 2)
+            return Tile(3, 4) if is_half else Tile(4, 2)
         if is_aligned and width.count % 2 == 0 and (width.kernel == 3 or pooling.rank == 2):
             return Tile(1, widest // 2)
-        if width.count <= 16 and pooling.rank == 2:
+        if width.count <= 16 and pooling.rank == 2 and not (is_half and width.kernel == 4):
             return Tile(1, 4)
         return Tile(4, 1) if not is_half else Tile(2, 4) if width.kernel == 3 else Tile(4, 2)
     if is_max and shares > 4:
         return Tile(shares, 2)
+    if is_half and width.count <= 4 and shares > 3:
+        return Tile(4, 4)
     if shares > 4 and width.count <= 16:
         return Tile(12, 2)
     if is_half:
@@ -195,9 +208,9 @@ def _forward_across_channels(pooling: Pooling, is_max: bool, widest: int) -> Til
     if shares > 2:
         return Tile(4, 4 if shares > 4 else 2, two)
     if pooling.rank == 3:
-        return (
-            Tile(2, 1, math.gcd(channels, 8)) if is_half else Tile(2, 1 + (width.kernel > 3), two)
-        )
+        if not is_half:
+            return Tile(2, 1 + (width.kernel > 3), two)
+        return Tile(4, 2, two) if is_max and width.kernel > 3 else Tile(2, 1, math.gcd(channels, 8))
     return Tile(1, 2, four)
 
 
@@ -220,6 +233,12 @@ def _back_row_major(pooling: Pooling, is_max: bool, widest: int) -> Tile:
         return Tile(12, 2)
     if stride == 2 and is_half and width.size % 16 == 0:
         return Tile(4, 8)
+    if stride == 2 and is_half and pooling.rank == 2:
+        is_shared_sum, rows = not is_max and shares > 1, pooling.height.size
+        if is_shared_sum and width.size <= 8:
+            return Tile(8, 8)
+        if rows <= 14 or (is_shared_sum and width.size % 2):  # tall tiles that waste few rows
+            return Tile(2 * even_part(-(-rows // 2), 7), 4)
     columns = 2 * stride if stride > 1 or (is_max and shares <= 4) else 4
     is_tall = is_half and width.size % 2 and width.size > 24 and not is_max and shares < 9
     return Tile(12 if is_tall else 8, columns)

@@ -112,7 +112,7 @@ def _prepare(
     }  # fmt: skip
     shape, own = (slices, rows, width.count, channels), (strip.rows, strip.columns, strip.pack)
     rounded = (strip.rows + -strip.rows % 4, *own[1:])  # so that close heights share a form
-    fetched = ANY_SHARE * strips.fetches_ahead(resampling, widest)
+    fetched = ANY_SHARE * strips.fetches_ahead(resampling, strip, widest)
 
     def in_blocks(block: int) -> Launch:
         threads, _, staging = stage_for(shape, own, block, form.stages)

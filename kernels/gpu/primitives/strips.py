@@ -18,6 +18,7 @@ PHOTO = 4  # the most channels that a photo has
 GENTLE, HALVING, STEEP = 1.55, 2.1, 3.9  # ratios of shrinking
 SMALL_SIDE = 21  # such a plane is one strip, which keeps the threads of a warp in step
 FETCHED_CHANNELS = 96  # with more, a block has too few columns for its fetch to be of use
+CACHED_BYTES = 24 << 20  # that stay in the last cache until they are needed
 
 
 class Strip(NamedTuple):
@@ -98,6 +99,10 @@ def _along_a_line(resampling: Resampling, widest: int) -> Strip:
     if channels > 2:
         return Strip(1, 1, 1, pack) if pack > 1 else Strip(1, 4, 2)
     ratio, rows = _ratio(resampling), 8 // channels if is_half else 4 // channels
+    if resampling.planes == 1 and ratio < STEEP:  # with one row, only columns keep a thread busy
+        if channels == 2:
+            return Strip(4 if is_half and ratio <= 1 else 2, 1, 1, pack)
+        return Strip(8 if is_half and ratio < 0.4 else 4 if ratio < GENTLE else 2, 1, 1)
     if is_half and channels == 1 and ratio < STEEP:
         return Strip(4 if ratio < GENTLE else 2, rows, 2)
     return Strip(4 if ratio <= 1 and (is_half or channels == 1) else 1, rows, 2, pack)
@@ -241,9 +246,13 @@ def is_roomy(resampling: Resampling, widest: int) -> bool:
     return has_many and _ratio(resampling) > 1 and not is_plain(resampling)
 
 
-def fetches_ahead(resampling: Resampling, widest: int) -> bool:
+def fetches_ahead(resampling: Resampling, strip: Strip, widest: int) -> bool:
     """Not where there is so much to read that the loads alone keep memory busy."""
     ratio, taps, channels = _ratio(resampling), resampling.width.length, resampling.channels
+    # Blocks go along a strip's signals side by side, but the fetch takes them one after another.
+    signals = min(strip.rows, resampling.planes) if resampling.rank == 1 else 0
+    if signals > 1 and signals * resampling.width.size * channels * (16 // widest) > CACHED_BYTES:
+        return False
     if channels == 1:
         return ratio <= 1.6 or taps > 3 or (resampling.rank == 1 and ratio < STEEP)
     has_short_strips = widest < 8 and resampling.rank == 2 and 4 < channels <= FETCHED_CHANNELS

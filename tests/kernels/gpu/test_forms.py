@@ -34,6 +34,10 @@ FORMS = {
     "staged pixels": (
         Pooled("", (1, 3, 20, 301), window(3, 3)), "avg", "float16", True, "pool_tile_grad HELD",
     ),
+    "staged rows of whole packs": (
+        Pooled("", (2, 5, 14, 28), window(3, 2, 1)), "index", "bfloat16", False,
+        "pool_tile_grad HELD",
+    ),
     "staged traces of 16 bytes": (
         Pooled("", (1, 2, 9, 9), window(3, 2, 1)), "lp", "float64", False, "pool_tile HELD",
     ),
@@ -69,6 +73,9 @@ FORMS = {
         Pooled("", (1, 56, 19, 61), window(12, 1, 6, exclusive=False)), "avg", "float16", True,
         "pool_sums BACKWARD",
     ),
+    "sums of small planes": (
+        Pooled("", (3, 13, 11, 13), window(11, 2, 5)), "avg", "bfloat16", False, "pool_sums HELD",
+    ),
     "bands of a volume": (
         Pooled("", (2, 3, 11, 14, 23), {"kernel_size": [2, 3, 5], "adaptive": True}), "index",
         "float16", False, "pool_bands TW",
@@ -87,6 +94,10 @@ FORMS = {
     ),
     "a scatter in tiles": (
         Pooled("", (1, 4, 70, 75), window(9, 2, 4)), "max", "bfloat16", True,
+        "pool_scatter_grad HELD",
+    ),
+    "a scatter in small planes": (
+        Pooled("", (2, 15, 13, 13), window(13, 1, 6)), "index", "float16", False,
         "pool_scatter_grad HELD",
     ),
     "spread rows": (
@@ -111,6 +122,10 @@ FORMS = {
     ),
     "signals as rows": (
         Resized("", "linear_interp", (7, 3, 601), {"scale_factor": 1.25}), None, "bfloat16", False,
+        "resample HELD",
+    ),
+    "one signal alone": (
+        Resized("", "linear_interp", (1, 1, 1203), {"scale_factor": 3}), None, "bfloat16", False,
         "resample HELD",
     ),
     "large windows, spread by taps": (
@@ -153,6 +168,15 @@ def test_form(title, gpu, programs):
         check_repeats(case, gpu, runs=2)
     kernel, constant = wanted.split()
     assert any(own[constant] > (constant == "WALKED") for name, own in programs if name == kernel)
+
+
+@pytest.mark.usefixtures("scope")
+def test_keys_fit_the_least_local_memory_that_opencl_allows(need, programs, monkeypatch):
+    need("opencl")
+    monkeypatch.setattr(need("pyopencl").Device, "local_mem_size", 32 << 10)
+    next(cases_of(*FORMS["keys of channels"][:-1])).check("opencl")
+    held = [8 * own["HELD"] for name, own in programs if name == "pool_keys"]
+    assert held[0] > 32 << 10 > held[-1]
 
 
 @pytest.mark.parametrize("last", [False, True])
@@ -254,12 +278,12 @@ def test_any_small_window(seed, gpu):
 def drawn_mean(rng):
     """Windows that overlap much, on a plane of any size."""
     kernel = [rng.randint(7, 15) for _ in "hw"]
-    sizes = [
-        rng.randint(k, rng.choice([20, 60, most]))
-        for k, most in zip(kernel, (60, 400), strict=True)
-    ]
-    strides = rng.choice([1, 1, 2, [1, 2], [2, 1]])
+    strides = rng.choice([1, 1, 2, 2, [1, 2], [2, 1]])
     paddings = rng.choice([[k // 2 for k in kernel], [rng.randint(0, k + 1) for k in kernel]])
+    sizes = [
+        rng.randint(max(k - 2 * padding, 1), rng.choice([16, 16, 60, most]))
+        for k, padding, most in zip(kernel, paddings, (60, 400), strict=True)
+    ]
     more = {"ceil_mode": rng.random() < 0.5, "exclusive": rng.random() < 0.5}
     channels = rng.choice([1, 2, 3, 4, 7, 8, 26, 40])
     return Pooled(
