@@ -22,6 +22,7 @@ from phi.testing.case import assert_close, assert_identical
 OP = "max_pool2d_with_index"
 WINDOW: dict[str, Any] = {"kernel_size": 3, "strides": 2, "paddings": 1}
 COPIES = 32  # the photo alone would fit in a cache, and time that and not the memory
+CHECKED_ROWS = 32  # of the photo, since the plain reference is slow
 PICTURE = Path("pooled.png")
 
 
@@ -49,8 +50,9 @@ def main() -> None:
     console = Console(markup=False, highlight=False)
     pixels = np.repeat(data.astronaut()[None] / np.float32(255), COPIES, axis=0)
     photos = pixels.transpose(0, 3, 1, 2)  # N, C, H, W: a channels-last view, with no copy
-    right_y, right_mask = reference.call(OP, photos[:1], **WINDOW)
-    right_dx = reference.call(f"{OP}_grad", photos[:1], right_mask, np.ones_like(right_y))
+    top = photos[:1, :, :CHECKED_ROWS]
+    right_y, right_mask = reference.call(OP, top, **WINDOW)
+    right_dx = reference.call(f"{OP}_grad", top, right_mask, np.ones_like(right_y))
 
     table = Table("device", "op", "kernel", "GB/s", title=f"{COPIES} copies of a 512 x 512 photo")
     for device in phi.registry.list_devices():
@@ -62,9 +64,10 @@ def main() -> None:
         (y, mask), pullback = phi.vjp(OP, x, **WINDOW)
         dy = phi.to_device(np.ones_like(phi.to_numpy(y)), device.name)
         last = [phi.to_numpy(array)[-1:] for array in (y, mask, pullback(dy))]
-        assert_identical(last[0], right_y)
-        assert_identical(last[1], right_mask)
-        assert_close(last[2], right_dx)
+        assert_identical(last[0][:, :, : CHECKED_ROWS // 2], right_y)
+        assert_identical(last[1][:, :, : CHECKED_ROWS // 2], right_mask)
+        # The last of these rows also lies in the windows below.
+        assert_close(last[2][:, :, : CHECKED_ROWS - 1], right_dx[:, :, :-1])
         for op, arrays in ((OP, [x]), (f"{OP}_grad", [x, mask, dy])):
             source = Path(phi.explain(op, *arrays, **WINDOW).kernel.source)
             rate = (x.nbytes + y.nbytes + mask.nbytes) / seconds_per_call(op, *arrays)
@@ -72,7 +75,7 @@ def main() -> None:
 
     save_picture(photos, last[0], last[2])
     console.print(table)
-    console.print(f"Every result agrees with the plain reference. The picture is {PICTURE}.")
+    console.print(f"The top rows agree with the plain reference. The picture is {PICTURE}.")
 
 
 if __name__ == "__main__":
