@@ -96,11 +96,16 @@ def test_a_model_trains_to_the_same_bits(name, autocast, place, make, torch, bri
 @pytest.mark.parametrize("autocast", [False, True])
 @pytest.mark.parametrize("name", MODELS + WITH_TORCHVISION)
 def test_a_compiled_model_too(name, autocast, place, make, torch, bridge, pytestconfig):
-    """On the CPU, Inductor's C++ takes minutes for one model, so it is left to --exhaustive."""
+    """On the CPU, Inductor's C++ takes minutes for one model, so it is left to --exhaustive.
+
+    So are the detectors, of which even a trace takes over a minute.
+    """
     import torch._inductor.config
 
     faulthandler.cancel_dump_traceback_later()  # a long compile is no hang
     is_whole = place == "cuda" or pytestconfig.option.exhaustive
+    if not is_whole and name in (*ATTENTIVE, "Mask R-CNN"):
+        pytest.skip("a compiled detector needs a GPU or --exhaustive")
     (counts := torch._dynamo.utils.counters["stats"]).clear()
     with torch._inductor.config.patch(fallback_random=True):  # so that dropout is that of eager
         backend = "inductor" if is_whole else "aot_eager_decomp_partition"
