@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import json
 import pkgutil
+import re
 from pathlib import Path
 
 PINNED = Path(__file__).with_name("surface.json")
@@ -22,9 +23,10 @@ OTHERS = ["phi.plans.pool:Window", "phi.plans.dtypes:FLOATS", "phi.testing.refer
 
 
 def parameters(function):
-    """Each as its kind, name and default."""
+    """Each as its kind, name and default. A default's address in memory is left out."""
     return [
-        f"{p.kind.name.lower()} {p.name}" + ("" if p.default is p.empty else f"={p.default!r}")
+        f"{p.kind.name.lower()} {p.name}"
+        + ("" if p.default is p.empty else re.sub(r" at 0x\w+", "", f"={p.default!r}"))
         for p in inspect.signature(function).parameters.values()
     ]
 

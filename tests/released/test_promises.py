@@ -3,6 +3,7 @@
 import inspect
 import json
 import pkgutil
+import re
 import subprocess
 
 import numpy as np
@@ -14,6 +15,10 @@ from tests.helpers import ROOT, python
 from tests.released.surface import MODULES, PINNED, command_line, parameters
 
 FIRST_RELEASE = "89f1d14"
+FIRST_OPS = re.compile(
+    r"((lp_|max_|un)?pool[123]d(_with_index)?|(nearest|(bi|tri)?linear|bicubic)_interp"
+    r"|gather_nd|scatter_nd(_add)?)(_grad)?"
+)
 RELEASED = json.loads(PINNED.read_text())
 
 
@@ -79,7 +84,7 @@ print(sum(map(bool, pages)), phi_xpu.__file__, statuses.count("passed"), statuse
 @pytest.mark.usefixtures("scope")
 @pytest.mark.parametrize("override", [False, True])
 def test_a_program_keeps_its_own_op_whose_name_is_now_built_in(override):
-    newer = [op for op in phi.registry.list_ops() if f"phi:{op}" not in RELEASED]
+    newer = [op for op in phi.registry.list_ops() if not FIRST_OPS.fullmatch(op)]
     assert newer
     for name in newer:
         register_op(name, override=override)(lambda x, /, times: Plan(outputs=(x,)))
