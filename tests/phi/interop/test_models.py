@@ -98,7 +98,7 @@ def test_a_model_trains_to_the_same_bits(name, autocast, place, make, torch, bri
 def test_a_compiled_model_too(name, autocast, place, make, torch, bridge, pytestconfig):
     """On the CPU, Inductor's C++ takes minutes for one model, so it is left to --exhaustive.
 
-    So are the detectors, of which even a trace takes over a minute.
+    So are the detectors, since even tracing one can take over a minute.
     """
     import torch._inductor.config
 
